@@ -1,0 +1,11 @@
+# System packages. `./dev` installs them on Debian and Ubuntu; vcpkg.json lists them for other platforms.
+find_package(PkgConfig REQUIRED)
+find_package(Boost 1.74 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+if(NOPAL_WITH_NETWORK)
+  find_package(CURL REQUIRED)
+endif()

@@ -1,0 +1,6 @@
+add_subdirectory(text)
+add_subdirectory(template)
+add_subdirectory(hub)
+if(NOPAL_WITH_CONVERSION)
+  add_subdirectory(source)
+endif()

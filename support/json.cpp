@@ -1,0 +1,115 @@
+#include "support/json.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace nopal {
+namespace {
+
+// Copying and printing a value recurse, so depth is bounded before anything is built.
+constexpr int kMaxDepth = 200;
+
+bool nests_too_deeply(std::string_view text) {
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') {
+      in_string = !in_string;
+    } else if (in_string) {
+      i += c == '\\' ? 1 : 0;
+    } else if (c == '[' || c == '{') {
+      if (++depth > kMaxDepth) return true;
+    } else if (c == ']' || c == '}') {
+      --depth;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text, std::string_view what, ErrorKind kind) {
+  if (nests_too_deeply(text)) fail(kind, "{} nests more than {} levels deep", what, kMaxDepth);
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    const std::string_view detail = error.what();
+    fail(kind, "{} is not valid JSON: {:.200}", what, detail.substr(detail.find("] ") + 2));
+  }
+}
+
+std::string dump_json(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+JsonFields::JsonFields(const Json& object, std::string what, ErrorKind kind)
+    : object_(object), what_(std::move(what)), kind_(kind) {
+  if (!object.is_object()) fail(kind_, "{} must be a JSON object, but is of type {}", what_, object.type_name());
+}
+
+const Json* JsonFields::find(std::string_view key) const {
+  const auto found = object_.find(std::string(key));
+  return found == object_.end() || found->is_null() ? nullptr : &*found;
+}
+
+const Json& JsonFields::at(std::string_view key) const {
+  const Json* value = find(key);
+  if (value == nullptr) fail(kind_, "{} has no \"{}\"", what_, key);
+  return *value;
+}
+
+bool JsonFields::boolean(std::string_view key, std::optional<bool> fallback) const {
+  if (fallback && find(key) == nullptr) return *fallback;
+  if (!at(key).is_boolean()) reject(key, "true or false");
+  return at(key).get<bool>();
+}
+
+std::string JsonFields::string(std::string_view key, std::optional<std::string> fallback) const {
+  if (fallback && find(key) == nullptr) return std::move(*fallback);
+  if (!at(key).is_string()) reject(key, "a string");
+  return at(key).get<std::string>();
+}
+
+std::int64_t JsonFields::integer(std::string_view key, std::int64_t min, std::int64_t max,
+                                 std::optional<std::int64_t> fallback) const {
+  if (fallback && find(key) == nullptr) return *fallback;
+  const Json& value = at(key);
+  const bool fits = value.is_number_unsigned() ? value.get<std::uint64_t>() <= INT64_MAX : value.is_number_integer();
+  if (!fits || value.get<std::int64_t>() < min || value.get<std::int64_t>() > max) {
+    reject(key, fmt::format("a whole number from {} to {}", min, max));
+  }
+  return value.get<std::int64_t>();
+}
+
+double JsonFields::number(std::string_view key, double min, double max, std::optional<double> fallback) const {
+  if (fallback && find(key) == nullptr) return *fallback;
+  const Json& value = at(key);
+  if (!value.is_number() || value.get<double>() < min || value.get<double>() > max) {
+    reject(key, fmt::format("a number from {} to {}", min, max));
+  }
+  return value.get<double>();
+}
+
+std::vector<std::string> JsonFields::strings(std::string_view key) const {
+  const Json* value = find(key);
+  if (value == nullptr) return {};
+  if (value->is_string()) return {value->get<std::string>()};
+  if (!value->is_array() || !std::all_of(value->begin(), value->end(), [](const Json& v) { return v.is_string(); })) {
+    reject(key, "a string or an array of strings");
+  }
+  return value->get<std::vector<std::string>>();
+}
+
+void JsonFields::reject_unknown(std::initializer_list<std::string_view> known) const {
+  for (const auto& item : object_.items()) {
+    if (std::find(known.begin(), known.end(), item.key()) == known.end()) {
+      fail(kind_, "{} has the unknown key \"{:.80}\"; the keys are {}", what_, item.key(), fmt::join(known, ", "));
+    }
+  }
+}
+
+void JsonFields::reject(std::string_view key, std::string_view expected) const {
+  fail(kind_, "\"{}\" in {} must be {}, but is {:.80}", key, what_, expected, dump_json(at(key)));
+}
+
+}  // namespace nopal

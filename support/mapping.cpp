@@ -1,0 +1,73 @@
+#include "support/mapping.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "support/error.h"
+#include "support/file.h"
+
+namespace nopal {
+namespace {
+
+std::size_t page_size() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
+
+[[noreturn]] void fail_memory(std::size_t size) {
+  fail(ErrorKind::kOutOfMemory, "out of memory: the system refused {:.1f} MB", static_cast<double>(size) / 1e6);
+}
+
+}  // namespace
+
+Mapping::Mapping(const File& file, std::uint64_t offset, std::size_t size) {
+  if (size == 0) return;
+  const std::size_t lead = offset % page_size();
+  void* base = mmap(nullptr, lead + size, PROT_READ, MAP_SHARED, file.descriptor(), static_cast<off_t>(offset - lead));
+  if (base == MAP_FAILED) {
+    fail(ErrorKind::kIo, "cannot map {}: {}", file.path().string(), std::generic_category().message(errno));
+  }
+  base_ = static_cast<std::byte*>(base);
+  lead_ = lead;
+  size_ = size;
+}
+
+Mapping Mapping::reserve(std::size_t size) {
+  Mapping mapping;
+  if (size == 0) return mapping;
+  void* base = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (base == MAP_FAILED) fail_memory(size);
+  mapping.base_ = static_cast<std::byte*>(base);
+  mapping.size_ = size;
+  return mapping;
+}
+
+Mapping Mapping::allocate(std::size_t size) {
+  Mapping mapping = reserve(size);
+  mapping.commit(size);
+  return mapping;
+}
+
+Mapping::Mapping(Mapping&& other) noexcept { *this = std::move(other); }
+
+Mapping& Mapping::operator=(Mapping&& other) noexcept {
+  std::swap(base_, other.base_);
+  std::swap(lead_, other.lead_);
+  std::swap(size_, other.size_);
+  return *this;
+}
+
+Mapping::~Mapping() {
+  if (base_ != nullptr) munmap(base_, lead_ + size_);
+}
+
+void Mapping::commit(std::size_t size) {
+  if (size != 0 && mprotect(base_, size, PROT_READ | PROT_WRITE) != 0) fail_memory(size);
+}
+
+void Mapping::release(std::size_t offset) const {
+  const std::size_t start = offset == 0 ? 0 : (lead_ + offset + page_size() - 1) / page_size() * page_size();
+  if (start < lead_ + size_) madvise(base_ + start, lead_ + size_ - start, MADV_DONTNEED);
+}
+
+}  // namespace nopal

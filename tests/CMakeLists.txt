@@ -1,0 +1,12 @@
+if(NOT NOPAL_BUILD_RUNTIME)
+  return()
+endif()
+
+find_package(GTest REQUIRED)
+add_subdirectory(support)
+add_subdirectory(text)
+add_subdirectory(template)
+add_subdirectory(hub)
+if(NOPAL_WITH_CONVERSION)
+  add_subdirectory(source)
+endif()

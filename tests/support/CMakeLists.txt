@@ -1,0 +1,1 @@
+nopal_test(support_test SOURCES support_test.cpp LINKS nopal_support)

@@ -1,0 +1,55 @@
+#include "support/file.h"
+#include "support/json.h"
+#include "support/mapping.h"
+#include "tests/support/helpers.h"
+
+namespace nopal {
+namespace {
+
+using testing::fails_with;
+using testing::TempFolder;
+
+TEST(AtomicFile, LeavesNothingUntilCommitted) {
+  const TempFolder folder;
+  write_file_atomically(folder / "file", "old");
+  {
+    AtomicFile output(folder / "file");
+    output.file().write_at(0, std::as_bytes(std::span("new", 3)));
+  }
+  EXPECT_EQ(read_file(folder / "file"), "old");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
+  write_file_atomically(folder / "file", "new");
+  EXPECT_EQ(read_file(folder / "file"), "new");
+}
+
+TEST(File, ErrorsNameThePath) {
+  const TempFolder folder;
+  EXPECT_THAT([&] { File::open(folder / "absent"); }, fails_with("absent: No such file"));
+  EXPECT_THAT([&] { File::open(folder.path()); }, fails_with("is a folder"));
+  EXPECT_THAT([&] { write_file_atomically(folder.path(), ""); }, fails_with("not a regular file"));
+}
+
+TEST(Mapping, StartsAtAnyOffsetAndSurvivesRelease) {
+  const TempFolder folder;
+  write_file_atomically(folder / "file", std::string(5000, 'a') + "bc");
+  const Mapping mapping(File::open(folder / "file"), 5000, 2);
+  mapping.release();
+  EXPECT_EQ(static_cast<char>(mapping.bytes()[1]), 'c');
+}
+
+TEST(Json, MistakesNameTheKey) {
+  const Json object = parse_json(R"({"count": 18446744073709551615, "name": 3, "none": null})", "the text");
+  const JsonFields fields(object, "the text");
+  EXPECT_THAT([&] { fields.integer("count", -1, 9); }, fails_with("\"count\" in the text must be a whole number"));
+  EXPECT_THAT([&] { fields.string("name"); }, fails_with("must be a string, but is 3"));
+  EXPECT_THAT([&] { fields.reject_unknown({"count", "none"}); }, fails_with("unknown key \"name\""));
+  EXPECT_EQ(fields.integer("none", 0, 9, 4), 4);
+}
+
+TEST(Json, DepthIsBounded) {
+  EXPECT_THAT([] { parse_json(std::string(100000, '['), "the text"); }, fails_with("levels deep"));
+  EXPECT_TRUE(parse_json("\"\\\"" + std::string(1000, '[') + "\"", "the text").is_string());
+}
+
+}  // namespace
+}  // namespace nopal
