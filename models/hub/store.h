@@ -1,0 +1,60 @@
+// The models on this machine: downloaded from the hub, converted once, and kept under one folder.
+//
+// A `model` is a .cact file, a GGUF file, a folder in Hugging Face's layout, or a hub id: `owner/repo`, or
+// `owner/repo:file` for one GGUF or .cact file. A path that exists wins over an id.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/file.h"
+#include "support/json_fwd.h"
+#include "support/reporter.h"
+
+namespace nopal::hub {
+
+// NOPAL_HOME, or else `nopal` in the platform's cache folder. Empty if the environment names neither.
+Path default_home();
+
+// What the store needs from above, so that it knows no model format.
+struct Importer {
+  // Throws for a model that cannot be converted. Sees config.json before the weights are downloaded. Optional.
+  std::function<void(const Json& config)> check_config;
+  // Writes `output` atomically. `source` is a folder or a GGUF file (the first part of a split one), and
+  // `source_name` is its hub id or its file name. Without this function only .cact files resolve.
+  std::function<void(const Path& source, const std::string& source_name, const Path& output)> convert;
+};
+
+struct Entry {
+  std::string name;         // a hub id, or the absolute path of a local source; `remove` takes it
+  Path path;                // the .cact file if there is one, or else the folder of the download
+  std::uint64_t bytes = 0;  // what removing it would free
+  bool converted = false;   // `path` is ready to open
+  bool unfinished = false;  // a download or a local model's conversion stopped early; asking again continues it
+};
+
+// Any number of threads and processes may share a home. A model that is already here needs no network and no
+// write access.
+class Store {
+ public:
+  Store(Path home, Importer importer);
+
+  // What a conversion reads: a local folder or file as it is, or a hub id's, downloaded if it is not here.
+  Path source(std::string_view model, Reporter& reporter) const;
+  // A .cact file to open: a local file that is not GGUF as it is; anything else converted once and kept.
+  Path resolve(std::string_view model, Reporter& reporter) const;
+
+  // Sorted by name.
+  std::vector<Entry> list() const;
+  // Deletes a model's download and conversion, never a file outside the home. Returns the bytes freed.
+  std::uint64_t remove(std::string_view model) const;
+
+ private:
+  Path home_;
+  Importer importer_;
+};
+
+}  // namespace nopal::hub
