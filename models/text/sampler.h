@@ -1,0 +1,46 @@
+// Chooses the next token from a model's logits.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "models/text/token.h"
+
+namespace nopal::text {
+
+// As in transformers, the penalty applies first, then temperature, top-k, top-p and min-p. Each default is "off".
+// Tokens that tie at the edge of a filter all stay.
+struct SamplingOptions {
+  float temperature = 0;  // 0 always takes the likeliest token
+  int top_k = 0;
+  float top_p = 1;
+  float min_p = 0;
+  float repetition_penalty = 1;
+  std::uint64_t seed = 0;  // 0 is a seed like any other
+};
+
+// One for each sequence. A seed gives the same tokens on every platform.
+class Sampler {
+ public:
+  // `vocabulary` is the number of logits. An option out of its range is a kInvalidArgument error.
+  Sampler(const SamplingOptions& options, std::size_t vocabulary);
+
+  // Overwrites `logits`, and allocates nothing. The tokens in `history` are the ones penalised.
+  // NaN counts as -inf, which is never picked; if there is nothing else, that is a kBackend error.
+  Token pick(std::span<float> logits, std::span<const Token> history);
+
+ private:
+  void penalise(std::span<float> logits, std::span<const Token> history);
+  Token draw(std::span<const float> weights, double total);
+  double next_uniform();
+
+  SamplingOptions options_;
+  std::size_t vocabulary_;
+  std::uint64_t random_state_;
+  std::vector<bool> penalised_;
+  std::vector<float> top_k_scratch_;
+};
+
+}  // namespace nopal::text
