@@ -37,7 +37,8 @@ struct Entry {
 };
 
 // Any number of threads and processes may share a home. A model that is already here needs no network and no
-// write access.
+// write access. A Reporter hears of the stages "waiting" and "looking up", whose length is unknown (0 of 1), and
+// "downloading", in bytes.
 class Store {
  public:
   Store(Path home, Importer importer);
@@ -49,7 +50,8 @@ class Store {
 
   // Sorted by name.
   std::vector<Entry> list() const;
-  // Deletes a model's download and conversion, never a file outside the home. Returns the bytes freed.
+  // Deletes a model's download and conversion, never a file outside the home. Returns the bytes freed. Fails
+  // rather than waits while the model is being downloaded or converted.
   std::uint64_t remove(std::string_view model) const;
 
  private:

@@ -1,0 +1,20 @@
+// The folder operations that the store needs, failing with an Error like the rest of the library.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "support/file.h"
+
+namespace nopal::hub {
+
+bool is_present(const Path& path);
+// Sorted; none if there is no such folder.
+std::vector<Path> children(const Path& folder);
+// The size of a file, or of all the files below a folder. Links count as nothing.
+std::uint64_t bytes_under(const Path& path);
+void rename_path(const Path& from, const Path& to);
+// Never follows a link.
+void delete_tree(const Path& path);
+
+}  // namespace nopal::hub

@@ -1,0 +1,27 @@
+// How models and their files are named.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace nopal::hub {
+
+struct HubId {
+  std::string repo;  // owner/repo
+  std::string file;  // a path inside the repository, or empty for the whole model
+
+  // Nothing for text that can only have meant a path. Every part of a split file gives the id of the first.
+  static std::optional<HubId> parse(std::string_view text);
+  std::string name() const { return file.empty() ? repo : repo + ':' + file; }
+};
+
+// Relative, printable, and unable to climb out of the folder that it is joined to.
+bool is_safe_path(std::string_view path);
+// Whether the name is that of a whole model in one file: GGUF or .cact.
+bool is_model_file(std::string_view path);
+// Every part of `x-00002-of-00003.gguf`, in order. Any other file is its own only part.
+std::vector<std::string> split_parts(const std::string& path);
+
+}  // namespace nopal::hub

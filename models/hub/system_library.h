@@ -1,0 +1,26 @@
+// Libraries that are loaded on first use. Linking them would cost every start milliseconds and megabytes, though
+// most starts download nothing.
+#pragma once
+
+#include <initializer_list>
+
+namespace nopal::hub {
+
+// Never unloaded: these libraries leave threads and exit handlers behind.
+class SystemLibrary {
+ public:
+  // Loads the first of `file_names` that the system has.
+  SystemLibrary(const char* name, std::initializer_list<const char*> file_names);
+  void* symbol(const char* symbol_name) const;
+
+ private:
+  const char* name_;
+  void* handle_ = nullptr;
+};
+
+// Declares a member with the name and the type of a C function, found in `library`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define NOPAL_IMPORT(library, function) \
+  decltype(&::function) function = reinterpret_cast<decltype(&::function)>((library).symbol(#function))
+
+}  // namespace nopal::hub
