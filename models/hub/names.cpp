@@ -15,11 +15,11 @@ bool is_id_word(std::string_view word) {
          word.find_first_not_of(kAllowed) == std::string_view::npos;
 }
 
-// Zero unless all of `digits` is a number.
+// Zero if the text does not start with a number.
 unsigned to_number(std::string_view digits) {
   unsigned number = 0;
-  const char* end = digits.data() + digits.size();
-  return std::from_chars(digits.data(), end, number).ptr == end ? number : 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  return number;
 }
 
 }  // namespace

@@ -19,8 +19,9 @@ class SystemLibrary {
 };
 
 // Declares a member with the name and the type of a C function, found in `library`.
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define NOPAL_IMPORT(library, function) \
   decltype(&::function) function = reinterpret_cast<decltype(&::function)>((library).symbol(#function))
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace nopal::hub
