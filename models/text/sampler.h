@@ -33,7 +33,7 @@ class Sampler {
 
  private:
   void penalise(std::span<float> logits, std::span<const Token> history);
-  Token draw(std::span<const float> weights, double total);
+  Token draw(std::span<const float> weights);
   double next_uniform();
 
   SamplingOptions options_;

@@ -1,0 +1,24 @@
+// The sampler's passes over a whole vocabulary, in portable vector code. Their results are the same on every CPU.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+namespace nopal::text {
+
+// The first of the largest. NaN counts as -inf.
+std::size_t index_of_largest(std::span<const float> logits);
+
+// The k-th largest, or -inf if fewer than k are above that. `scratch` has room for more than k; twice k is quick.
+float kth_largest(std::span<const float> logits, std::size_t k, std::span<float> scratch);
+
+// Replaces each logit with its weight, exp((logit - largest) / temperature), or with 0 if it is NaN or below `cutoff`.
+void exponentiate(std::span<float> logits, float largest, float temperature, float cutoff);
+
+// The sum of the weights that are at least `floor`.
+double mass_from(std::span<const float> weights, float floor);
+
+// Where that sum, as it runs, passes `target`, which must be less than the whole of it. `floor` must be above 0.
+std::size_t index_at_mass(std::span<const float> weights, float floor, double target);
+
+}  // namespace nopal::text

@@ -1,0 +1,67 @@
+#include "models/text/tokenizer.h"
+
+#include "models/text/added_tokens.h"
+#include "models/text/byte_pair_encoder.h"
+#include "models/text/tokenizer_image.h"
+#include "models/text/unicode.h"
+#include "models/text/utf8.h"
+#include "models/text/word_splitter.h"
+#include "support/error.h"
+
+namespace nopal::text {
+
+struct Tokenizer::Parts {
+  explicit Parts(std::span<const std::byte> bytes) : image(bytes) {}
+
+  TokenizerImage image;
+  AddedTokens raw_added{image, format::kRawAddedTokens};
+  AddedTokens normalized_added{image, format::kNormalizedAddedTokens};
+  WordSplitter splitter{image};
+};
+
+Tokenizer::Tokenizer(std::span<const std::byte> image) : parts_(std::make_unique<Parts>(image)) {}
+Tokenizer::Tokenizer(Tokenizer&& other) noexcept = default;
+Tokenizer& Tokenizer::operator=(Tokenizer&& other) noexcept = default;
+Tokenizer::~Tokenizer() = default;
+
+std::vector<Token> Tokenizer::encode(std::string_view text) const {
+  if (const auto offset = find_invalid_utf8(text)) {
+    fail(ErrorKind::kInvalidArgument, "the text is not valid UTF-8 at byte {}", *offset);
+  }
+  std::vector<Token> tokens;
+  Matcher matcher;
+  BytePairEncoder encoder(parts_->image);
+
+  // The stages, from last to first. Each hands the next whatever it does not turn into tokens itself.
+  const auto encode_word = [&](std::string_view word) { encoder.encode(word, tokens); };
+  const auto encode_plain = [&](std::string_view plain) { parts_->splitter.split(plain, matcher, encode_word); };
+  const auto encode_raw = [&](std::string_view raw) {
+    if (parts_->image.has(format::kNfc)) {
+      parts_->normalized_added.split(to_nfc(raw), tokens, encode_plain);
+    } else {
+      parts_->normalized_added.split(raw, tokens, encode_plain);
+    }
+  };
+  parts_->raw_added.split(text, tokens, encode_raw);
+  return tokens;
+}
+
+std::string Tokenizer::decode(std::span<const Token> tokens) const {
+  std::string text;
+  for (const Token token : tokens) text += piece(token);
+  return text;
+}
+
+std::optional<Token> Tokenizer::find(std::string_view piece) const {
+  if (const auto token = parts_->raw_added.find(piece)) return token;
+  if (const auto token = parts_->normalized_added.find(piece)) return token;
+  return parts_->image.find(piece);
+}
+
+std::string_view Tokenizer::piece(Token token) const { return parts_->image.piece(token); }
+bool Tokenizer::is_special(Token token) const { return parts_->image.is_special(token); }
+std::size_t Tokenizer::size() const { return parts_->image.token_count(); }
+std::span<const Token> Tokenizer::prefix() const { return parts_->image.prefix(); }
+std::span<const Token> Tokenizer::suffix() const { return parts_->image.suffix(); }
+
+}  // namespace nopal::text

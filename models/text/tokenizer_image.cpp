@@ -1,0 +1,112 @@
+#include "models/text/tokenizer_image.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "support/error.h"
+
+namespace nopal::text {
+namespace {
+
+template <class T>
+std::span<const T> slice(std::span<const T> all, std::uint64_t begin, std::uint64_t end) {
+  if (begin > end || end > all.size()) fail_corrupt_tokenizer("an entry points outside its section");
+  return all.subspan(begin, end - begin);
+}
+
+std::string_view as_text(std::span<const char> characters) { return {characters.data(), characters.size()}; }
+
+}  // namespace
+
+void fail_corrupt_tokenizer(std::string_view problem) {
+  fail(ErrorKind::kBadFile, "the tokenizer is corrupt: {}; convert the model again", problem);
+}
+
+TokenizerImage::TokenizerImage(std::span<const std::byte> bytes) : bytes_(bytes) {
+  if (reinterpret_cast<std::uintptr_t>(bytes.data()) % format::kAlignment != 0) {
+    fail(ErrorKind::kInvalidArgument, "a tokenizer image must be aligned to {} bytes", format::kAlignment);
+  }
+  read_header();
+  read_sections();
+
+  byte_tokens_ = section<Token>(format::kByteTokens);
+  for (const Token token : byte_tokens_) {
+    if (token != format::kNoToken) checked(token);
+  }
+  if (unknown() != format::kNoToken) checked(unknown());
+  for (const Token token : prefix()) checked(token);
+  for (const Token token : suffix()) checked(token);
+}
+
+void TokenizerImage::read_header() {
+  if (bytes_.size() < sizeof header_) fail_corrupt_tokenizer("it ends inside its header");
+  std::memcpy(&header_, bytes_.data(), sizeof header_);
+  if (header_.magic != format::kMagic) fail_corrupt_tokenizer("its magic number is wrong");
+
+  const auto require_known = [](bool known, std::string_view what, std::uint32_t value) {
+    if (!known) fail(ErrorKind::kUnsupported, "the tokenizer has {} {}, which needs a newer Nopal", what, value);
+  };
+  require_known(header_.version == format::kVersion, "format version", header_.version);
+  require_known(header_.model == format::kByteLevelBpe, "model kind", header_.model);
+  require_known((header_.flags & ~format::kKnownFlags) == 0, "flags", header_.flags);
+  if (header_.token_count > format::Merge::kLimit) fail_corrupt_tokenizer("it has too many tokens");
+}
+
+void TokenizerImage::read_sections() {
+  if (header_.section_count < sections_.size() || bytes_.size() < sizeof header_ + sizeof sections_) {
+    fail_corrupt_tokenizer("its list of sections is incomplete");
+  }
+  std::memcpy(sections_.data(), bytes_.data() + sizeof header_, sizeof sections_);
+  for (const format::Range range : sections_) {
+    if (range.offset % format::kAlignment != 0) fail_corrupt_tokenizer("a section is misaligned");
+    if (std::uint64_t{range.offset} + range.size > bytes_.size()) fail_corrupt_tokenizer("a section runs past its end");
+  }
+
+  const std::size_t starts_size = (token_count() + 1) * sizeof(std::uint32_t);
+  if (sections_[format::kPieceStarts].size != starts_size || sections_[format::kMergeStarts].size != starts_size ||
+      sections_[format::kSpecialBits].size != (token_count() + 7) / 8 ||
+      sections_[format::kByteTokens].size != 256 * sizeof(Token) || steps().size() > format::kMostSteps) {
+    fail_corrupt_tokenizer("a section has the wrong size");
+  }
+}
+
+Token TokenizerImage::checked(Token token) const {
+  if (!contains(token)) fail_corrupt_tokenizer("it refers to a token outside its vocabulary");
+  return token;
+}
+
+std::string_view TokenizerImage::piece(Token token) const {
+  if (!contains(token)) return {};
+  const auto starts = section<std::uint32_t>(format::kPieceStarts);
+  return as_text(slice(section<char>(format::kPieceBytes), starts[token], starts[token + 1]));
+}
+
+bool TokenizerImage::is_special(Token token) const {
+  return contains(token) && (section<std::uint8_t>(format::kSpecialBits)[token / 8] >> token % 8 & 1) != 0;
+}
+
+std::optional<Token> TokenizerImage::find(std::string_view piece) const {
+  const auto tokens = section<Token>(format::kTokensByPiece);
+  const auto piece_of = [this](Token token) { return this->piece(checked(token)); };
+  const auto found = std::ranges::lower_bound(tokens, piece, {}, piece_of);
+  if (found == tokens.end() || piece_of(*found) != piece) return std::nullopt;
+  return *found;
+}
+
+const format::Merge* TokenizerImage::find_merge(Token left, Token right) const {
+  const auto starts = section<std::uint32_t>(format::kMergeStarts);
+  const auto merges = slice(section<format::Merge>(format::kMerges), starts[left], starts[left + 1]);
+  if (merges.empty()) return nullptr;
+  // Encoding spends most of its time here. Unlike std::lower_bound, this search has no branch to mispredict.
+  const format::Merge* merge = merges.data();
+  for (std::size_t count = merges.size(); count > 1; count -= count / 2) {
+    merge += merge[count / 2].right() <= right ? count / 2 : 0;
+  }
+  return merge->right() == right ? merge : nullptr;
+}
+
+std::string_view TokenizerImage::string(format::Range range) const {
+  return as_text(slice(section<char>(format::kStrings), range.offset, std::uint64_t{range.offset} + range.size));
+}
+
+}  // namespace nopal::text

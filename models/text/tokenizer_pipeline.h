@@ -1,0 +1,12 @@
+// The stages of a tokenizer.json around its model: normalizer, pre-tokenizer, post-processor and decoder.
+#pragma once
+
+#include "models/text/tokenizer_description.h"
+#include "support/json_fwd.h"
+
+namespace nopal::text {
+
+// The description must already have its pieces.
+void read_pipeline(const Json& tokenizer, TokenizerDescription& description);
+
+}  // namespace nopal::text
