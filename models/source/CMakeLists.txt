@@ -1,0 +1,9 @@
+nopal_library(nopal_source
+  SOURCES source.cpp input.cpp encoding.cpp tensor_store.cpp
+          folder_source.cpp safetensors.cpp model_card.cpp
+          gguf_source.cpp gguf_file.cpp gguf_split.cpp gguf_family.cpp gguf_config.cpp gguf_tokenizer.cpp
+          lora_source.cpp lora_adapter.cpp lora_config.cpp
+  LINKS nopal_support PkgConfig::PCRE2)
+
+# Their loops touch every weight, and GCC vectorises them only at this level.
+set_source_files_properties(encoding.cpp lora_adapter.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)

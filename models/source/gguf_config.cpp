@@ -1,0 +1,148 @@
+#include "models/source/gguf_config.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "models/source/gguf_tokenizer.h"
+#include "models/source/input.h"
+#include "support/json.h"
+
+namespace nopal::source {
+namespace {
+
+constexpr std::int64_t kMaxSize = INT32_MAX;
+
+// The keys under the architecture's name. It remembers which were asked for, so that none is silently ignored.
+class Options {
+ public:
+  Options(const GgufFile& file, std::string_view architecture)
+      : file_(file), prefix_(std::string(architecture) + ".") {}
+
+  std::int64_t size(std::string_view name, std::optional<std::int64_t> fallback = {}) {
+    return file_.integer(use(name), 1, kMaxSize, fallback);
+  }
+  double number(std::string_view name, std::optional<double> fallback = {}) {
+    return file_.number(use(name), 0, 1e30, fallback);
+  }
+  std::string_view string(std::string_view name, std::string_view fallback) {
+    return file_.string(use(name), fallback);
+  }
+  bool boolean(std::string_view name, bool fallback) { return file_.boolean(use(name), fallback); }
+  void ignore(std::string_view name) { use(name); }
+
+  // The option is absent, or has the one value that is supported.
+  void require(std::string_view name, double supported) {
+    if (const double value = number(name, supported); value != supported) refuse(name, fmt::to_string(value));
+  }
+
+  [[noreturn]] void refuse(std::string_view name, std::string_view value) const {
+    fail(ErrorKind::kUnsupported, "{} sets \"{}{}\" to {}, which is not supported", file_.path(), prefix_, name, value);
+  }
+
+  void refuse_unused() const {
+    for (const std::string_view key : file_.keys()) {
+      if (!key.starts_with(prefix_) || used_.contains(std::string(key))) continue;
+      fail(ErrorKind::kUnsupported, "{} sets {}, which is not supported", file_.path(), quote(key));
+    }
+  }
+
+ private:
+  const std::string& use(std::string_view name) { return *used_.insert(prefix_ + std::string(name)).first; }
+
+  const GgufFile& file_;
+  std::string prefix_;
+  std::set<std::string> used_;
+};
+
+double linear_rope_factor(Options& options) {
+  const std::string_view type = options.string("rope.scaling.type", "linear");
+  if (type != "linear" && type != "none") options.refuse("rope.scaling.type", quote(type));
+  options.require("rope.scaling.attn_factor", 1);
+  options.ignore("rope.scaling.original_context_length");
+  options.ignore("rope.scaling.finetuned");
+  const double factor = options.number("rope.scaling.factor", options.number("rope.scale_linear", 0));
+  return type == "none" || factor == 0 ? 1 : factor;
+}
+
+Json rope_scaling(const GgufFile& file, const TensorStore& store, std::int64_t head_dim, double factor) {
+  if (!store.contains(kRopeDivisors)) return factor == 1 ? Json() : Json{{"rope_type", "linear"}, {"factor", factor}};
+  if (store.info(kRopeDivisors).shape != std::vector{head_dim / 2}) {
+    fail(ErrorKind::kBadFile, "{} in {} must have {} values", kRopeDivisors, file.path(), head_dim / 2);
+  }
+  Json divisors = Json::array();
+  for (const float divisor : store.read_all(kRopeDivisors)) {
+    if (!std::isfinite(divisor) || divisor <= 0) {
+      fail(ErrorKind::kBadFile, "{} in {} must be positive, but holds {}", kRopeDivisors, file.path(), divisor);
+    }
+    divisors.push_back(divisor * factor);  // linear scaling divides every frequency too
+  }
+  return {{"rope_type", "divisors"}, {"divisors", std::move(divisors)}};
+}
+
+bool has_bias(const TensorStore& store, std::string_view part_of_name) {
+  return std::ranges::any_of(store.list(), [&](const TensorInfo& tensor) {
+    return tensor.name.ends_with(".bias") && tensor.name.find(part_of_name) != std::string::npos;
+  });
+}
+
+}  // namespace
+
+Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorStore& store) {
+  Options options(file, family.architecture);
+  const std::int64_t width = options.size("embedding_length");
+  const std::int64_t heads = options.size("attention.head_count");
+  const std::int64_t head_dim = options.size("attention.key_length", width / heads);
+  if (head_dim == 0 || head_dim % 2 != 0) {
+    fail(ErrorKind::kBadFile, "{} has heads of {} values, but RoPE needs pairs", file.path(), head_dim);
+  }
+
+  Json config;
+  config["model_type"] = family.model_type;
+  config["hidden_size"] = width;
+  config["intermediate_size"] = options.size("feed_forward_length");
+  config["num_hidden_layers"] = options.size("block_count");
+  config["num_attention_heads"] = heads;
+  config["num_key_value_heads"] = options.size("attention.head_count_kv", heads);
+  config["head_dim"] = head_dim;
+  config["rms_norm_eps"] = options.number("attention.layer_norm_rms_epsilon");
+  config["rope_theta"] = options.number("rope.freq_base", 10000);
+  config["rope_scaling"] = rope_scaling(file, store, head_dim, linear_rope_factor(options));
+  config["max_position_embeddings"] = options.size("context_length");
+  config["vocab_size"] = options.size("vocab_size", store.info("token_embd.weight").rows());
+  config["tie_word_embeddings"] = !store.contains("output.weight");
+  config["attention_bias"] = has_bias(store, ".attn_");
+  config["mlp_bias"] = has_bias(store, ".ffn_");
+  config["hidden_act"] = family.activation;
+  config.update(gguf_token_ids(file));
+
+  options.require("attention.value_length", head_dim);
+  options.require("rope.dimension_count", head_dim);
+  for (const char* name : {"expert_count", "expert_used_count", "attention.sliding_window", "pooling_type"}) {
+    options.require(name, 0);
+  }
+  if (!options.boolean("attention.causal", true)) options.refuse("attention.causal", "false");
+  options.refuse_unused();
+  return config;
+}
+
+Json gguf_generation_config(const GgufFile& file) {
+  constexpr std::pair<const char*, const char*> kNumbers[] = {
+      {"general.sampling.temp", "temperature"},
+      {"general.sampling.top_p", "top_p"},
+      {"general.sampling.min_p", "min_p"},
+      {"general.sampling.penalty_repeat", "repetition_penalty"},
+  };
+  Json config = Json::object();
+  for (const auto& [key, name] : kNumbers) {
+    if (file.has(key)) config[name] = file.number(key, 0, 1000);
+  }
+  if (const char* key = "general.sampling.top_k"; file.has(key)) {
+    config["top_k"] = std::max<std::int64_t>(file.integer(key, -1, kMaxSize), 0);  // both -1 and 0 turn it off
+  }
+  return config;
+}
+
+}  // namespace nopal::source

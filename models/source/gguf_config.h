@@ -1,0 +1,16 @@
+// GGUF metadata as config.json and generation_config.json.
+#pragma once
+
+#include "models/source/gguf_family.h"
+#include "models/source/gguf_file.h"
+
+namespace nopal::source {
+
+// A setting that is stored as a tensor: what to divide each RoPE frequency by.
+inline constexpr const char* kRopeDivisors = "rope_freqs.weight";
+
+// Fails on any option of the architecture that the result would not express. `store` has GGUF's names.
+Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorStore& store);
+Json gguf_generation_config(const GgufFile& file);
+
+}  // namespace nopal::source

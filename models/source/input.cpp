@@ -1,0 +1,86 @@
+#include "models/source/input.h"
+
+#include <vector>
+
+#include "support/json.h"
+
+namespace nopal::source {
+namespace {
+
+constexpr std::uint64_t kMaxTextBytes = 256 << 20;
+constexpr std::size_t kMaxJsonBytes = 16 << 20;
+constexpr std::uint64_t kMaxKeyComparisons = 1 << 29;  // one object of 32,768 keys
+
+bool is_lfs_pointer(const File& file) {
+  constexpr std::string_view kStart = "version https://git-lfs";
+  std::string start(kStart.size(), '\0');
+  if (file.size() < start.size()) return false;
+  file.read_at(0, std::as_writable_bytes(std::span(start)));
+  return start == kStart;
+}
+
+bool has_too_many_keys(std::string_view text) {
+  std::vector<std::uint32_t> keys_of_open_objects;
+  std::uint64_t comparisons = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '"') {
+      while (++i < text.size() && text[i] != '"') i += text[i] == '\\' ? 1 : 0;
+    } else if (text[i] == '{') {
+      keys_of_open_objects.push_back(0);
+    } else if (text[i] == '}' && !keys_of_open_objects.empty()) {
+      keys_of_open_objects.pop_back();
+    } else if (text[i] == ':' && !keys_of_open_objects.empty()) {
+      comparisons += keys_of_open_objects.back()++;
+    }
+  }
+  return comparisons > kMaxKeyComparisons;
+}
+
+}  // namespace
+
+bool is_present(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+}
+
+File open_input(const Path& path) {
+  // Opening a pipe would wait for ever.
+  std::error_code ignored;
+  if (std::filesystem::is_other(path, ignored)) fail(ErrorKind::kBadFile, "{} is not a regular file", path.string());
+  File file = File::open(path);
+  if (is_lfs_pointer(file)) {
+    fail(ErrorKind::kBadFile, "{} is a Git LFS pointer, not the file itself; run `git lfs pull` in its folder",
+         path.string());
+  }
+  return file;
+}
+
+std::string read_text(const Path& path) {
+  const File file = open_input(path);
+  const std::uint64_t size = file.size();
+  if (size > kMaxTextBytes) fail(ErrorKind::kBadFile, "{} is larger than {} MiB", path.string(), kMaxTextBytes >> 20);
+  std::string text(size, '\0');
+  file.read_at(0, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+Json read_json_object(const Path& path) { return parse_json_object(read_text(path), path.string()); }
+
+Json parse_json_object(std::string_view text, const std::string& what) {
+  if (text.size() > kMaxJsonBytes) fail(ErrorKind::kBadFile, "{} is larger than {} MiB", what, kMaxJsonBytes >> 20);
+  if (has_too_many_keys(text)) fail(ErrorKind::kBadFile, "{} has too many keys", what);
+  Json value = parse_json(text, what);
+  if (!value.is_object()) fail(ErrorKind::kBadFile, "{} must be a JSON object", what);
+  return value;
+}
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t kMaxLength = 120;
+  std::string result = "\"";
+  for (const unsigned char c : text.substr(0, kMaxLength)) {
+    result += c >= ' ' && c <= '~' ? std::string(1, static_cast<char>(c)) : fmt::format("\\x{:02x}", c);
+  }
+  return result + (text.size() > kMaxLength ? "...\"" : "\"");
+}
+
+}  // namespace nopal::source

@@ -1,0 +1,30 @@
+// A PEFT adapter's adapter_config.json.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "support/file.h"
+
+namespace nopal::source {
+
+class LoraConfig {
+ public:
+  // Fails on any option that a plain merge would ignore.
+  explicit LoraConfig(const Path& adapter_folder);
+  ~LoraConfig();
+
+  // A module is named as in the base model, such as "model.layers.0.mlp.up_proj".
+  std::int64_t rank(const std::string& module) const;
+  float scale(const std::string& module) const;
+
+ private:
+  class Setting;
+
+  std::unique_ptr<Setting> rank_;
+  std::unique_ptr<Setting> alpha_;
+  bool rank_stabilised_;
+};
+
+}  // namespace nopal::source

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace nopal::source {
+
+// The licence in the YAML front matter of a README.md; empty if it gives none.
+std::string model_card_license(std::string_view card);
+
+}  // namespace nopal::source

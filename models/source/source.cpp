@@ -1,0 +1,21 @@
+#include "models/source/source.h"
+
+#include <algorithm>
+
+#include "models/source/folder_source.h"
+#include "models/source/gguf_source.h"
+
+namespace nopal::source {
+
+const TensorInfo* Source::find_tensor(std::string_view name) const {
+  const auto found = std::ranges::lower_bound(tensors(), name, {}, &TensorInfo::name);
+  return found != tensors().end() && found->name == name ? &*found : nullptr;
+}
+
+std::unique_ptr<Source> open_source(const Path& folder_or_gguf_file) {
+  std::error_code ignored;  // opening the path reports it
+  return std::filesystem::is_directory(folder_or_gguf_file, ignored) ? open_folder(folder_or_gguf_file)
+                                                                     : open_gguf(folder_or_gguf_file);
+}
+
+}  // namespace nopal::source
