@@ -28,7 +28,9 @@ Floats load(const float* values) {
   return vector;
 }
 
-Floats zero_unless(Integers mask, Floats values) { return std::bit_cast<Floats>(mask & std::bit_cast<Integers>(values)); }
+Floats zero_unless(Integers mask, Floats values) {
+  return std::bit_cast<Floats>(mask & std::bit_cast<Integers>(values));
+}
 
 template <class T>
 std::span<T> block_at(std::span<T> values, std::size_t start) {

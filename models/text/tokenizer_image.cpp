@@ -97,7 +97,7 @@ const format::Merge* TokenizerImage::find_merge(Token left, Token right) const {
   const auto starts = section<std::uint32_t>(format::kMergeStarts);
   const auto merges = slice(section<format::Merge>(format::kMerges), starts[left], starts[left + 1]);
   if (merges.empty()) return nullptr;
-  // Encoding spends most of its time here. Unlike std::lower_bound, this search has no branch to mispredict.
+  // Encoding comes here twice or so a byte. Unlike std::lower_bound, this search has no branch to mispredict.
   const format::Merge* merge = merges.data();
   for (std::size_t count = merges.size(); count > 1; count -= count / 2) {
     merge += merge[count / 2].right() <= right ? count / 2 : 0;
