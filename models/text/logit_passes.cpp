@@ -1,6 +1,7 @@
 #include "models/text/logit_passes.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -50,7 +51,8 @@ float reduce(std::span<const float> values, float neutral, Map map, Combine comb
   }
   for (; i < values.size(); ++i) a = combine(a, map(Floats{values[i], neutral, neutral, neutral}));
   a = combine(combine(a, b), combine(c, d));
-  return combine(combine(a[0], a[1]), combine(a[2], a[3]));
+  const auto lanes = std::bit_cast<std::array<float, kLanes>>(a);
+  return combine(combine(lanes[0], lanes[1]), combine(lanes[2], lanes[3]));
 }
 
 float block_largest(std::span<const float> block) {
