@@ -24,7 +24,7 @@ bool has_too_many_keys(std::string_view text) {
   std::uint64_t comparisons = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '"') {
-      while (++i < text.size() && text[i] != '"') i += text[i] == '\\' ? 1 : 0;
+      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
     } else if (text[i] == '{') {
       keys_of_open_objects.push_back(0);
     } else if (text[i] == '}' && !keys_of_open_objects.empty()) {
