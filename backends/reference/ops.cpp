@@ -1,0 +1,195 @@
+#include "backends/reference/ops.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "plugin-api/kit/export.h"
+#include "plugin-api/kit/kv.h"
+#include "plugin-api/kit/layout.h"
+#include "plugin-api/kit/weights.h"
+
+namespace nopal::reference {
+namespace {
+
+using kit::floats;
+using kit::parameters;
+
+// One row of a call.
+struct RowCall {
+  const npl_op& op;
+  const kit::Row& row;
+  const float* a;
+  const float* b;
+  float* y;
+  std::size_t width;  // of a
+  float* workspace;
+
+  const npl_state_memory& memory() const { return *row.sequence->states[op.state->id]; }
+};
+
+double dot(const float* a, const float* b, std::size_t count) {
+  return std::transform_reduce(a, a + count, b, 0.0, std::plus(), [](double x, double y) { return x * y; });
+}
+
+void rms_norm(const RowCall& c) {
+  const std::size_t length = c.op.weights[0]->columns;
+  for (std::size_t start = 0; start < c.width; start += length) {
+    const float* v = c.a + start;
+    const double rms = std::sqrt(dot(v, v, length) / length + parameters<npl_norm>(c.op).epsilon);
+    for (std::size_t i = 0; i < length; ++i) c.y[start + i] = floats(c.op.weights[0])[i] * v[i] / rms;
+  }
+}
+
+void rotate(const RowCall& c) {
+  const bool transposed = parameters<npl_rotate>(c.op).transposed != 0;
+  const float* scales = floats(c.op.weights[0]);
+  const float* mix = floats(c.op.weights[1]);
+  const std::size_t m = c.op.weights[1]->rows, order = c.width / m;
+  float* v = c.workspace;
+  for (std::size_t i = 0; i < c.width; ++i) v[i] = transposed ? c.a[i] : c.a[i] * scales[i];
+  for (std::size_t gap = 1; gap < order; gap *= 2) {
+    for (std::size_t i = 0; i < c.width; ++i) {
+      if ((i & gap) == 0) std::tie(v[i], v[i + gap]) = std::pair(v[i] + v[i + gap], v[i] - v[i + gap]);
+    }
+  }
+  for (std::size_t i = 0; i < c.width; ++i) {
+    const std::size_t block = i / order;
+    double sum = 0;
+    for (std::size_t k = 0; k < m; ++k)
+      sum += mix[transposed ? k * m + block : block * m + k] * v[k * order + i % order];
+    c.y[i] = sum / std::sqrt(order) * (transposed ? scales[i] : 1);
+  }
+}
+
+void rope(const RowCall& c) {
+  const std::size_t n = c.op.weights[0]->columns;
+  for (std::size_t i = 0; i < n; ++i) {
+    const float angle = static_cast<float>(c.row.position) * floats(c.op.weights[0])[i];
+    const float cos = std::cos(angle), sin = std::sin(angle);
+    for (std::size_t at = i; at < c.width; at += 2 * n) {
+      c.y[at] = c.a[at] * cos - c.a[at + n] * sin;
+      c.y[at + n] = c.a[at] * sin + c.a[at + n] * cos;
+    }
+  }
+}
+
+void store_kv(const RowCall& c) {
+  const npl_state& state = *c.op.state;
+  for (std::size_t head = 0; head < state.heads; ++head) {
+    kit::write_kv(state, c.memory(), head, c.row.position, c.a + head * state.width, c.b + head * state.width);
+  }
+}
+
+void attention(const RowCall& c, float* probabilities) {
+  const npl_state& state = *c.op.state;
+  const auto& options = parameters<npl_attention>(c.op);
+  const auto [begin, end] = kit::visible_positions(c.op, *c.row.sequence, c.row.position);
+  const std::size_t width = state.width, heads = c.width / width, group = heads / state.heads;
+  float *key = c.workspace, *value = key + width, *shares = value + width;
+  std::fill_n(c.y, c.width, 0.0F);
+  for (std::size_t head = 0; head < heads; ++head) {
+    float largest = -INFINITY;
+    for (std::size_t p = begin; p < end; ++p) {
+      kit::read_kv(state, c.memory(), head / group, p, key, value);
+      shares[p] = options.scale * dot(c.a + head * width, key, width);
+      largest = std::max(largest, shares[p]);
+    }
+    double total = 0;
+    for (std::size_t p = begin; p < end; ++p) total += shares[p] = std::exp(shares[p] - largest);
+    for (std::size_t p = begin; p < end; ++p) {
+      shares[p] /= total;
+      kit::read_kv(state, c.memory(), head / group, p, key, value);
+      for (std::size_t d = 0; d < width; ++d) c.y[head * width + d] += shares[p] * value[d];
+    }
+    for (std::size_t i = 0; i < options.listed_head_count; ++i) {
+      if (options.listed_heads[i] != head) continue;
+      const std::size_t positions = c.op.outputs[1]->width / options.listed_head_count;
+      for (std::size_t p = 0; p < positions; ++p)
+        probabilities[i * positions + p] = p >= begin && p < end ? shares[p] : 0;
+    }
+  }
+}
+
+void activation(const RowCall& c) {
+  const std::uint32_t function = parameters<npl_activation>(c.op).function;
+  const auto sigmoid = [](double x) { return 1 / (1 + std::exp(-x)); };
+  for (std::size_t i = 0; i < c.width; ++i) {
+    double a = c.a[i];
+    if (function == NPL_SILU) a *= sigmoid(a);
+    if (function == NPL_GELU_TANH) a *= sigmoid(2 * std::sqrt(2 / std::numbers::pi) * (a + 0.044715 * a * a * a));
+    c.y[i] = c.b == nullptr ? a : a * c.b[i];
+  }
+}
+
+void causal_conv(const RowCall& c) {
+  const npl_sequence& sequence = *c.row.sequence;
+  const std::size_t kept = c.op.state->heads, t = c.row.position - sequence.position;
+  const auto earlier = [&](std::size_t steps) {
+    return steps <= t ? c.a - steps * c.width : c.memory().previous + (kept + t - steps) * c.width;
+  };
+  std::fill_n(c.y, c.width, 0.0F);
+  for (std::size_t tap = 0; tap <= kept; ++tap) {
+    const float* x = earlier(kept - tap);
+    for (std::size_t i = 0; i < c.width; ++i) c.y[i] += floats(c.op.weights[0])[tap * c.width + i] * x[i];
+    if (tap > 0 && t + 1 == sequence.tokens) std::copy_n(x, c.width, c.memory().next + (tap - 1) * c.width);
+  }
+}
+
+void evaluate_row(const Call& call, std::size_t r, float* workspace) {
+  const npl_op& op = call.op;
+  const auto row_of = [&](auto* data, const npl_tensor* const* tensors, std::size_t index) {
+    return data == nullptr ? nullptr : data + r * tensors[index]->width;
+  };
+  const RowCall c{op,
+                  call.rows[r],
+                  row_of(call.inputs[0], op.inputs, 0),
+                  row_of(call.inputs[1], op.inputs, 1),
+                  row_of(call.outputs[0], op.outputs, 0),
+                  op.inputs[0]->width,
+                  workspace};
+  switch (op.kind) {
+    case NPL_OP_EMBED: return kit::read_row(*op.weights[0], *reinterpret_cast<const std::int32_t*>(c.a), c.y);
+    case NPL_OP_RMS_NORM: return rms_norm(c);
+    case NPL_OP_ROTATE: return rotate(c);
+    case NPL_OP_ROPE: return rope(c);
+    case NPL_OP_STORE_KV: return store_kv(c);
+    case NPL_OP_ATTENTION: return attention(c, row_of(call.outputs[1], op.outputs, 1));
+    case NPL_OP_ADD: std::transform(c.a, c.a + c.width, c.b, c.y, std::plus()); return;
+    case NPL_OP_ACTIVATION: return activation(c);
+    case NPL_OP_PICK: std::copy_n(call.inputs[0] + c.row.token * c.width, c.width, c.y); return;
+    case NPL_OP_CAUSAL_CONV: return causal_conv(c);
+    default: return;
+  }
+}
+
+// By rows of the matrix, so that each is unpacked once.
+void evaluate_matmul_column(const Call& call, std::size_t column, float* workspace) {
+  const npl_weight& matrix = *call.op.weights[0];
+  const float bias = call.op.weight_count > 1 ? floats(call.op.weights[1])[column] : 0;
+  kit::read_row(matrix, column, workspace);
+  for (std::size_t r = 0; r < call.rows.size(); ++r) {
+    call.outputs[0][r * matrix.rows + column] =
+        dot(workspace, call.inputs[0] + r * matrix.columns, matrix.columns) + bias;
+  }
+}
+
+}  // namespace
+
+std::size_t workspace_floats(const npl_op& op, const npl_limits& limits) {
+  return op.kind == NPL_OP_ATTENTION ? std::size_t{2} * op.state->width + limits.context : op.inputs[0]->width;
+}
+
+void evaluate(const Call& call, const npl_limits& limits) {
+  if (call.rows.empty()) return;
+  const bool matmul = call.op.kind == NPL_OP_MATMUL;
+  const std::size_t stride = workspace_floats(call.op, limits);
+  kit::parallel_for(call.host, matmul ? call.op.weights[0]->rows : call.rows.size(),
+                    [&](std::size_t index, std::size_t thread) {
+                      (matmul ? evaluate_matmul_column : evaluate_row)(call, index, call.workspace + thread * stride);
+                    });
+}
+
+}  // namespace nopal::reference

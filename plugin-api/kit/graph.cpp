@@ -1,0 +1,164 @@
+#include "plugin-api/kit/graph.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace nopal::kit {
+namespace {
+
+bool same_shape(Tensor a, Tensor b) { return a->width == b->width && a->rows == b->rows; }
+bool divides(std::size_t part, std::size_t whole) { return part != 0 && whole % part == 0; }
+
+}  // namespace
+
+void Graph::begin_layer(std::string name) {
+  layer_ = keep(std::move(name));
+  layer_start_ = ops_.size();
+}
+
+Tensor Graph::input(std::string name, std::uint32_t type, std::uint32_t width) {
+  require(width > 0, name.c_str(), "has no width");
+  return tensor(std::move(name), type, NPL_ROWS_TOKENS, width);
+}
+
+const npl_state* Graph::state(std::uint32_t kind, std::uint32_t type, std::uint32_t heads, std::uint32_t width,
+                              std::uint32_t window) {
+  require(heads > 0 && width > 0, "a state", "is empty");
+  require(type != NPL_I8 || width % 4 == 0, "an int8 state", "needs a width that is a multiple of 4");
+  require((kind == NPL_STATE_RING) == (window > 0), "a state", "has a window if and only if it is a ring");
+  const auto id = static_cast<std::uint32_t>(states_.size());
+  return &states_.emplace_back(npl_state{sizeof(npl_state), id, kind, type, heads, width, window});
+}
+
+Tensor Graph::embed(Tensor ids, const npl_weight& table) {
+  require(ids->type == NPL_I32 && ids->width == 1, ids->name, "must be one id a row");
+  return append(NPL_OP_EMBED, table.columns, {ids}, {&table});
+}
+
+Tensor Graph::matmul(Tensor x, const npl_weight& matrix, const npl_weight* bias) {
+  require(matrix.columns == x->width, matrix.name, "is not as wide as its input");
+  if (bias != nullptr) require_vector(*bias, matrix.rows);
+  return append(NPL_OP_MATMUL, matrix.rows, {x}, {&matrix, bias});
+}
+
+Tensor Graph::rms_norm(Tensor x, const npl_weight& gain, float epsilon) {
+  require_vector(gain, gain.columns);
+  require(divides(gain.columns, x->width), gain.name, "does not divide its input's width");
+  return with(npl_norm{sizeof(npl_norm), epsilon}, append(NPL_OP_RMS_NORM, x->width, {x}, {&gain}));
+}
+
+Tensor Graph::rotate(Tensor x, const npl_weight& scales, const npl_weight& mix, bool transposed) {
+  require_vector(scales, x->width);
+  require(mix.type == NPL_F32 && mix.rows == mix.columns && divides(mix.rows, x->width) &&
+              std::has_single_bit(x->width / mix.rows),
+          mix.name, "must be a square float matrix that leaves a power of two of the width");
+  return with(npl_rotate{sizeof(npl_rotate), transposed}, append(NPL_OP_ROTATE, x->width, {x}, {&scales, &mix}));
+}
+
+Tensor Graph::rope(Tensor x, const npl_weight& frequencies) {
+  require_vector(frequencies, frequencies.columns);
+  require(divides(std::size_t{2} * frequencies.columns, x->width), frequencies.name, "does not fit the heads");
+  return append(NPL_OP_ROPE, x->width, {x}, {&frequencies});
+}
+
+void Graph::store_kv(Tensor keys, Tensor values, const npl_state* state) {
+  require(state->kind == NPL_STATE_APPENDED || state->kind == NPL_STATE_RING, keys->name, "cannot go in that state");
+  require(same_shape(keys, values) && keys->rows == NPL_ROWS_TOKENS &&
+              keys->width == std::size_t{state->heads} * state->width,
+          keys->name, "and its values must have the shape of their state");
+  append(NPL_OP_STORE_KV, 0, {keys, values}, {}, state);
+}
+
+Tensor Graph::attention(Tensor queries, const npl_state* state, float scale, bool causal) {
+  require(state->kind != NPL_STATE_FIXED && divides(std::size_t{state->heads} * state->width, queries->width),
+          queries->name, "must have a multiple of its state's heads");
+  return with(npl_attention{sizeof(npl_attention), scale, causal},
+              append(NPL_OP_ATTENTION, queries->width, {queries}, {}, state));
+}
+
+Tensor Graph::tap_probabilities(std::vector<std::uint32_t> heads, std::uint32_t positions) {
+  require(!ops_.empty() && ops_.back()->kind == NPL_OP_ATTENTION, "a tap on probabilities", "must follow attention");
+  Node& node = nodes_.back();
+  const Tensor queries = node.inputs[0];
+  require(positions > 0 && !heads.empty() &&
+              *std::max_element(heads.begin(), heads.end()) < queries->width / node.op.state->width,
+          queries->name, "does not have the listed heads");
+  auto& attention = std::get<npl_attention>(node.parameters);
+  attention.listed_head_count = static_cast<std::uint32_t>(heads.size());
+  attention.listed_heads = head_lists_.emplace_back(std::move(heads)).data();
+  node.op.output_count = 2;
+  return node.outputs[1] = tensor(std::string(node.outputs[0]->name) + ".p", NPL_F32, queries->rows,
+                                  attention.listed_head_count * positions);
+}
+
+Tensor Graph::add(Tensor a, Tensor b) {
+  require(same_shape(a, b), b->name, "differs in shape from what it is added to");
+  return append(NPL_OP_ADD, a->width, {a, b});
+}
+
+Tensor Graph::activation(std::uint32_t function, Tensor a, Tensor b) {
+  require(b == nullptr || same_shape(a, b), a->name, "differs in shape from what it gates");
+  return with(npl_activation{sizeof(npl_activation), function}, append(NPL_OP_ACTIVATION, a->width, {a, b}));
+}
+
+Tensor Graph::pick(Tensor x) {
+  require(x->rows == NPL_ROWS_TOKENS, x->name, "is already picked");
+  return append(NPL_OP_PICK, x->width, {x});
+}
+
+Tensor Graph::causal_conv(Tensor x, const npl_weight& taps) {
+  require(taps.type == NPL_F32 && taps.rows > 1 && taps.columns == x->width && x->rows == NPL_ROWS_TOKENS, taps.name,
+          "must be two or more rows of floats, as wide as its input");
+  return append(NPL_OP_CAUSAL_CONV, x->width, {x}, {&taps}, state(NPL_STATE_FIXED, NPL_F32, taps.rows - 1, x->width));
+}
+
+const char* Graph::keep(std::string text) { return names_.emplace_back(std::move(text)).c_str(); }
+
+Tensor Graph::tensor(std::string name, std::uint32_t type, std::uint32_t rows, std::uint32_t width) {
+  const auto id = static_cast<std::uint32_t>(tensors_.size());
+  return &tensors_.emplace_back(npl_tensor{sizeof(npl_tensor), keep(std::move(name)), id, type, rows, width});
+}
+
+Tensor Graph::append(std::uint32_t kind, std::uint32_t width, std::initializer_list<Tensor> inputs,
+                     std::initializer_list<const npl_weight*> weights, const npl_state* state) {
+  for (const Tensor input : inputs) {
+    if (input != nullptr) require(kind == NPL_OP_EMBED || input->type == NPL_F32, input->name, "must hold floats");
+  }
+  for (const npl_weight* weight : weights) {
+    if (weight != nullptr) require(weight->rows > 0 && weight->columns > 0, weight->name, "is empty");
+  }
+  Node& node = nodes_.emplace_back();
+  npl_op& op = node.op;
+  op = {sizeof op, kind, 1, layer_, node.inputs.data(), node.outputs.data(), node.weights.data(), 0, 0, 0, state};
+  for (const Tensor input : inputs) {
+    if (input != nullptr) node.inputs[op.input_count++] = input;
+  }
+  for (const npl_weight* weight : weights) {
+    if (weight != nullptr) node.weights[op.weight_count++] = &weights_.emplace_back(*weight);
+  }
+  if (width > 0) {
+    const std::uint32_t rows = kind == NPL_OP_PICK ? std::uint32_t{NPL_ROWS_WANTED} : node.inputs[0]->rows;
+    const std::string name = std::string(layer_) + "." + op_name(kind) + std::to_string(ops_.size() - layer_start_);
+    node.outputs[op.output_count++] = tensor(name, NPL_F32, rows, width);
+  }
+  ops_.push_back(&op);
+  return node.outputs[0];
+}
+
+template <class Parameters>
+Tensor Graph::with(Parameters parameters, Tensor output) {
+  Node& node = nodes_.back();
+  node.op.parameters = &node.parameters.emplace<Parameters>(parameters);
+  return output;
+}
+
+void Graph::require(bool condition, const char* subject, const char* rule) const {
+  if (!condition) throw ShapeError(std::string("in layer ") + layer_ + ", " + subject + " " + rule);
+}
+
+void Graph::require_vector(const npl_weight& weight, std::size_t length) const {
+  require(weight.type == NPL_F32 && weight.rows == 1 && weight.columns == length, weight.name,
+          "is not a float vector of the right length");
+}
+
+}  // namespace nopal::kit
