@@ -1,0 +1,53 @@
+// Runs a program, one step at a time. It holds the memory that a run needs, so each thread uses its own.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "host/program.h"
+#include "host/state.h"
+#include "support/mapping.h"
+
+namespace nopal::host {
+
+struct Step {
+  SequenceState* state;
+  std::uint32_t tokens;
+  std::uint32_t wanted;
+};
+
+class Executor {
+ public:
+  explicit Executor(const Program& program);
+
+  // The buffers are in the order of the program's inputs and outputs. No state advances unless every span succeeds.
+  // Allocates nothing.
+  void run(Phase phase, std::span<const Step> steps, std::span<const void* const> inputs,
+           std::span<void* const> outputs);
+
+  // Those that have run since `forget_backends`, in order of first use.
+  const std::vector<const Backend*>& backends_used() const { return backends_used_; }
+  void forget_backends() { backends_used_.clear(); }
+
+  // From now on, sums the time of each op of the program, from zero.
+  void start_profile() { op_seconds_.assign(program_.ops().size(), 0); }
+  std::span<const double> op_seconds() const { return op_seconds_; }
+
+  // Gives scratch memory back; the next run takes it again.
+  void trim() const { memory_.release(); }
+
+ private:
+  void prepare(std::span<const Step> steps);
+  void run_span(const CompiledSpan& span, const npl_run& whole, void* scratch);
+
+  const Program& program_;
+  Mapping memory_;
+  std::vector<npl_sequence> sequences_;
+  std::vector<const npl_sequence*> sequence_pointers_;
+  std::vector<const void*> span_inputs_;
+  std::vector<void*> span_outputs_;
+  std::vector<const Backend*> backends_used_;
+  std::vector<double> op_seconds_;
+};
+
+}  // namespace nopal::host

@@ -1,0 +1,120 @@
+#include "host/state.h"
+
+#include <algorithm>
+
+#include "plugin-api/kit/layout.h"
+#include "support/error.h"
+
+namespace nopal::host {
+namespace {
+
+using kit::kPagePositions;
+
+std::size_t fixed_floats(const npl_state& state) { return std::size_t{state.heads} * state.width; }
+
+std::size_t ring_pages(const npl_state& state, const npl_limits& limits) {
+  return kit::ceil_div(std::min<std::size_t>(std::size_t{state.window} + limits.tokens, limits.context),
+                       kPagePositions);
+}
+
+std::size_t bounded_bytes(const npl_state& state, const npl_limits& limits) {
+  if (state.kind == NPL_STATE_RING) return ring_pages(state, limits) * kit::page_bytes(state);
+  return state.kind == NPL_STATE_FIXED ? kit::round_up(2 * fixed_floats(state) * sizeof(float), kit::kLineBytes) : 0;
+}
+
+}  // namespace
+
+SequenceState::SequenceState(const kit::Graph& graph, const npl_limits& limits) : context_(limits.context) {
+  std::size_t bounded_size = 0;
+  for (const npl_state& state : graph.states()) {
+    if (state.kind == NPL_STATE_APPENDED) appended_stride_ += kit::page_bytes(state);
+    bounded_size += bounded_bytes(state, limits);
+  }
+  const std::size_t context_pages = kit::ceil_div(context_, kPagePositions);
+  appended_ = Mapping::reserve(context_pages * appended_stride_);
+  bounded_ = Mapping::allocate(bounded_size);
+
+  std::byte *appended = appended_.data(), *bounded = bounded_.data();
+  slots_.reserve(graph.states().size());
+  for (const npl_state& state : graph.states()) {
+    Slot& slot = slots_.emplace_back(Slot{state});
+    if (state.kind == NPL_STATE_APPENDED) {
+      for (std::size_t page = 0; page < context_pages; ++page) slot.pages.push_back(appended + page * appended_stride_);
+      appended += kit::page_bytes(state);
+    } else if (state.kind == NPL_STATE_RING) {
+      for (std::size_t page = 0; page < ring_pages(state, limits); ++page) {
+        slot.pages.push_back(bounded + page * kit::page_bytes(state));
+      }
+    } else if (state.kind == NPL_STATE_FIXED) {
+      slot.memory.previous = reinterpret_cast<float*>(bounded);
+      slot.memory.next = reinterpret_cast<float*>(bounded) + fixed_floats(state);
+    }
+    bounded += bounded_bytes(state, limits);
+    slot.memory.pages = slot.pages.data();
+    slot.memory.page_count = static_cast<std::uint32_t>(slot.pages.size());
+    memories_.push_back(&slot.memory);
+  }
+}
+
+const npl_state_memory* const* SequenceState::prepare(std::uint32_t tokens) {
+  if (tokens > context_ - position_) {
+    fail(ErrorKind::kTooLong, "{} tokens do not fit a context of {}", std::uint64_t{position_} + tokens, context_);
+  }
+  const auto pages = static_cast<std::uint32_t>(kit::ceil_div(position_ + tokens, kPagePositions));
+  if (pages > committed_pages_) {
+    appended_.commit(pages * appended_stride_);
+    committed_pages_ = pages;
+  }
+  furthest_written_ = std::max(furthest_written_, position_ + tokens);
+  return memories_.data();
+}
+
+void SequenceState::commit(std::uint32_t tokens) {
+  position_ += tokens;
+  for (Slot& slot : slots_) {
+    if (slot.state.kind != NPL_STATE_FIXED) continue;
+    slot.memory.next = const_cast<float*>(std::exchange(slot.memory.previous, slot.memory.next));
+  }
+}
+
+std::uint32_t SequenceState::rewind(std::uint32_t position) {
+  if (position >= position_) return position_;
+  const auto has_forgotten = [&](const Slot& slot) {
+    const std::uint32_t oldest_needed = position - std::min(position, slot.state.window);
+    return slot.state.kind == NPL_STATE_FIXED ||
+           (slot.state.kind == NPL_STATE_RING &&
+            furthest_written_ > oldest_needed + slot.pages.size() * kPagePositions);
+  };
+  position_ = std::any_of(slots_.begin(), slots_.end(), has_forgotten) ? 0 : position;
+  if (position_ == 0) {
+    furthest_written_ = 0;
+    zero_fixed_states();
+  }
+  return position_;
+}
+
+void SequenceState::clear() {
+  appended_.release();
+  bounded_.release();
+  position_ = furthest_written_ = 0;
+  zero_fixed_states();
+}
+
+void SequenceState::share(const npl_state& reader, const SequenceState& source, const npl_state& written) {
+  if (reader.kind != NPL_STATE_READ_ONLY || written.kind != NPL_STATE_APPENDED || reader.type != written.type ||
+      reader.heads != written.heads || reader.width != written.width || source.position_ > context_) {
+    fail(ErrorKind::kInvalidArgument, "a read-only state can show only an appended state of its own shape");
+  }
+  npl_state_memory& memory = slots_.at(reader.id).memory;
+  memory = source.slots_.at(written.id).memory;
+  memory.length = source.position_;
+}
+
+void SequenceState::zero_fixed_states() {
+  for (const Slot& slot : slots_) {
+    if (slot.state.kind != NPL_STATE_FIXED) continue;
+    std::fill_n(const_cast<float*>(slot.memory.previous), fixed_floats(slot.state), 0.0F);
+  }
+}
+
+}  // namespace nopal::host

@@ -1,0 +1,54 @@
+// One sequence's state. The host owns it, so any backend can take the next step.
+#pragma once
+
+#include <nopal/plugin.h>
+
+#include <span>
+#include <vector>
+
+#include "plugin-api/kit/graph.h"
+#include "support/mapping.h"
+
+namespace nopal::host {
+
+class SequenceState {
+ public:
+  // Reserves address space for `limits.context` positions. Memory is taken only as they fill.
+  SequenceState(const kit::Graph& graph, const npl_limits& limits);
+
+  std::uint32_t position() const { return position_; }
+
+  // Makes room for a step. The result is valid until the next call that changes this state.
+  const npl_state_memory* const* prepare(std::uint32_t tokens);
+  // Counts the prepared step, once all of it has succeeded.
+  void commit(std::uint32_t tokens);
+  // Goes back to `position` if the state can, and to 0 if a ring or a fixed state has forgotten it. Returns which.
+  std::uint32_t rewind(std::uint32_t position);
+  // Forgets everything, and gives the memory back.
+  void clear();
+
+  // Lets a read-only state show what `source`, which must outlive its use, has appended.
+  void share(const npl_state& reader, const SequenceState& source, const npl_state& written);
+
+ private:
+  struct Slot {
+    npl_state state;
+    std::vector<void*> pages;
+    npl_state_memory memory{sizeof(npl_state_memory)};
+  };
+
+  void zero_fixed_states();
+
+  std::uint32_t context_;
+  std::uint32_t position_ = 0;
+  std::uint32_t furthest_written_ = 0;  // since position 0; a ring has lost what lies a lap before it
+  std::uint32_t committed_pages_ = 0;
+  // The n-th pages of all appended states lie together, so that one growing range holds them.
+  std::size_t appended_stride_ = 0;
+  Mapping appended_;
+  Mapping bounded_;  // rings and fixed states
+  std::vector<Slot> slots_;
+  std::vector<const npl_state_memory*> memories_;
+};
+
+}  // namespace nopal::host
