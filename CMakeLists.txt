@@ -9,9 +9,13 @@ option(NOPAL_WITH_NETWORK "Download models" ON)
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 
+add_subdirectory(plugin-api)
+add_subdirectory(backends)
+
 if(NOPAL_BUILD_RUNTIME)
   include(cmake/Dependencies.cmake)
   add_subdirectory(support)
+  add_subdirectory(host)
   add_subdirectory(models)
 endif()
 

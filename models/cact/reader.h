@@ -1,0 +1,60 @@
+// An open .cact file. Opening checks the header and the directory; `verify` checks the tensors.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/cact/format.h"
+#include "models/cact/tensor.h"
+#include "support/file.h"
+#include "support/json_fwd.h"
+#include "support/mapping.h"
+
+namespace nopal::cact {
+
+class Reader {
+ public:
+  // The model starts at `offset`, a multiple of 4. At offset 0 it must be the whole file.
+  explicit Reader(const File& file, std::uint64_t offset = 0);
+  // The bytes, aligned to 8, must outlive the reader.
+  Reader(std::span<const std::byte> bytes, std::string name);
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  ~Reader();
+
+  const std::string& name() const { return name_; }
+  const Header& header() const { return header_; }
+  const Json& metadata() const { return *metadata_; }
+  // In the order of the file.
+  std::span<const Tensor> tensors() const { return tensors_; }
+  // Null if there is none.
+  const Tensor* find(std::string_view name) const;
+  // Of everything but blobs.
+  std::uint64_t weight_bytes() const;
+
+  // Reads every byte, and names the first tensor that is damaged.
+  void verify() const;
+  // Gives the resident pages back. They return as they are used.
+  void release_pages() const { mapping_.release(); }
+
+ private:
+  void read(std::uint64_t offset, bool exact_size);
+  void read_header(bool exact_size);
+  void read_entry(const Entry& entry, std::string_view names, std::uint64_t expected_offset);
+  [[noreturn]] void damaged(std::string_view detail) const;
+
+  std::string name_;
+  Mapping mapping_;
+  std::span<const std::byte> bytes_;
+  Header header_{};
+  std::unique_ptr<Json> metadata_;
+  std::vector<Tensor> tensors_;
+  std::vector<const Tensor*> by_name_;
+};
+
+// Opens a file, and verifies it unless a stamp in `stamps` shows that this very file has passed before.
+std::unique_ptr<Reader> open_verified(const Path& path, const Path& stamps);
+
+}  // namespace nopal::cact

@@ -1,0 +1,51 @@
+#include "models/cact/tensor.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "models/cact/format.h"
+#include "plugin-api/kit/layout.h"
+
+namespace nopal::cact {
+
+CodebookLayout::CodebookLayout(const Shape& shape)
+    : scales_offset(std::max(kAlignment, std::size_t{1} << shape.bits)),
+      codes_offset(scales_offset + kit::round_up(shape.rows, kit::kPanelRows) * sizeof(float)) {}
+
+std::size_t stored_bytes(const Shape& shape) {
+  const std::size_t lead = shape.type == NPL_CODEBOOK ? CodebookLayout(shape).codes_offset : 0;
+  return lead + kit::weight_bytes(shape.type, shape.bits, shape.rows, shape.columns);
+}
+
+Tensor describe(const char* name, const Shape& shape, std::span<const std::byte> stored) {
+  npl_weight weight{sizeof weight, name,       shape.type,    shape.rows,
+                    shape.columns, shape.bits, stored.data(), stored.size()};
+  if (shape.type == NPL_CODEBOOK) {
+    const CodebookLayout layout(shape);
+    weight.levels = reinterpret_cast<const std::int8_t*>(stored.data());
+    weight.row_scales = reinterpret_cast<const float*>(stored.data() + layout.scales_offset);
+    weight.data = stored.data() + layout.codes_offset;
+    weight.bytes -= layout.codes_offset;
+  }
+  return {weight, stored};
+}
+
+std::string type_name(const npl_weight& weight) {
+  switch (weight.type) {
+    case NPL_F32: return "f32";
+    case NPL_F16: return "f16";
+    case NPL_CODEBOOK: return "cq" + std::to_string(weight.bits);
+    default: return "bytes";
+  }
+}
+
+OwnedTensor::OwnedTensor(std::string name, const Shape& shape) : name_(std::move(name)), bytes_(stored_bytes(shape)) {
+  static_cast<Tensor&>(*this) = describe(name_.c_str(), shape, bytes_);
+}
+
+OwnedTensor::OwnedTensor(std::string name, std::uint32_t rows, std::span<const float> values)
+    : OwnedTensor(std::move(name), {NPL_F32, 0, rows, static_cast<std::uint32_t>(values.size() / rows)}) {
+  std::memcpy(data(), values.data(), bytes_.size());
+}
+
+}  // namespace nopal::cact

@@ -1,0 +1,66 @@
+#include "models/language/rope.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "support/json.h"
+
+namespace nopal::language {
+namespace {
+
+constexpr double kLargest = 1e12;
+
+// Slow pairs are stretched by the whole factor, fast ones not at all, and those between in proportion.
+void scale_as_llama3(const JsonFields& rope, std::vector<float>& frequencies) {
+  const double factor = rope.number("factor", 1, kLargest), low = rope.number("low_freq_factor", 0, kLargest);
+  const double high = rope.number("high_freq_factor", low + 1e-6, kLargest);
+  const double context = rope.number("original_max_position_embeddings", 1, kLargest);
+  for (float& frequency : frequencies) {
+    const double turns = context * frequency / (2 * std::numbers::pi);
+    frequency *= std::lerp(1 / factor, 1.0, std::clamp((turns - low) / (high - low), 0.0, 1.0));
+  }
+}
+
+// GGUF files store any scaling this way.
+void divide_each(const JsonFields& rope, std::vector<float>& frequencies) {
+  const Json& divisors = rope.at("divisors");
+  const auto is_positive = [](const Json& divisor) { return divisor.is_number() && divisor.get<double>() > 0; };
+  if (!divisors.is_array() || divisors.size() != frequencies.size() ||
+      !std::all_of(divisors.begin(), divisors.end(), is_positive)) {
+    rope.reject("divisors", "a positive number for each rotary pair");
+  }
+  for (std::size_t i = 0; i < frequencies.size(); ++i) frequencies[i] /= divisors[i].get<float>();
+}
+
+}  // namespace
+
+std::vector<float> rope_frequencies(const JsonFields& config, std::uint32_t head_width) {
+  // transformers 5 moved the base and the scaling into one object.
+  const Json none = Json::object();
+  const Json* section = config.find("rope_scaling");
+  if (section == nullptr) section = config.find("rope_parameters");
+  const JsonFields rope(section != nullptr ? *section : none, "the model's RoPE settings");
+  if (config.boolean("rope_interleaved", false)) fail(ErrorKind::kUnsupported, "rope_interleaved is not supported");
+  if (rope.number("partial_rotary_factor", 0, 1, config.number("partial_rotary_factor", 0, 1, 1)) != 1) {
+    fail(ErrorKind::kUnsupported, "partial_rotary_factor is not supported");
+  }
+
+  const double base = rope.number("rope_theta", 1, kLargest, config.number("rope_theta", 1, kLargest, 10000));
+  std::vector<float> frequencies(head_width / 2);
+  for (std::size_t i = 0; i < frequencies.size(); ++i) frequencies[i] = std::pow(base, -2.0 * i / head_width);
+
+  const std::string type = rope.string("rope_type", rope.string("type", "default"));
+  if (type == "linear") {
+    for (float& frequency : frequencies) frequency /= rope.number("factor", 1e-6, kLargest);
+  } else if (type == "llama3") {
+    scale_as_llama3(rope, frequencies);
+  } else if (type == "divisors") {
+    divide_each(rope, frequencies);
+  } else if (type != "default") {
+    fail(ErrorKind::kUnsupported, "RoPE scaling of type \"{:.80}\" is not supported", type);
+  }
+  return frequencies;
+}
+
+}  // namespace nopal::language
