@@ -1,0 +1,1 @@
+nopal_test_driver(template_driver SOURCES template_driver.cpp LINKS nopal_template)
