@@ -13,11 +13,14 @@ namespace nopal {
 class ChatTemplate {
  public:
   // `variables` is null, or an object of those that every rendering sees, such as bos_token and eos_token.
-  // A syntax error is kBadFile, and Jinja that is not implemented is kUnsupported; both name the line.
+  // Errors name the template's line. A syntax error is kBadFile. Jinja that is not implemented is kUnsupported: a tag
+  // here, and a filter, test or method only when a rendering reaches it.
   ChatTemplate(std::string_view source, const Json& variables);
 
   // `messages` is an array; `tools` is an array or null; `extra` is null, or an object of further variables, such as
   // enable_thinking. A template that refuses the chat, or fails on it, is kInvalidArgument; a runaway one is kTooLong.
+  // As in transformers, a message's null fields are dropped, and its reasoning may be under reasoning_content,
+  // thinking or reasoning.
   std::string render(const Json& messages, const Json& tools, bool add_generation_prompt, const Json& extra) const;
 
  private:

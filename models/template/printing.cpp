@@ -68,7 +68,10 @@ void write_repr(TextBuilder& out, const Value& value) {
     case Kind::kInteger:
     case Kind::kHugeInteger:
     case Kind::kFloat: out << number_text(value); break;
-    case Kind::kString: write_string_repr(out, value.text()); break;
+    case Kind::kString:
+      write_string_repr(out << (value.is_markup() ? "Markup(" : ""), value.text());
+      out << (value.is_markup() ? ")" : "");
+      break;
     case Kind::kDict: write_dict_repr(out, value.entries()); break;
     case Kind::kList:
     case Kind::kGenerator:

@@ -64,7 +64,8 @@ Value find(const Call& call, Side side) {
   const std::string_view text = searched_part(call);
   const std::size_t at = find_from(side, call.arena, text, call.text(0));
   if (at == kNowhere) return Value::integer(-1);
-  return Value::integer(count_characters(call.arena, {call.self.text().data(), text.data() + at}));
+  const std::size_t skipped = text.data() - call.self.text().data();
+  return Value::integer(count_characters(call.arena, call.self.text().substr(0, skipped + at)));
 }
 
 Value index(const Call& call, Side side) {
