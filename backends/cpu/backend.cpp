@@ -1,0 +1,88 @@
+#include "backends/cpu/backend.h"
+
+#include <algorithm>
+#include <numeric>
+#include <string>
+
+#include "plugin-api/kit/export.h"
+
+namespace nopal::cpu {
+namespace {
+
+// 255 * 127 * this fits 32 bits.
+constexpr std::size_t kMaxColumns = 65536;
+// The widest tier's vector.
+constexpr std::size_t kLanes = 16;
+
+const Kernels& choose(const npl_host& host, std::span<const Tier> tiers) {
+  for (std::size_t i = 0; i < host.option_count; ++i) {
+    const std::string key = host.option_keys[i], value = host.option_values[i];
+    if (key != "kernels") throw std::invalid_argument("unknown option " + key + "; the only one is kernels");
+    const auto named =
+        std::find_if(tiers.begin(), tiers.end(), [&](const Tier& tier) { return tier.kernels->name == value; });
+    if (named == tiers.end()) {
+      std::string known;
+      for (const Tier& tier : tiers) known.append(" ").append(tier.kernels->name);
+      throw std::invalid_argument("there are no kernels called " + value + "; there are:" + known);
+    }
+    tiers = {named, 1};
+  }
+  for (const Tier& tier : tiers) {
+    if (tier.is_supported()) return *tier.kernels;
+  }
+  throw kit::Unavailable(std::string("this CPU lacks ") + tiers.back().needs);
+}
+
+const char* objection_to_matrix(const npl_weight& matrix) {
+  if (matrix.type == NPL_F32) return "float32 matrices have no kernel";
+  if (matrix.type == NPL_F16) return nullptr;
+  if (matrix.columns > kMaxColumns) return "the matrix has more than 65,536 columns";
+  return split_levels(matrix) ? nullptr : "the codebook's levels do not fit an even grid of 64";
+}
+
+}  // namespace
+
+Backend::Backend(const npl_host& host, npl_device& device, std::span<const Tier> tiers)
+    : host(host), kernels(choose(host, tiers)) {
+  device.kind = NPL_DEVICE_CPU;
+  device.description = kernels.name;
+}
+
+const char* Backend::objection(const npl_op& op) {
+  switch (op.kind) {
+    case NPL_OP_EMBED:
+    case NPL_OP_RMS_NORM:
+    case NPL_OP_ROPE:
+    case NPL_OP_ADD:
+    case NPL_OP_ACTIVATION:
+    case NPL_OP_PICK: return nullptr;
+    case NPL_OP_MATMUL: return objection_to_matrix(*op.weights[0]);
+    case NPL_OP_ROTATE:
+      return op.inputs[0]->width / op.weights[1]->rows < kLanes ? "the Hadamard order is below 16" : nullptr;
+    case NPL_OP_STORE_KV:
+    case NPL_OP_ATTENTION:
+      if (op.output_count > 1) return "attention probabilities have no kernel";
+      return op.state->width % kLanes != 0 || op.state->width > kMaxHeadWidth
+                 ? "the head width is not a multiple of 16, up to 512"
+                 : nullptr;
+    default: return "the op has no kernel";
+  }
+}
+
+std::optional<Levels> split_levels(const npl_weight& matrix) {
+  Levels result{{}, 0, 1};
+  if (matrix.bits == 8) return result;
+  const std::span levels(matrix.levels, std::size_t{1} << matrix.bits);
+  result.base = *std::min_element(levels.begin(), levels.end());  // NOLINT(bugprone-signed-char-misuse)
+  int stride = 0;
+  for (const std::int8_t level : levels) stride = std::gcd(stride, level - result.base);
+  result.stride = std::max(stride, 1);
+  for (std::size_t code = 0; code < levels.size(); ++code) {
+    const std::size_t offset = (levels[code] - result.base) / result.stride;
+    if (offset > kMaxOffset || (matrix.bits == 6 && offset != code)) return std::nullopt;
+    if (matrix.bits < 6) result.offsets[code] = static_cast<std::uint8_t>(offset);
+  }
+  return result;
+}
+
+}  // namespace nopal::cpu

@@ -1,0 +1,100 @@
+// The kernels of one tier. They are pure functions: no allocation, no threads, any alignment.
+#pragma once
+
+#include <nopal/plugin.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace nopal::cpu {
+
+// Attention is computed for each run of this many positions alone, and the parts are merged in order. So the result
+// is the same whether threads share out the queries, as in prefill, or the positions, as in decode.
+constexpr std::size_t kChunkPositions = 256;
+constexpr std::size_t kMaxHeadWidth = 512;
+// The most queries that one call attends for.
+constexpr std::size_t kMaxQueries = 4;
+// Rounded rows are padded with zeros to this, and their number is padded to kRoundedRowGroup.
+constexpr std::size_t kRoundedAlignment = 64;
+constexpr std::size_t kRoundedRowGroup = 16;
+constexpr unsigned kMaxOffset = 63;
+
+// Follows the int8 values of a row.
+struct RoundedFooter {
+  float scale;
+  std::int32_t sum;
+};
+
+// A codebook as level = base + stride * offsets[code], with offsets up to kMaxOffset. At 6 bits the offset is the
+// code, and at 8 the level is.
+struct Levels {
+  std::uint8_t offsets[32];
+  std::int32_t base;
+  std::int32_t stride;
+};
+
+struct Product {
+  const npl_weight* matrix;
+  const Levels* levels;
+  const float* bias;  // or null
+  const void* x;      // rounded rows for a codebook, floats for half precision
+  std::size_t x_stride;
+  float* y;
+  std::size_t tokens;
+};
+
+struct Rotation {
+  const float* scales;
+  const float* mix;
+  std::size_t blocks;
+  std::size_t order;  // at least 16
+  bool transposed;
+};
+
+// A query's share of attention from one chunk. Its weighted sum of values lies beside it.
+struct PartialSoftmax {
+  float largest;
+  float total;
+};
+
+struct Query {
+  const float* values;
+  std::uint32_t begin;  // the positions that it sees in the chunk: at least one
+  std::uint32_t end;
+  PartialSoftmax* softmax;
+  float* sum;
+};
+
+struct Chunk {
+  const npl_state* state;
+  const npl_state_memory* memory;
+  std::size_t head;
+  std::size_t first_position;
+  float scale;
+};
+
+struct Kernels {
+  const char* name;
+
+  void (*rms_norm)(const float* x, const float* gain, float epsilon, std::size_t width, float* y);
+  // `workspace` holds one row.
+  void (*rotate)(const Rotation& rotation, const float* x, float* workspace, float* y);
+  // `turns` is `pairs` cosines, then as many sines.
+  void (*rope)(const float* x, const float* turns, std::size_t pairs, std::size_t width, float* y);
+  void (*add)(const float* a, const float* b, std::size_t width, float* y);
+  void (*activation)(std::uint32_t function, const float* a, const float* b, std::size_t width, float* y);
+  void (*round_row)(const float* x, std::size_t width, std::int8_t* y);
+
+  // Panels [first, last). `workspace` holds one unpacked panel, padded like a rounded row.
+  void (*multiply)(const Product& product, std::size_t first, std::size_t last, void* workspace);
+
+  void (*store_kv)(const npl_state& state, const npl_state_memory& memory, std::size_t position, const float* keys,
+                   const float* values);
+  void (*attend)(const Chunk& chunk, const Query* queries, std::size_t count);
+  // Folds a later chunk's share into the running one.
+  void (*merge)(PartialSoftmax& softmax, float* sum, const PartialSoftmax& later, const float* later_sum,
+                std::size_t width);
+  void (*scale)(const float* x, float factor, std::size_t width, float* y);
+};
+
+}  // namespace nopal::cpu

@@ -1,0 +1,152 @@
+// Matrices times rows. Integer sums are exact and float sums go column by column, so a token's result does not depend
+// on which other tokens come with it.
+#pragma once
+
+#include "backends/cpu/kernels/panels.h"
+
+namespace nopal::cpu {
+
+template <class Isa, class Tiles>
+struct MatmulKernel {
+  using V = Vectors<Isa>;
+  using F = typename Isa::F;
+  using I = typename Isa::I;
+  static constexpr std::size_t kLanes = Isa::kLanes, kParts = V::kPerLine;
+  using Line = F[kParts];
+
+  static void multiply(const Product& product, std::size_t first, std::size_t last, void* workspace) {
+    if (product.matrix->type == NPL_F16) {
+      for (std::size_t panel = first; panel < last; ++panel) multiply_half(product, panel);
+      return;
+    }
+    with_constant<8>(product.matrix->bits, [&](auto bits) NOPAL_INLINE_LAMBDA {
+      if constexpr (kit::is_code_width(bits))
+        multiply_codes<bits>(product, first, last, static_cast<std::uint8_t*>(workspace));
+    });
+  }
+
+ private:
+  // One token reads the packed codes directly. More share the cost of unpacking each panel into the cache.
+  template <unsigned Bits>
+  [[gnu::noinline]] static void multiply_codes(const Product& product, std::size_t first, std::size_t last,
+                                               std::uint8_t* unpacked) {
+    const npl_weight& matrix = *product.matrix;
+    const std::size_t bytes = kit::panel_bytes(NPL_CODEBOOK, Bits, matrix.columns);
+    const RoundedRows x{static_cast<const std::int8_t*>(product.x), product.x_stride,
+                        kit::ceil_div(matrix.columns, kit::kBlockColumns)};
+    alignas(kit::kLineBytes) std::int32_t sums[Tiles::kTokens * kit::kPanelRows];
+    Tiles tiles;
+    for (std::size_t panel = first; panel < last; ++panel) {
+      const std::uint8_t* data = static_cast<const std::uint8_t*>(matrix.data) + panel * bytes;
+      const PackedPanel<Isa, Bits> packed(data, *product.levels);
+      if (product.tokens == 1) {
+        multiply_panel<Isa, 1>(packed, x, sums);
+        finish(product, panel, 0, 1, sums);
+        continue;
+      }
+      unpack(packed, x.blocks, unpacked);
+      tiles.arrange(unpacked, x.blocks);
+      // The next panel arrives a share at a time, while this one is in use.
+      const std::size_t share = kit::round_up(bytes / kit::ceil_div(product.tokens, Tiles::kTokens), kit::kLineBytes);
+      const std::uint8_t* ahead = data + bytes;
+      for (std::size_t token = 0; token < product.tokens; token += Tiles::kTokens) {
+        const std::size_t count = lesser(Tiles::kTokens, product.tokens - token);
+        for (const std::uint8_t* end = ahead + share; ahead != end; ahead += kit::kLineBytes)
+          __builtin_prefetch(ahead, 0, 2);
+        tiles.template multiply<Bits == 8>(unpacked, {x.data + token * x.stride, x.stride, x.blocks}, count, sums);
+        finish(product, panel, token, count, sums);
+      }
+    }
+  }
+
+  template <class Panel>
+  NOPAL_INLINE static void unpack(Panel panel, std::size_t blocks, std::uint8_t* target) {
+    for (; blocks > 0; --blocks, target += kit::kBlockQuads * kit::kLineBytes) {
+      unroll<kParts>([&](auto part) NOPAL_INLINE_LAMBDA {
+        typename Isa::B quads[kit::kBlockQuads];
+        unroll<kit::kBlockQuads>([&](auto q) NOPAL_INLINE_LAMBDA { quads[q] = panel.template quad<q>(part); });
+        unroll<kit::kBlockQuads>(
+            [&](auto q) NOPAL_INLINE_LAMBDA { store(target + q * kit::kLineBytes + part * sizeof(I), quads[q]); });
+      });
+      panel.next_block();
+    }
+  }
+
+  [[gnu::noinline]] static void finish(const Product& whole, std::size_t panel, std::size_t token, std::size_t count,
+                                       const std::int32_t* sums) {
+    const npl_weight& matrix = *whole.matrix;
+    const Output output(whole, panel);
+    const std::int32_t stride = whole.levels->stride;
+    const std::int32_t base = matrix.bits == 8 ? -std::int32_t{Isa::kWideBias} : whole.levels->base;
+    const std::size_t x_stride = whole.x_stride;
+    const auto* footers = static_cast<const std::byte*>(whole.x) + kit::round_up(matrix.columns, kRoundedAlignment);
+    Line scales;
+    unroll<kParts>([&](auto part) NOPAL_INLINE_LAMBDA {
+      scales[part] = load<F>(matrix.row_scales + panel * kit::kPanelRows + part * kLanes);
+    });
+    for (const std::size_t end = token + count; token < end; ++token, sums += kit::kPanelRows) {
+      const auto footer = load<RoundedFooter>(footers + token * x_stride);
+      Line line;
+      unroll<kParts>([&](auto part) NOPAL_INLINE_LAMBDA {
+        line[part] =
+            V::to_float(load<I>(sums + part * kLanes) * stride + base * footer.sum) * (scales[part] * footer.scale);
+      });
+      output.put(token, line);
+    }
+  }
+
+  [[gnu::noinline]] static void multiply_half(const Product& product, std::size_t panel) {
+    for (std::size_t token = 0; token < product.tokens; token += Isa::kTileTokens) {
+      with_constant<Isa::kTileTokens>(lesser(Isa::kTileTokens, product.tokens - token),
+                                      [&](auto count) NOPAL_INLINE_LAMBDA { half_tile<count>(product, panel, token); });
+    }
+  }
+
+  template <std::size_t Tokens>
+  [[gnu::noinline]] static void half_tile(const Product& product, std::size_t panel, std::size_t token) {
+    const std::size_t columns = product.matrix->columns;
+    const auto* halves = static_cast<const std::uint16_t*>(product.matrix->data) + panel * columns * kit::kPanelRows;
+    const float* x = static_cast<const float*>(product.x) + token * columns;
+    Line sums[Tokens] = {};
+    for (std::size_t column = 0; column < columns; ++column, halves += kit::kPanelRows) {
+      if constexpr (Tokens < Isa::kTileTokens) __builtin_prefetch(halves + kPrefetchBytes / 2);
+      Line weights;
+      unroll<kParts>([&](auto part) NOPAL_INLINE_LAMBDA { weights[part] = Isa::load_halves(halves + part * kLanes); });
+      unroll<Tokens>([&](auto t) NOPAL_INLINE_LAMBDA {
+        const F value = V::splat(x[t * columns + column]);
+        unroll<kParts>([&](auto part)
+                           NOPAL_INLINE_LAMBDA { sums[t][part] = Isa::fma(weights[part], value, sums[t][part]); });
+      });
+    }
+    const Output output(product, panel);
+    unroll<Tokens>([&](auto t) NOPAL_INLINE_LAMBDA { output.put(token + t, sums[t]); });
+  }
+
+  // One panel's columns of y. The last panel may have fewer than 16.
+  struct Output {
+    NOPAL_INLINE Output(const Product& product, std::size_t panel)
+        : width(product.matrix->rows),
+          count(lesser(kit::kPanelRows, width - panel * kit::kPanelRows)),
+          y(product.y + panel * kit::kPanelRows),
+          bias(product.bias == nullptr ? nullptr : product.bias + panel * kit::kPanelRows) {}
+
+    NOPAL_INLINE void put(std::size_t token, const Line& line) const {
+      float* target = y + token * width;
+      if (count == kit::kPanelRows && bias == nullptr) [[likely]] {
+        unroll<kParts>([&](auto part) NOPAL_INLINE_LAMBDA { store(target + part * kLanes, line[part]); });
+        return;
+      }
+      float values[kit::kPanelRows];
+      unroll<kParts>([&](auto part) NOPAL_INLINE_LAMBDA { store(values + part * kLanes, line[part]); });
+      V::each(count, [&](auto at)
+                         NOPAL_INLINE_LAMBDA { at.put(target, bias == nullptr ? at(values) : at(values) + at(bias)); });
+    }
+
+    std::size_t width;
+    std::size_t count;
+    float* y;
+    const float* bias;
+  };
+};
+
+}  // namespace nopal::cpu

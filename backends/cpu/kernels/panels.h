@@ -1,0 +1,134 @@
+// The integer core of a matmul: a panel of 16 rows against a few tokens.
+#pragma once
+
+#include "backends/cpu/kernels/vector.h"
+
+namespace nopal::cpu {
+
+// Weights come from memory, not from a cache, so they are asked for this far ahead.
+constexpr std::size_t kPrefetchBytes = 2048;
+
+// Reads a panel where it lies in the file. Each quad comes out as a byte a weight: its offset, or at 8 bits its level
+// plus Isa::kWideBias.
+template <class Isa, unsigned Bits>
+class PackedPanel {
+ public:
+  using B = typename Isa::B;
+  static constexpr bool kWide = Bits == 8;
+
+  NOPAL_INLINE PackedPanel(const std::uint8_t* data, const Levels& levels)
+      : block_(data), table_(Isa::table(levels.offsets)) {}
+
+  template <std::size_t Quad>
+  NOPAL_INLINE B quad(std::size_t part) const {
+    constexpr unsigned kLow = kit::low_plane_bits(Bits), kHigh = Bits - kLow;
+    const auto line = [&](std::size_t index)
+                          NOPAL_INLINE_LAMBDA { return load<B>(block_ + index * kit::kLineBytes + part * sizeof(B)); };
+    if constexpr (kWide) {
+      return line(Quad) ^ Isa::kWideBias;
+    } else {
+      const B low = Isa::template field<Quad * kLow % 8, kLow, 0>(line(Quad * kLow / 8));
+      if constexpr (kHigh == 0) {
+        return Isa::lookup16(table_, low);
+      } else if constexpr (Bits == 5) {
+        return Isa::template lookup32<Quad>(table_, low, line(kLow));
+      } else {
+        const B code = low | Isa::template field<Quad * kHigh % 8, kHigh, kLow>(line(kLow + Quad * kHigh / 8));
+        return Bits == 6 ? code : Isa::lookup16(table_, code);
+      }
+    }
+  }
+
+  NOPAL_INLINE void next_block() {
+    unroll<Bits>([&](auto i)
+                     NOPAL_INLINE_LAMBDA { __builtin_prefetch(block_ + kPrefetchBytes + i * kit::kLineBytes); });
+    block_ += Bits * kit::kLineBytes;
+  }
+
+ private:
+  const std::uint8_t* block_;
+  typename Isa::Table table_;
+};
+
+// Reads what a PackedPanel gave, from a buffer.
+template <class Isa, bool Wide>
+struct UnpackedPanel {
+  static constexpr bool kWide = Wide;
+
+  template <std::size_t Quad>
+  NOPAL_INLINE typename Isa::B quad(std::size_t part) const {
+    return load<typename Isa::B>(block + Quad * kit::kLineBytes + part * sizeof(typename Isa::B));
+  }
+  NOPAL_INLINE void next_block() { block += kit::kBlockQuads * kit::kLineBytes; }
+
+  const std::uint8_t* block;
+};
+
+struct RoundedRows {
+  const std::int8_t* data;
+  std::size_t stride;
+  std::size_t blocks;
+};
+
+// Writes sums[token][16].
+template <class Isa, std::size_t Tokens, class Panel>
+[[gnu::noinline]] void multiply_panel(Panel panel, RoundedRows x, std::int32_t* sums) {
+  using I = typename Isa::I;
+  constexpr std::size_t kParts = Vectors<Isa>::kPerLine, kSums = Tokens * kParts;
+  constexpr bool kNarrow = Isa::kNarrowSums && !Panel::kWide;
+  // A dot product takes several cycles, so too few sums are split into independent chains.
+  constexpr std::size_t kChains = Isa::kNarrowSums || kSums >= 4 ? 1 : 4 / kSums;
+
+  // With narrow sums, the registers go to those, and the wide ones stay in memory.
+  I wide[kChains][kSums] = {};
+  if constexpr (kNarrow) unroll<kSums>([&](auto i) NOPAL_INLINE_LAMBDA { store(sums + i * Isa::kLanes, I{}); });
+  for (const std::int8_t *block = x.data, *end = block + x.blocks * kit::kBlockColumns; block != end;
+       block += kit::kBlockColumns) {
+    [[maybe_unused]] typename Isa::Narrow narrow[kSums];
+    unroll<kit::kBlockQuads>([&](auto q) NOPAL_INLINE_LAMBDA {
+      typename Isa::B weights[kParts];
+      unroll<kParts>([&](auto part) NOPAL_INLINE_LAMBDA { weights[part] = panel.template quad<q>(part); });
+      unroll<Tokens>([&](auto t) NOPAL_INLINE_LAMBDA {
+        const auto values = Isa::template activations<q>(block + t * x.stride);
+        unroll<kParts>([&](auto part) NOPAL_INLINE_LAMBDA {
+          constexpr std::size_t kAt = t * kParts + part;
+          if constexpr (kNarrow) {
+            Isa::template dot_narrow<q == 0>(narrow[kAt], weights[part], values);
+          } else {
+            Isa::template dot<q>(wide[q % kChains][kAt], weights[part], values);
+          }
+        });
+      });
+    });
+    if constexpr (kNarrow) {
+      unroll<kSums>([&](auto i) NOPAL_INLINE_LAMBDA {
+        store(sums + i * Isa::kLanes, Isa::widen(load<I>(sums + i * Isa::kLanes), narrow[i]));
+      });
+    }
+    panel.next_block();
+  }
+  if constexpr (!kNarrow) {
+    unroll<kSums>([&](auto i) NOPAL_INLINE_LAMBDA {
+      unroll<kChains - 1>([&](auto chain) NOPAL_INLINE_LAMBDA { wide[0][i] += wide[chain + 1][i]; });
+      store(sums + i * Isa::kLanes, wide[0][i]);
+    });
+  }
+}
+
+// How most tiers multiply an unpacked panel. One with matrix instructions brings its own.
+template <class Isa>
+struct DotTiles {
+  static constexpr std::size_t kTokens = Isa::kTileTokens;
+
+  // May reorder a freshly unpacked panel.
+  NOPAL_INLINE void arrange(std::uint8_t* /*panel*/, std::size_t /*blocks*/) {}
+
+  template <bool Wide>
+  NOPAL_INLINE void multiply(const std::uint8_t* panel, RoundedRows x, std::size_t tokens, std::int32_t* sums) {
+    with_constant<kTokens>(tokens, [&](auto count) NOPAL_INLINE_LAMBDA {
+      multiply_panel<Isa, count>(UnpackedPanel<Isa, Wide>{panel}, x, sums);
+    });
+  }
+};
+
+}  // namespace nopal::cpu

@@ -1,0 +1,110 @@
+// Kernels that take one row to another.
+#pragma once
+
+#include "backends/cpu/kernels/vector.h"
+
+namespace nopal::cpu {
+
+template <class Isa>
+struct RowKernels {
+  using V = Vectors<Isa>;
+  using F = typename Isa::F;
+  using I = typename Isa::I;
+  static constexpr std::size_t kLanes = Isa::kLanes;
+
+  static void rms_norm(const float* x, const float* gain, float epsilon, std::size_t width, float* y) {
+    F squares[4] = {};  // taken in turn, to hide the latency of the sum
+    V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA {
+      const F oldest = Isa::fma(at(x), at(x), squares[0]);
+      unroll<3>([&](auto i) NOPAL_INLINE_LAMBDA { squares[i] = squares[i + 1]; });
+      squares[3] = oldest;
+    });
+    const float total = V::sums((squares[0] + squares[1]) + (squares[2] + squares[3]))[0];
+    const float factor = 1 / __builtin_sqrtf(total / static_cast<float>(width) + epsilon);
+    V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA { at.put(y, at(x) * factor * at(gain)); });
+  }
+
+  static void rope(const float* x, const float* turns, std::size_t pairs, std::size_t width, float* y) {
+    for (const float* end = x + width; x != end; x += 2 * pairs, y += 2 * pairs) {
+      V::each(pairs, [&](auto at) NOPAL_INLINE_LAMBDA {
+        const F a = at(x), b = at(x + pairs), cos = at(turns), sin = at(turns + pairs);
+        at.put(y, Isa::fma(a, cos, -(b * sin)));
+        at.put(y + pairs, Isa::fma(a, sin, b * cos));
+      });
+    }
+  }
+
+  static void add(const float* a, const float* b, std::size_t width, float* y) {
+    V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA { at.put(y, at(a) + at(b)); });
+  }
+
+  static void scale(const float* x, float factor, std::size_t width, float* y) {
+    V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA { at.put(y, at(x) * factor); });
+  }
+
+  static void activation(std::uint32_t function, const float* a, const float* b, std::size_t width, float* y) {
+    const auto apply = [&](auto transform) NOPAL_INLINE_LAMBDA {
+      V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA {
+        const F value = transform(at(a));
+        at.put(y, b == nullptr ? value : value * at(b));
+      });
+    };
+    const auto gate = [](F x, F logit)
+                          NOPAL_INLINE_LAMBDA { return x / (1.0F + V::exp(-Isa::max(V::splat(-87.0F), logit))); };
+    if (function == NPL_SILU) {
+      apply([&](F x) NOPAL_INLINE_LAMBDA { return gate(x, x); });
+    } else if (function == NPL_GELU_TANH) {
+      apply([&](F x) NOPAL_INLINE_LAMBDA {
+        return gate(x, x * Isa::fma(x * x, V::splat(0.0713548163F), V::splat(1.59576912F)));
+      });
+    } else {
+      apply([](F x) NOPAL_INLINE_LAMBDA { return x; });
+    }
+  }
+
+  // One scale for the row. A tier with 16-bit sums adds 16 products before widening: two of every four columns, over
+  // a block. That is exact if those activations' positive parts, and likewise their negative parts, total at most
+  // 32767 / kMaxOffset = 520. The scale sees to it, leaving 8 for rounding. On a rotated row, which is nearly
+  // Gaussian, it seldom has to grow, and then by a few percent.
+  static void round_row(const float* x, std::size_t width, std::int8_t* y) {
+    constexpr std::size_t kBlock = kit::kBlockColumns;
+    constexpr float kLargestPartialSum = 511.5F;
+    const std::size_t whole = width / kBlock * kBlock, padded = kit::round_up(width, kRoundedAlignment);
+    float tail[kBlock] = {};
+    if (whole < width) __builtin_memcpy(tail, x + whole, (width - whole) * sizeof(float));
+
+    F most{}, most_partial{};
+    for (std::size_t first = 0; first < width; first += kBlock) {
+      const float* block = first < whole ? x + first : tail;
+      F magnitudes{}, values{}, block_most{};
+      unroll<kBlock / kLanes>([&](auto i) NOPAL_INLINE_LAMBDA {
+        const F value = load<F>(block + i * kLanes);
+        block_most = i == 0 ? V::abs(value) : Isa::max(block_most, V::abs(value));
+        magnitudes = i == 0 ? V::abs(value) : magnitudes + V::abs(value);
+        values = i == 0 ? value : values + value;
+      });
+      most = Isa::max(most, block_most);
+      if constexpr (Isa::kNarrowSums) {
+        const auto by_lane = [](F v) NOPAL_INLINE_LAMBDA { return V::template sums<4>(v + V::template swap<1>(v)); };
+        most_partial = Isa::max(most_partial, by_lane(magnitudes) + V::abs(by_lane(values)));  // twice the larger part
+      }
+    }
+    const float scale = greater(V::largest(most) / 127, V::largest(most_partial) / (2 * kLargestPartialSum));
+
+    const float factor = V::inverse(scale);
+    I sums{};
+    std::size_t first = 0;
+    for (; first < width; first += kBlock) {
+      const float* block = first < whole ? x + first : tail;
+      unroll<kBlock / kLanes>([&](auto i) NOPAL_INLINE_LAMBDA {
+        const I rounded = Isa::round(load<F>(block + i * kLanes) * factor);
+        Isa::store_int8(y + first + i * kLanes, rounded);
+        sums += rounded;
+      });
+    }
+    if (first < padded) __builtin_memset(y + first, 0, kBlock);
+    store(y + padded, RoundedFooter{scale, V::sums(sums)[0]});
+  }
+};
+
+}  // namespace nopal::cpu

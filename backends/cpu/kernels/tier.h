@@ -1,0 +1,29 @@
+// Makes a tier's table of kernels from its instruction set.
+#pragma once
+
+#include "backends/cpu/kernels/attention.h"
+#include "backends/cpu/kernels/matmul.h"
+#include "backends/cpu/kernels/rotate.h"
+#include "backends/cpu/kernels/rows.h"
+
+namespace nopal::cpu {
+
+template <class Isa, class Tiles = DotTiles<Isa>>
+constexpr Kernels make_kernels(const char* name) {
+  return {
+      .name = name,
+      .rms_norm = RowKernels<Isa>::rms_norm,
+      .rotate = RotateKernel<Isa>::rotate,
+      .rope = RowKernels<Isa>::rope,
+      .add = RowKernels<Isa>::add,
+      .activation = RowKernels<Isa>::activation,
+      .round_row = RowKernels<Isa>::round_row,
+      .multiply = MatmulKernel<Isa, Tiles>::multiply,
+      .store_kv = AttentionKernels<Isa>::store_kv,
+      .attend = AttentionKernels<Isa>::attend,
+      .merge = AttentionKernels<Isa>::merge,
+      .scale = RowKernels<Isa>::scale,
+  };
+}
+
+}  // namespace nopal::cpu

@@ -1,0 +1,57 @@
+#include "backends/cpu/stages.h"
+#include "plugin-api/kit/export.h"
+#include "plugin-api/kit/layout.h"
+
+namespace nopal::cpu {
+namespace {
+
+// Weights times tokens in a task: enough to hide the cost of claiming it, and few enough to end together.
+constexpr std::size_t kTaskProducts = 24576;
+
+std::size_t panels_of(const Step& step) { return kit::ceil_div(step.op->weights[0]->rows, kit::kPanelRows); }
+
+}  // namespace
+
+std::size_t matmul_workspace_bytes(const npl_op& op) {
+  return op.weights[0]->type == NPL_CODEBOOK
+             ? kit::round_up(op.weights[0]->columns, kRoundedAlignment) * kit::kPanelRows
+             : 0;
+}
+
+void run_matmuls(const Context& context) {
+  OpTimer timer(context.run.op_seconds);
+  const std::size_t tokens = context.rows.size();
+  const std::size_t per_task =
+      std::max<std::size_t>(1, kTaskProducts / (context.steps[0].op->weights[0]->columns * kit::kPanelRows * tokens));
+  std::size_t panels = 0;
+  for (const Step& step : context.steps) panels += panels_of(step);
+
+  kit::parallel_for(context.host, kit::ceil_div(panels, per_task), [&](std::size_t task, std::size_t thread) {
+    // The stage's panels are numbered through all its matrices.
+    const std::size_t first = task * per_task, last = first + per_task;
+    std::size_t start = 0;
+    for (const Step& step : context.steps) {
+      const std::size_t end = start + panels_of(step);
+      if (first < end && last > start) {
+        const npl_op& op = *step.op;
+        const Product product{op.weights[0],
+                              &step.levels,
+                              op.weight_count > 1 ? kit::floats(op.weights[1]) : nullptr,
+                              step.a.at(context.run),
+                              step.a.row_stride,
+                              step.y.at(context.run),
+                              tokens};
+        context.kernels.multiply(product, std::max(first, start) - start, std::min(last, end) - start,
+                                 context.plan.workspace.at(context.run, 0, thread));
+      }
+      start = end;
+    }
+  });
+
+  if (const double seconds = timer.lap(); seconds > 0) {
+    for (const Step& step : context.steps)
+      timer.charge(step, seconds * static_cast<double>(panels_of(step)) / static_cast<double>(panels));
+  }
+}
+
+}  // namespace nopal::cpu

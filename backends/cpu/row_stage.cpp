@@ -1,0 +1,75 @@
+#include <cmath>
+
+#include "backends/cpu/stages.h"
+#include "plugin-api/kit/export.h"
+#include "plugin-api/kit/weights.h"
+
+namespace nopal::cpu {
+namespace {
+
+using kit::floats;
+using kit::parameters;
+
+// Neighbouring positions share cache lines in an int8 state, so one thread takes several.
+constexpr std::size_t kRowsPerTask = 4;
+
+void write_turns(const npl_weight& frequencies, std::uint32_t position, float* turns) {
+  for (std::size_t i = 0; i < frequencies.columns; ++i) {
+    const float angle = static_cast<float>(position) * floats(&frequencies)[i];
+    turns[i] = std::cos(angle);
+    turns[frequencies.columns + i] = std::sin(angle);
+  }
+}
+
+void run_step(const Context& context, const Step& step, std::size_t index, std::size_t thread) {
+  const Kernels& kernels = context.kernels;
+  const npl_op& op = *step.op;
+  const kit::Row& row = context.rows[index];
+  const std::size_t width = op.inputs[0]->width;
+  const float* a = step.a.at(context.run, op.kind == NPL_OP_PICK ? row.token : index, thread);
+  const float* b = step.b.at(context.run, index, thread);
+  float* y = step.y.at(context.run, index, thread);
+
+  if (step.kind == Step::kRound) return kernels.round_row(a, width, reinterpret_cast<std::int8_t*>(y));
+  if (step.kind == Step::kTurns) return write_turns(*op.weights[0], row.position, y);
+  switch (op.kind) {
+    case NPL_OP_EMBED: return kit::read_row(*op.weights[0], *reinterpret_cast<const std::int32_t*>(a), y);
+    case NPL_OP_RMS_NORM:
+      for (std::size_t start = 0, length = op.weights[0]->columns; start < width; start += length) {
+        kernels.rms_norm(a + start, floats(op.weights[0]), parameters<npl_norm>(op).epsilon, length, y + start);
+      }
+      return;
+    case NPL_OP_ROTATE: {
+      const std::size_t blocks = op.weights[1]->rows;
+      const Rotation rotation{floats(op.weights[0]), floats(op.weights[1]), blocks, width / blocks,
+                              parameters<npl_rotate>(op).transposed != 0};
+      return kernels.rotate(rotation, a, context.plan.workspace.at(context.run, 0, thread), y);
+    }
+    case NPL_OP_ROPE: return kernels.rope(a, b, op.weights[0]->columns, width, y);
+    case NPL_OP_STORE_KV: return kernels.store_kv(*op.state, *row.sequence->states[op.state->id], row.position, a, b);
+    case NPL_OP_ADD: return kernels.add(a, b, width, y);
+    case NPL_OP_ACTIVATION:
+      return kernels.activation(parameters<npl_activation>(op).function, a, op.input_count > 1 ? b : nullptr, width, y);
+    case NPL_OP_PICK: std::copy_n(a, width, y); return;
+    default: return;
+  }
+}
+
+}  // namespace
+
+void run_rows(const Context& context) {
+  const std::size_t rows = context.rows.size();
+  const std::size_t per_task = std::clamp<std::size_t>(rows / context.host.thread_count, 1, kRowsPerTask);
+  kit::parallel_for(context.host, (rows + per_task - 1) / per_task, [&](std::size_t task, std::size_t thread) {
+    // Thread 0 is busy for the whole stage, so its time stands for all.
+    OpTimer timer(thread == 0 ? context.run.op_seconds : nullptr);
+    for (std::size_t row = task * per_task; row < std::min(rows, (task + 1) * per_task); ++row) {
+      for (const Step& step : context.steps) {
+        run_step(context, step, row, thread);
+        timer.charge(step, timer.lap());
+      }
+    }
+  });
+}
+
+}  // namespace nopal::cpu

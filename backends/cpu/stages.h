@@ -1,0 +1,38 @@
+// How each kind of stage is shared out among the threads.
+#pragma once
+
+#include <chrono>
+
+#include "backends/cpu/plan.h"
+
+namespace nopal::cpu {
+
+void run_rows(const Context& context);
+void run_matmuls(const Context& context);
+void run_attention(const Context& context);
+
+std::size_t matmul_workspace_bytes(const npl_op& op);
+std::size_t attention_workspace_bytes(const npl_op& op, const npl_limits& limits);
+
+// Reads the clock only if the run is being profiled.
+class OpTimer {
+ public:
+  explicit OpTimer(double* op_seconds) : op_seconds_(op_seconds) { lap(); }
+
+  // Seconds since the last lap.
+  double lap() {
+    if (op_seconds_ == nullptr) return 0;
+    const auto start = last_;
+    last_ = std::chrono::steady_clock::now();
+    return std::chrono::duration<double>(last_ - start).count();
+  }
+  void charge(const Step& step, double seconds) const {
+    if (op_seconds_ != nullptr) op_seconds_[step.op_index] += seconds;
+  }
+
+ private:
+  double* op_seconds_;
+  std::chrono::steady_clock::time_point last_;
+};
+
+}  // namespace nopal::cpu
