@@ -5,3 +5,5 @@ target_include_directories(nopal_plugin_api INTERFACE $<BUILD_INTERFACE:${CMAKE_
 nopal_library(nopal_kit
   SOURCES kit/arena.cpp kit/graph.cpp kit/kv.cpp kit/ops.cpp kit/weights.cpp
   LINKS nopal_plugin_api)
+
+add_subdirectory(conformance)

@@ -1,0 +1,35 @@
+// The cases of the suite.
+#pragma once
+
+#include <functional>
+
+#include "plugin-api/conformance/backend.h"
+#include "plugin-api/conformance/verdict.h"
+
+namespace nopal::conformance {
+
+struct Subject {
+  PluginFile plugin;
+  PluginFile reference;
+  bool strict = false;  // hold it to what the built-in CPU backends achieve, which is more than the ABI asks
+};
+
+struct Case {
+  std::string name;
+  std::function<Verdict(const Subject&)> check;
+};
+
+using Cases = std::vector<Case>;
+
+// These two come first. On passing, they describe the plugin and its device.
+Verdict check_load(const Subject& subject);
+Verdict check_open(const Subject& subject);
+
+void add_matrix_cases(Cases& cases);
+void add_row_cases(Cases& cases);
+void add_attention_cases(Cases& cases);
+void add_span_cases(Cases& cases);
+void add_cpu_cases(Cases& cases);
+void add_contract_cases(Cases& cases);
+
+}  // namespace nopal::conformance

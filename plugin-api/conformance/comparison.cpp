@@ -1,0 +1,59 @@
+#include "plugin-api/conformance/comparison.h"
+
+#include <algorithm>
+#include <set>
+
+#include "plugin-api/conformance/execution.h"
+#include "plugin-api/conformance/isolation.h"
+
+namespace nopal::conformance {
+namespace {
+
+constexpr double kInt8Tolerance = 0.03, kHalfTolerance = 0.005;
+constexpr double kStrictHalfState = 2e-3, kStrictFloat = 1e-4, kStrictExact = 1e-5;
+// The ABI bounds each op's error, and along a span they add up.
+constexpr double kSpanAllowance = 2;
+
+double op_tolerance(const npl_op& op, bool strict) {
+  const std::uint32_t state = op.state != nullptr ? op.state->type : 0;
+  if (state == NPL_I8 || (op.weight_count > 0 && op.weights[0]->type == NPL_CODEBOOK)) return kInt8Tolerance;
+  return !strict ? kHalfTolerance : state == NPL_F16 ? kStrictHalfState : kStrictFloat;
+}
+
+double tolerance(const Comparison& comparison, const Model& model, bool strict) {
+  if (strict && comparison.exact) return kStrictExact;
+  double largest = 0;
+  for (const kit::Op op : model.graph.ops()) largest = std::max(largest, op_tolerance(*op, strict));
+  return comparison.op == 0 ? kSpanAllowance * largest : largest;
+}
+
+}  // namespace
+
+Verdict Comparison::operator()(const Subject& subject) const {
+  Backend reference(subject.reference);
+  std::map<const Trial*, Trace> expected;
+  std::set<const Trial*> declined;
+  std::string objection;
+  for (const Guard guard : {Guard::kAfter, Guard::kBefore}) {
+    Backend plugin(subject.plugin, {guard == Guard::kAfter ? 3U : 1U, struct_growth});
+    for (const Trial& trial : trials) {
+      note_variant(trial.variant);
+      const Schedule schedule = fit_to(plugin.device(), trial.schedule);
+      const Model model(trial.build, guard);
+      const Pipeline pipeline(model, limits_of(schedule), plugin, reference);
+      if (!pipeline.objection().empty()) {
+        declined.insert(&trial);
+        objection = pipeline.objection();
+      }
+      if (!pipeline.plugin_runs_op(op)) continue;
+      const Pipeline oracle(model, pipeline.limits(), reference, reference);
+      if (!expected.contains(&trial)) expected[&trial] = execute(oracle, schedule);
+      require_close(execute(pipeline, schedule, &oracle), expected[&trial], tolerance(*this, model, subject.strict));
+    }
+  }
+  if (expected.empty()) return {Outcome::kDeclined, objection};
+  if (declined.empty()) return {};
+  return {Outcome::kPassed, text("declined in ", declined.size(), " of ", trials.size(), " variants: ", objection)};
+}
+
+}  // namespace nopal::conformance

@@ -1,0 +1,108 @@
+// The ops that work on float rows, with no matrix and no keys or values.
+#include "plugin-api/conformance/comparison.h"
+
+namespace nopal::conformance {
+namespace {
+
+using BuildOfWidth = std::function<void(Model&, std::uint32_t width)>;
+
+Fill fill_scaled(float deviation) {
+  return [=](Random& random, std::uint32_t, std::span<float> row) {
+    for (float& value : row) value = deviation * random.normal();
+  };
+}
+
+Comparison at_every_width(std::uint32_t op, const BuildOfWidth& build) {
+  Comparison comparison{op};
+  const auto add = [&](std::uint32_t width, const char* note, Schedule schedule) {
+    comparison.trials.push_back({text("width ", width, note), [=](Model& m) { build(m, width); }, std::move(schedule)});
+  };
+  for (const std::uint32_t width : {1, 15, 16, 17, 31, 33, 100, 576, 1537}) add(width, "", steps_of({1, 2, 13}));
+  add(19, "", every_token_count());
+  add(33, ", several sequences", mixed_batches());
+  return comparison;
+}
+
+Comparison rms_norm() {
+  Comparison comparison = at_every_width(NPL_OP_RMS_NORM, [](Model& m, std::uint32_t width) {
+    m.graph.rms_norm(m.input(width, fill_some_zeros), m.vector(width, 1, 0.3F), 1e-5F);
+  });
+  for (const std::uint32_t length : {1, 7, 16, 64, 100}) {
+    // So large an epsilon shows whether it is used.
+    const auto build = [=](Model& m) { m.graph.rms_norm(m.input(3 * length), m.vector(length, 1, 0.3F), 0.25F); };
+    comparison.trials.push_back({text("3 runs of ", length), build, steps_of({1, 5})});
+  }
+  return comparison;
+}
+
+Comparison rotate(bool transposed) {
+  Comparison comparison{NPL_OP_ROTATE};
+  const auto add = [&](std::uint32_t order, std::uint32_t mixed, Schedule schedule) {
+    const auto build = [=](Model& m) {
+      m.graph.rotate(m.input(order * mixed), m.vector(order * mixed), m.matrix({NPL_F32}, mixed, mixed), transposed);
+    };
+    comparison.trials.push_back({text("order ", order, ", m = ", mixed), build, std::move(schedule)});
+  };
+  for (std::uint32_t order = 1; order <= 512; order *= 2) {
+    for (const std::uint32_t mixed : {1, 3, 19}) add(order, mixed, steps_of({1, 2}));
+  }
+  for (std::uint32_t mixed = 2; mixed < 19; ++mixed) add(mixed % 2 == 0 ? 16 : 64, mixed, steps_of({3}));
+  add(16, 3, every_token_count());
+  return comparison;
+}
+
+Comparison rope() {
+  Comparison comparison{NPL_OP_ROPE};
+  const auto add = [&](std::uint32_t heads, std::uint32_t width, const Schedule& schedule) {
+    const auto build = [=](Model& m) { m.graph.rope(m.input(heads * width), m.rope_frequencies(width)); };
+    comparison.trials.push_back({text(heads, " heads of ", width), build, schedule});
+  };
+  Schedule far_and_near;
+  for (const std::uint32_t position : {0, 1000, 8190, 99995}) far_and_near.push_back({{{0, position, 5, 5}}});
+  for (const std::uint32_t width : {2, 4, 30, 32, 34, 64, 66, 128, 256}) add(1 + width % 5, width, far_and_near);
+  add(2, 16, every_token_count());
+  add(3, 64, mixed_batches());
+  return comparison;
+}
+
+Comparison activation(std::uint32_t function, bool gated) {
+  const auto build = [=](Model& m, std::uint32_t width, float deviation) {
+    const kit::Tensor a = m.input(width, fill_scaled(deviation));
+    m.graph.activation(function, a, gated ? m.input(width) : nullptr);
+  };
+  Comparison comparison = at_every_width(NPL_OP_ACTIVATION, [=](Model& m, std::uint32_t width) { build(m, width, 2); });
+  comparison.trials.push_back({"inputs that overflow exp", [=](Model& m) { build(m, 100, 60); }, steps_of({9})});
+  return comparison;
+}
+
+Comparison causal_conv() {
+  return at_every_width(NPL_OP_CAUSAL_CONV, [](Model& m, std::uint32_t width) {
+    m.graph.causal_conv(m.input(width), m.matrix({NPL_F32}, 2 + width % 4, width));
+  });
+}
+
+void build_add(Model& m, std::uint32_t width) {
+  const kit::Tensor a = m.input(width);
+  m.graph.add(a, m.input(width));
+}
+
+void build_pick(Model& m, std::uint32_t width) { m.graph.pick(m.input(width)); }
+
+}  // namespace
+
+void add_row_cases(Cases& cases) {
+  cases.push_back({"rms_norm", rms_norm()});
+  cases.push_back({"rotate/forward", rotate(false)});
+  cases.push_back({"rotate/transposed", rotate(true)});
+  cases.push_back({"rope", rope()});
+  cases.push_back({"add", at_every_width(NPL_OP_ADD, build_add)});
+  for (const auto& [name, function] :
+       {std::pair("identity", NPL_IDENTITY), std::pair("silu", NPL_SILU), std::pair("gelu_tanh", NPL_GELU_TANH)}) {
+    cases.push_back({text("activation/", name, "/plain"), activation(function, false)});
+    cases.push_back({text("activation/", name, "/gated"), activation(function, true)});
+  }
+  cases.push_back({"pick", at_every_width(NPL_OP_PICK, build_pick)});
+  cases.push_back({"causal_conv", causal_conv()});
+}
+
+}  // namespace nopal::conformance
