@@ -1,0 +1,45 @@
+// A language model placed on backends. It never changes, so any number of sessions may run it at once.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "host/program.h"
+#include "models/language/model_file.h"
+
+namespace nopal::language {
+
+// Enough for the kernels to reach their peak, and few enough to keep scratch memory small and cancelling prompt.
+constexpr std::uint32_t kStepTokens = 120;
+// The most drafted tokens that one step verifies.
+constexpr std::uint32_t kLongestDraft = 5;
+
+class Model {
+ public:
+  // The runtime and the file must outlive the model. `context` is at most the family's.
+  Model(const host::Runtime& runtime, const ModelFile& file, std::uint32_t context);
+
+  const ModelFile& file() const { return file_; }
+  const kit::Graph& graph() const { return network_.graph; }
+  std::uint32_t context() const { return context_; }
+  std::uint32_t vocabulary() const { return file_.family().vocabulary; }
+
+  // Plugins trust their token ids, so those from outside are checked here.
+  void require_known(std::span<const text::Token> tokens) const;
+
+  // For generating: it gives the logits of a token and its draft.
+  const host::Program& program() const { return program_; }
+  // The same ops, for steps that want up to `wanted` rows of logits.
+  host::Program compile(std::uint32_t wanted) const;
+  // Whether a rejected draft can be undone, and an accepted one gives the very logits that single steps would.
+  bool can_draft() const;
+
+ private:
+  const host::Runtime& runtime_;
+  const ModelFile& file_;
+  std::uint32_t context_;
+  Network network_;
+  host::Program program_;
+};
+
+}  // namespace nopal::language

@@ -1,0 +1,99 @@
+#include "models/language/prompt.h"
+
+#include <algorithm>
+
+#include "plugin-api/kit/layout.h"
+#include "support/json.h"
+
+namespace nopal::language {
+namespace {
+
+std::string join_parts(const Json& parts, const std::string& what) {
+  std::string text;
+  for (const Json& part : parts) {
+    const JsonFields fields(part, "a part of " + what, ErrorKind::kInvalidArgument);
+    if (const std::string type = fields.string("type"); type != "text") {
+      fail(ErrorKind::kUnsupported, "{} has a part of type \"{:.80}\", and this model reads only text", what, type);
+    }
+    text += fields.string("text");
+  }
+  return text;
+}
+
+std::string render(const std::optional<ChatTemplate>& chat_template, const Json& messages, const Json& tools) {
+  if (chat_template) return chat_template->render(messages, tools, true, nullptr);
+  std::string text;
+  for (const Json& message : messages) text += (text.empty() ? "" : "\n") + message["content"].get<std::string>();
+  return text;
+}
+
+bool is_system(const Json& message) { return message["role"] == "system" || message["role"] == "developer"; }
+
+// A turn is a user's message and all that answers it.
+std::vector<std::size_t> turn_starts(const Json& messages) {
+  std::vector<std::size_t> starts;
+  for (std::size_t i = 0; i < messages.size(); ++i) {
+    if (messages[i]["role"] == "user") starts.push_back(i);
+  }
+  return starts;
+}
+
+}  // namespace
+
+Json read_messages(const Json& messages) {
+  if (!messages.is_array() || messages.empty()) {
+    fail(ErrorKind::kInvalidArgument, R"(the messages must be a list such as [{{"role": "user", "content": "Hi"}}])");
+  }
+  Json result = messages;
+  for (std::size_t i = 0; i < result.size(); ++i) {
+    const std::string what = fmt::format("message {}", i + 1);
+    const JsonFields fields(messages[i], what, ErrorKind::kInvalidArgument);
+    if (fields.string("role").empty()) fields.reject("role", "such as user, assistant or system");
+    if (fields.find("content") == nullptr && fields.find("tool_calls") != nullptr) {
+      result[i]["content"] = "";
+    } else {
+      const Json& content = fields.at("content");
+      result[i]["content"] = content.is_array() ? join_parts(content, what) : fields.string("content");
+    }
+  }
+  return result;
+}
+
+std::string render_chat(const ModelFile& file, const Json& messages, const Json& tools) {
+  return render(file.chat_template(), messages, tools);
+}
+
+Prompt plain_prompt(const ModelFile& file, std::string_view text) {
+  const std::span prefix = file.tokenizer().prefix();
+  Prompt prompt{file.tokenizer().encode(text)};
+  prompt.tokens.insert(prompt.tokens.begin(), prefix.begin(), prefix.end());
+  return prompt;
+}
+
+Prompt chat_prompt(const ModelFile& file, const Json& messages, std::size_t context, std::size_t max_tokens) {
+  const std::optional<ChatTemplate> chat_template = file.chat_template();
+  const auto prompt_from = [&](std::size_t first) {
+    Json kept = Json::array();
+    for (std::size_t i = 0; i < messages.size(); ++i) {
+      if (i >= first || is_system(messages[i])) kept.push_back(messages[i]);
+    }
+    const std::string text = render(chat_template, kept, nullptr);
+    Prompt prompt = chat_template ? Prompt{file.tokenizer().encode(text)} : plain_prompt(file, text);
+    prompt.dropped_messages = messages.size() - kept.size();
+    return prompt;
+  };
+
+  Prompt whole = prompt_from(0);
+  const std::size_t quarter = kit::ceil_div(context, 4);
+  const std::size_t budget = context - std::min(max_tokens, quarter);
+  const std::vector<std::size_t> starts = turn_starts(messages);
+  if (whole.tokens.size() <= budget || starts.empty()) return whole;
+
+  // Moving the cut costs the whole cache. So it moves a quarter of the context at a time, and rests in between.
+  const std::size_t excess = kit::round_up(whole.tokens.size() - budget, quarter);
+  return prompt_from(*std::partition_point(starts.begin(), starts.end() - 1, [&](std::size_t first) {
+    return prompt_from(first).tokens.size() + excess > whole.tokens.size();
+  }));
+}
+
+}  // namespace nopal::language

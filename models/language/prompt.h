@@ -1,0 +1,31 @@
+// From messages or plain text to the tokens that a model reads.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/language/model_file.h"
+#include "support/json_fwd.h"
+
+namespace nopal::language {
+
+struct Prompt {
+  std::vector<text::Token> tokens;
+  std::size_t dropped_messages = 0;
+};
+
+// Checks messages in OpenAI's form, and turns contents that are lists of text parts into strings.
+Json read_messages(const Json& messages);
+
+// For a model without a chat template, the contents, a line apart. `tools` may be null.
+std::string render_chat(const ModelFile& file, const Json& messages, const Json& tools);
+
+Prompt plain_prompt(const ModelFile& file, std::string_view text);
+
+// Drops the oldest turns until there is room for the answer. System messages and the last turn always stay, so the
+// result may still be too long.
+Prompt chat_prompt(const ModelFile& file, const Json& messages, std::size_t context, std::size_t max_tokens);
+
+}  // namespace nopal::language

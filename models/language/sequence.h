@@ -1,0 +1,50 @@
+// The tokens that a model has read, the state that they left, and the memory to read more.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "host/executor.h"
+#include "models/language/model.h"
+#include "support/reporter.h"
+
+namespace nopal::language {
+
+using text::Token;
+using Tokens = std::span<const Token>;
+
+class Sequence {
+ public:
+  // The model, and a program that it compiled, must outlive the sequence.
+  Sequence(const Model& model, const host::Program& program);
+  explicit Sequence(const Model& model) : Sequence(model, model.program()) {}
+
+  const Model& model() const { return model_; }
+  host::Executor& executor() { return executor_; }
+  std::size_t size() const { return tokens_.size(); }
+
+  // Reads tokens of the vocabulary, and computes logits for the last `wanted` of them. Allocates nothing.
+  void step(host::Phase phase, Tokens tokens, std::size_t wanted);
+  // Reads any number of tokens, and computes logits for the last. If it is cancelled, its finished steps count.
+  void prefill(Tokens tokens, Reporter& reporter);
+  // Of the last step.
+  std::span<float> logits(std::size_t first_row, std::size_t rows = 1);
+
+  // Both may go back further, if the state has forgotten that position.
+  void rewind(std::size_t size);
+  void rewind_to_prefix_of(Tokens tokens);
+
+  // Gives back all memory but the state's.
+  void trim();
+  // Forgets the tokens, and gives back the state's memory.
+  void clear();
+
+ private:
+  const Model& model_;
+  host::Executor executor_;
+  host::SequenceState state_;
+  std::vector<Token> tokens_;
+  Mapping logits_;  // a row costs memory only once a step has wanted it
+};
+
+}  // namespace nopal::language

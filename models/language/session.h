@@ -1,0 +1,55 @@
+// One conversation with a model: the decoding loop, and the cache that it keeps between requests.
+#pragma once
+
+#include <functional>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/language/sequence.h"
+#include "models/text/sampler.h"
+
+namespace nopal::language {
+
+struct GenerationOptions {
+  text::SamplingOptions sampling;
+  std::vector<std::string> stop_strings;
+  std::size_t max_tokens = std::numeric_limits<std::size_t>::max();  // at least 1; the context bounds it too
+  bool draft = true;                                                 // changes the speed, never the answer
+};
+
+enum class FinishReason { kStop, kLength, kCancelled };
+
+struct Completion {
+  std::string text;  // exactly what was streamed
+  FinishReason finish_reason = FinishReason::kCancelled;
+  std::size_t cached_tokens = 0;   // of the prompt, kept from earlier requests
+  std::size_t prefill_tokens = 0;  // of the prompt, computed now
+  std::size_t decode_tokens = 0;   // the token that ends an answer included
+  std::size_t drafted_tokens = 0;
+  std::size_t accepted_tokens = 0;
+  double prefill_seconds = 0;
+  double decode_seconds = 0;
+  std::vector<const host::Backend*> backends;
+};
+
+// Called after every token with the new text, which is whole characters and may be empty. False cancels.
+using TextSink = std::function<bool(std::string_view)>;
+
+// For one thread at a time. It stays usable after a request is cancelled or fails.
+class Session {
+ public:
+  explicit Session(const Model& model) : sequence_(model) {}
+
+  // The reporter hears of the prompt's progress, and can cancel there. A decode step allocates nothing.
+  Completion generate(Tokens prompt, const GenerationOptions& options, const TextSink& sink, Reporter& reporter);
+
+  // Gives back scratch memory and the model's mapped pages. The next request takes what it needs again.
+  void trim(bool drop_cache);
+
+ private:
+  Sequence sequence_;
+};
+
+}  // namespace nopal::language
