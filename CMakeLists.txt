@@ -17,6 +17,8 @@ if(NOPAL_BUILD_RUNTIME)
   add_subdirectory(support)
   add_subdirectory(host)
   add_subdirectory(models)
+  add_subdirectory(sdk)
+  add_subdirectory(tools/cli)
 endif()
 
 if(NOPAL_BUILD_TESTS)

@@ -1,0 +1,81 @@
+// What every function of the C API does on its way in and out.
+#pragma once
+
+#include <nopal/nopal.h>
+
+#include <initializer_list>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "support/json.h"
+
+struct nopal_result {
+  std::string json;
+};
+
+namespace nopal::sdk {
+
+struct Busy : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Turns the exception that is being handled into a status and this thread's last error.
+nopal_status report_exception() noexcept;
+
+template <class Work>
+nopal_status guard(const Work& work) noexcept {
+  try {
+    work();
+    return NOPAL_OK;
+  } catch (...) {
+    return report_exception();
+  }
+}
+
+// `work` returns the JSON of the result.
+template <class Work>
+nopal_status respond(nopal_result** result, const Work& work) noexcept {
+  if (result != nullptr) *result = nullptr;
+  return guard([&] {
+    const Json value = work();
+    if (result != nullptr) *result = new nopal_result{dump_json(value)};
+  });
+}
+
+// `work` returns the object behind the new handle.
+template <class Handle, class Work>
+nopal_status create(Handle** handle, const Work& work) noexcept {
+  return guard([&] {
+    if (handle == nullptr) fail(ErrorKind::kInvalidArgument, "the place for the new handle is NULL");
+    *handle = nullptr;
+    *handle = new Handle{work()};
+  });
+}
+
+// A call holds its own share of the object, so that a callback may free the handle.
+template <class Handle>
+auto share(const Handle* handle) {
+  if (handle == nullptr) fail(ErrorKind::kInvalidArgument, "the handle is NULL");
+  return handle->object;
+}
+
+// A caller's JSON object, parsed and free of unknown keys.
+class Request {
+ public:
+  Request(const char* text, const char* what, std::initializer_list<std::string_view> keys);
+  Request(const Request&) = delete;
+  Request& operator=(const Request&) = delete;
+
+  const JsonFields* operator->() const { return &fields_; }
+
+ private:
+  Json json_;
+  JsonFields fields_;
+};
+
+// For calls whose request has no keys yet.
+void require_empty(const char* text, const char* what);
+
+}  // namespace nopal::sdk

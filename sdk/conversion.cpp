@@ -1,0 +1,64 @@
+#include "models/convert/convert.h"
+#include "models/language/family.h"
+#include "sdk/boundary.h"
+#include "sdk/figures.h"
+#include "sdk/store.h"
+
+namespace nopal::sdk {
+namespace {
+
+convert::Options read_options(const Request& request) {
+  convert::Options options;
+  options.bits = request->number("bits", 1, convert::kHalfPrecisionBits, options.bits);
+  if (options.bits > 8 && options.bits != convert::kHalfPrecisionBits) request->reject("bits", "from 1 to 8, or 16");
+  const std::string target = request->string("target", "cpu");
+  if (target != "cpu" && target != "npu") request->reject("target", "cpu or npu");
+  options.target = target == "npu" ? convert::Target::kNpu : convert::Target::kCpu;
+  options.calibration = request->string("calibration", "");
+  options.lora = request->string("lora", "");
+  options.force = request->boolean("force", false);
+  return options;
+}
+
+// A file records a local source's name, but not where on this machine it was.
+std::string public_name(const std::string& source) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(source, ignored)) return source;
+  const Path path = std::filesystem::absolute(source).lexically_normal();
+  return (path.has_filename() ? path : path.parent_path()).filename().string();
+}
+
+}  // namespace
+
+hub::Importer make_importer(const Runtime& runtime, Reporter& reporter) {
+  return {.check_config = [](const Json& config) { language::read_family(config); },
+          .convert = [&](const Path& source, const std::string& name,
+                         const Path& output) { convert::convert(runtime.host, source, name, output, {}, reporter); }};
+}
+
+}  // namespace nopal::sdk
+
+using namespace nopal;
+using namespace nopal::sdk;
+
+nopal_status nopal_convert(nopal_runtime* runtime, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(runtime);
+    Call call(*self);
+    const Request fields(request, "the request",
+                         {"source", "output", "bits", "calibration", "target", "lora", "force"});
+    const std::string name = fields->string("source");
+    const Path output = fields->string("output");
+    const convert::Options options = read_options(fields);
+    std::error_code ignored;
+    if (std::filesystem::equivalent(name, output, ignored)) {
+      fail(ErrorKind::kInvalidArgument, "{} is the source itself; choose another output", output.string());
+    }
+    // An output that cannot be written should fail now, not after the download and the work.
+    static_cast<void>(AtomicFile(output));
+
+    const Path source = open_store(*self, call).source(name, call);
+    convert::convert(self->host, source, public_name(name), output, options, call);
+    return describe_file(*cact::open_verified(output, self->stamps()));
+  });
+}

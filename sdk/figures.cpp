@@ -1,0 +1,78 @@
+#include "sdk/figures.h"
+
+#include <unistd.h>
+
+#ifdef __APPLE__
+#include <mach/mach.h>
+#endif
+
+#include <cmath>
+#include <cstdlib>
+#include <optional>
+
+#include "support/json.h"
+
+namespace nopal::sdk {
+namespace {
+
+struct MemoryUse {
+  std::optional<double> peak_resident_bytes;  // mapped pages included
+  std::optional<double> private_bytes;
+};
+
+#ifdef __APPLE__
+MemoryUse memory_use() {
+  task_vm_info_data_t info{};
+  mach_msg_type_number_t count = TASK_VM_INFO_COUNT;
+  if (task_info(mach_task_self(), TASK_VM_INFO, reinterpret_cast<task_info_t>(&info), &count) != KERN_SUCCESS)
+    return {};
+  return {static_cast<double>(info.resident_size_peak), static_cast<double>(info.phys_footprint)};
+}
+#else
+// Not getrusage, whose peak can be that of the program that started this one.
+MemoryUse memory_use() {
+  constexpr const char* kStatus = "/proc/self/status";
+  if (access(kStatus, R_OK) != 0) return {};
+  const std::string status = read_file(kStatus);
+  const auto bytes = [&](std::string_view key) -> std::optional<double> {
+    const std::size_t found = status.find(key);
+    if (found == std::string::npos) return std::nullopt;
+    return 1024.0 * static_cast<double>(std::strtoull(&status[found + key.size()], nullptr, 10));
+  };
+  return {bytes("\nVmHWM:"), bytes("\nRssAnon:")};
+}
+#endif
+
+Json megabytes(std::optional<double> bytes) { return bytes ? Json(rounded(*bytes / 1e6, 1)) : Json(); }
+
+}  // namespace
+
+Json describe_file(const cact::Reader& reader) {
+  const JsonFields metadata(reader.metadata(), "the metadata of " + reader.name());
+  const std::int64_t parameters = metadata.integer("parameters", 1, INT64_MAX);
+  const double bits = 8 * static_cast<double>(reader.weight_bytes()) / static_cast<double>(parameters);
+  const Json* quality = metadata.find("quality");
+  const std::string license = metadata.string("license", "");
+  return {{"path", reader.name()},
+          {"format_version", reader.header().version},
+          {"family", metadata.string("family")},
+          {"source", metadata.string("source", "")},
+          {"license", license.empty() ? Json() : Json(license)},
+          {"parameters", parameters},
+          {"bytes", reader.header().file_bytes},
+          {"weight_bytes", reader.weight_bytes()},
+          {"bits", rounded(bits, 4)},
+          {"quality", quality != nullptr ? *quality : Json{{"kl", nullptr}, {"top1", nullptr}}}};
+}
+
+Json describe_memory() {
+  const MemoryUse use = memory_use();
+  return {{"ram_usage_mb", megabytes(use.peak_resident_bytes)}, {"ram_private_mb", megabytes(use.private_bytes)}};
+}
+
+double rounded(double value, int decimals) {
+  const double scale = std::pow(10, decimals);
+  return std::round(value * scale) / scale;
+}
+
+}  // namespace nopal::sdk

@@ -1,0 +1,18 @@
+// The figures that several results share.
+#pragma once
+
+#include "models/cact/reader.h"
+#include "support/json_fwd.h"
+
+namespace nopal::sdk {
+
+// Where it came from, its size, and what conversion cost in quality.
+Json describe_file(const cact::Reader& reader);
+
+// ram_usage_mb and ram_private_mb, for the whole process. Either is null where the system does not say.
+Json describe_memory();
+
+// For results that people read too: no more digits than mean something.
+double rounded(double value, int decimals);
+
+}  // namespace nopal::sdk

@@ -1,0 +1,138 @@
+/* Nopal: language models on the device. docs/api.md lists the keys of every request and result.
+ *
+ * Text is UTF-8. Options and requests are JSON objects: NULL means {}, a null value means the default, and an unknown
+ * key is refused. The library copies what it keeps. Results are JSON objects too, and later versions may add keys.
+ *
+ * A call that fails returns a status, sets its output to NULL, and leaves a line in nopal_last_error. Nothing aborts,
+ * prints or throws, and only a hub id that is not yet on this machine uses the network. A NULL handle is an error,
+ * except that freeing or cancelling it does nothing. A `result` may be NULL if it is not wanted.
+ *
+ * Handles may be freed in any order, and from a callback: each keeps alive what it needs. A handle must not be freed
+ * while another thread may be passing it to a call. Any number of threads may use a runtime or a model at once. */
+#ifndef NOPAL_NOPAL_H
+#define NOPAL_NOPAL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define NOPAL_API __attribute__((visibility("default")))
+#else
+#define NOPAL_API
+#endif
+
+typedef struct nopal_runtime nopal_runtime; /* the backends, their threads, and the store of models */
+typedef struct nopal_model nopal_model;     /* one mapped file, read-only */
+typedef struct nopal_session nopal_session; /* one conversation's cache */
+typedef struct nopal_result nopal_result;
+
+/* Later versions may add statuses; all but NOPAL_OK are failures. */
+typedef int32_t nopal_status;
+enum {
+  NOPAL_OK = 0,
+  NOPAL_INVALID_ARGUMENT = 1,
+  NOPAL_NOT_FOUND = 2,
+  NOPAL_BAD_FILE = 3,
+  NOPAL_UNSUPPORTED = 4,
+  NOPAL_TOO_LONG = 5,
+  NOPAL_IO_FAILED = 6,
+  NOPAL_NETWORK_FAILED = 7,
+  NOPAL_BACKEND_FAILED = 8,
+  NOPAL_OUT_OF_MEMORY = 9,
+  NOPAL_CANCELLED = 10,
+  NOPAL_BUSY = 11, /* the session is in another call */
+  NOPAL_INTERNAL_ERROR = 12
+};
+
+/* Such as "0.1.0". A constant. */
+NOPAL_API const char* nopal_version(void);
+
+/* Why the latest failed call on this thread failed, or "". Valid until another fails on this thread. */
+NOPAL_API const char* nopal_last_error(void);
+
+/* Valid until the result is freed. "" for NULL. */
+NOPAL_API const char* nopal_result_json(const nopal_result* result);
+NOPAL_API void nopal_result_free(nopal_result* result);
+
+/* ---- Runtimes --------------------------------------------------------------------------------------------------- */
+
+/* Gets {"type": "warning", "message"} and {"type": "progress", "stage", "done", "total"}; ignore other types. Calls
+ * come from any thread, one at a time, and never after nopal_runtime_free. `event` lasts for the call. */
+typedef void (*nopal_event_callback)(void* user, const char* event);
+
+/* Finds and opens the backends. `on_event` may be NULL. */
+NOPAL_API nopal_status nopal_runtime_create(const char* options, nopal_event_callback on_event, void* user,
+                                            nopal_runtime** runtime);
+/* Stops every call in progress on the runtime, its models and their sessions, at its next step. Later calls are not
+ * affected. Safe from any thread, a callback or a signal handler. */
+NOPAL_API void nopal_runtime_cancel(nopal_runtime* runtime);
+NOPAL_API void nopal_runtime_free(nopal_runtime* runtime);
+
+/* Every plugin file that was looked at, and whether it is usable. */
+NOPAL_API nopal_status nopal_backends(nopal_runtime* runtime, const char* request, nopal_result** result);
+
+/* The store. Other threads and processes may use it at the same time. */
+NOPAL_API nopal_status nopal_download(nopal_runtime* runtime, const char* request, nopal_result** result);
+NOPAL_API nopal_status nopal_list(nopal_runtime* runtime, const char* request, nopal_result** result);
+NOPAL_API nopal_status nopal_remove(nopal_runtime* runtime, const char* request, nopal_result** result);
+
+/* Writes a .cact file, whole or not at all. */
+NOPAL_API nopal_status nopal_convert(nopal_runtime* runtime, const char* request, nopal_result** result);
+/* Checks every byte of a .cact file. NOPAL_BAD_FILE names what is damaged. */
+NOPAL_API nopal_status nopal_verify(nopal_runtime* runtime, const char* request, nopal_result** result);
+
+/* ---- Models ----------------------------------------------------------------------------------------------------- */
+
+/* `name` is a .cact file, a GGUF file, a folder in Hugging Face's layout, or a hub id. What is not yet a .cact file on
+ * this machine is downloaded and converted once, which may take minutes. The file must not be written to while it is
+ * open. The model is placed on backends by the first call that needs them. */
+NOPAL_API nopal_status nopal_model_open(nopal_runtime* runtime, const char* name, const char* options,
+                                        nopal_model** model);
+NOPAL_API void nopal_model_free(nopal_model* model);
+
+/* The file: its family, size, quality and tensors. */
+NOPAL_API nopal_status nopal_inspect(nopal_model* model, const char* request, nopal_result** result);
+/* Which backend runs each layer, and why. */
+NOPAL_API nopal_status nopal_plan(nopal_model* model, const char* request, nopal_result** result);
+NOPAL_API nopal_status nopal_tokenize(nopal_model* model, const char* request, nopal_result** result);
+/* The prompt that the model's chat template makes of some messages. */
+NOPAL_API nopal_status nopal_template(nopal_model* model, const char* request, nopal_result** result);
+NOPAL_API nopal_status nopal_benchmark(nopal_model* model, const char* request, nopal_result** result);
+
+/* Gets a row of `width` logits for each token, in order, on the calling thread. They last for the call. Anything but 0
+ * cancels. */
+typedef int (*nopal_logits_callback)(void* user, const float* logits, size_t rows, size_t width);
+
+/* The perplexity of some tokens. `on_logits` may be NULL. */
+NOPAL_API nopal_status nopal_score(nopal_model* model, const char* request, nopal_logits_callback on_logits, void* user,
+                                   nopal_result** result);
+
+/* ---- Sessions --------------------------------------------------------------------------------------------------- */
+
+/* A session takes one call at a time, from any thread. Sessions of one model run at once, and share its weights. */
+NOPAL_API nopal_status nopal_session_create(nopal_model* model, const char* options, nopal_session** session);
+/* As nopal_runtime_cancel, for this session alone. It stays usable. */
+NOPAL_API void nopal_session_cancel(nopal_session* session);
+/* For memory pressure: gives back scratch memory and the model's mapped pages. The next request just works. */
+NOPAL_API nopal_status nopal_session_trim(nopal_session* session, const char* options);
+NOPAL_API void nopal_session_free(nopal_session* session);
+
+/* Gets the answer as it grows, in whole characters, on the calling thread. `text` lasts for the call, and is not
+ * NUL-terminated. Anything but 0 cancels. */
+typedef int (*nopal_text_callback)(void* user, const char* text, size_t size);
+
+/* Answers a request, which holds the whole conversation. The start that it shares with the one before is not computed
+ * again. A cancelled answer is NOPAL_OK, with the text so far and the finish_reason "cancelled". `on_text` may be
+ * NULL. */
+NOPAL_API nopal_status nopal_complete(nopal_session* session, const char* request, nopal_text_callback on_text,
+                                      void* user, nopal_result** result);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

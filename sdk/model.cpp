@@ -1,0 +1,126 @@
+#include "sdk/model.h"
+
+#include <cmath>
+
+#include "models/language/prompt.h"
+#include "sdk/boundary.h"
+#include "sdk/figures.h"
+#include "sdk/store.h"
+
+namespace nopal::sdk {
+namespace {
+
+constexpr double kRuinousKl = 1;
+
+void warn_if_ruined(const cact::Reader& reader, Events& events) {
+  const Json* quality = JsonFields(reader.metadata(), reader.name()).find("quality");
+  if (quality == nullptr) return;
+  const double kl = JsonFields(*quality, "the quality of " + reader.name()).number("kl", -HUGE_VAL, HUGE_VAL, 0);
+  if (kl <= kRuinousKl) return;
+  events.warn(fmt::format("conversion ruined {} (KL {:.2f}), so expect nonsense; convert it again with more bits",
+                          reader.name(), kl));
+}
+
+Json describe_tensors(const cact::Reader& reader) {
+  Json tensors = Json::array();
+  for (const cact::Tensor& tensor : reader.tensors()) {
+    const npl_weight& weight = tensor.weight;
+    if (weight.type == cact::kBlob) continue;
+    tensors.push_back({{"name", weight.name},
+                       {"type", cact::type_name(weight)},
+                       {"shape", {weight.rows, weight.columns}},
+                       {"bytes", tensor.stored.size()}});
+  }
+  return tensors;
+}
+
+Json describe(const host::Placement& placement) {
+  Json layers = Json::array();
+  for (const host::LayerChoice& choice : placement.layers) {
+    layers.push_back({{"layer", choice.layer}, {"backend", choice.backend->name()}, {"reason", choice.reason}});
+  }
+  return layers;
+}
+
+}  // namespace
+
+Model::Model(std::shared_ptr<Runtime> runtime, const Path& path, std::uint32_t context) : runtime_(std::move(runtime)) {
+  const Stopwatch time;
+  file_.emplace(cact::open_verified(path, runtime_->stamps()));
+  const std::uint32_t longest = file_->family().context;
+  if (context > longest) {
+    fail(ErrorKind::kInvalidArgument, "a context of {} tokens is more than this model's {}", context, longest);
+  }
+  context_ = context == 0 ? longest : context;
+  load_seconds_ = time.seconds();
+  warn_if_ruined(file_->reader(), runtime_->events);
+}
+
+const language::Model& Model::placed() {
+  const std::lock_guard lock(mutex_);
+  if (!placed_) {
+    const Stopwatch time;
+    placed_.emplace(runtime_->host, *file_, context_);
+    load_seconds_ += time.seconds();
+  }
+  return *placed_;
+}
+
+}  // namespace nopal::sdk
+
+using namespace nopal;
+using namespace nopal::sdk;
+
+nopal_status nopal_model_open(nopal_runtime* runtime, const char* name, const char* options, nopal_model** model) {
+  return create(model, [&] {
+    const auto self = share(runtime);
+    Call call(*self);
+    if (name == nullptr) fail(ErrorKind::kInvalidArgument, "the model's name is NULL");
+    const auto context = Request(options, "the model's options", {"context"})->integer("context", 1, INT32_MAX, 0);
+    return std::make_shared<Model>(self, open_store(*self, call).resolve(name, call), context);
+  });
+}
+
+void nopal_model_free(nopal_model* model) { delete model; }
+
+nopal_status nopal_inspect(nopal_model* model, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(model);
+    require_empty(request, "the request");
+    const language::ModelFile& file = self->file();
+    Json description = describe_file(file.reader());
+    description["context"] = file.family().context;
+    description["vocabulary"] = file.family().vocabulary;
+    description["chat_template"] = file.reader().find(language::kTemplateBlob) != nullptr;
+    description["tensors"] = describe_tensors(file.reader());
+    return description;
+  });
+}
+
+nopal_status nopal_plan(nopal_model* model, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(model);
+    require_empty(request, "the request");
+    const host::Program& program = self->placed().program();
+    return Json{{"prefill", describe(program.placement(host::Phase::kPrefill))},
+                {"decode", describe(program.placement(host::Phase::kDecode))}};
+  });
+}
+
+nopal_status nopal_tokenize(nopal_model* model, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(model);
+    return Json{{"ids", self->file().tokenizer().encode(Request(request, "the request", {"text"})->string("text"))}};
+  });
+}
+
+nopal_status nopal_template(nopal_model* model, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(model);
+    const Request fields(request, "the request", {"messages", "tools"});
+    const Json* tools = fields->find("tools");
+    if (tools != nullptr && !tools->is_array()) fields->reject("tools", "a list");
+    const Json messages = language::read_messages(fields->at("messages"));
+    return Json{{"prompt", language::render_chat(self->file(), messages, tools != nullptr ? *tools : Json())}};
+  });
+}

@@ -1,0 +1,105 @@
+#include "sdk/runtime.h"
+
+#include "host/loader.h"
+#include "models/hub/store.h"
+#include "sdk/boundary.h"
+
+namespace nopal::sdk {
+namespace {
+
+constexpr int kMostThreads = 1024;
+constexpr double kSecondsBetweenEvents = 0.05;
+
+host::Settings read_settings(const Request& options) {
+  host::Settings settings;
+  settings.threads = options->integer("threads", 0, kMostThreads, 0);
+  settings.backend = options->string("backend", "");
+  for (const std::string& folder : options->strings("plugin_dirs")) {
+    std::error_code ignored;
+    if (!std::filesystem::is_directory(folder, ignored)) {
+      fail(ErrorKind::kNotFound, "the plugin folder \"{}\" does not exist", folder);
+    }
+    settings.plugin_dirs.emplace_back(folder);
+  }
+  settings.plugin_dirs.push_back(host::builtin_plugin_folder());
+  return settings;
+}
+
+Json describe(const host::Candidate& candidate) {
+  const bool available = candidate.backend != nullptr;
+  return {{"name", candidate.name},
+          {"path", candidate.path.string()},
+          {"abi", candidate.abi.empty() ? Json() : Json(candidate.abi)},
+          {"available", available},
+          {"reason", available ? Json() : Json(candidate.reason)},
+          {"description", available ? Json(candidate.backend->device().description) : Json()}};
+}
+
+}  // namespace
+
+void Events::send(const Json& event) {
+  const std::lock_guard lock(mutex_);
+  if (callback_ != nullptr) callback_(user_, dump_json(event).c_str());
+}
+
+void Events::warn(std::string_view message) noexcept {
+  try {
+    send({{"type", "warning"}, {"message", message}});
+  } catch (...) {  // NOLINT(bugprone-empty-catch): plugins warn too, and nothing may unwind through them
+  }
+}
+
+void Events::disconnect() {
+  const std::lock_guard lock(mutex_);
+  callback_ = nullptr;
+}
+
+Runtime::Runtime(host::Settings settings, Path home, nopal_event_callback on_event, void* user)
+    : events(on_event, user),
+      home(std::move(home)),
+      host(std::move(settings), [this](std::string_view message) { events.warn(message); }) {}
+
+Call::Call(Runtime& runtime, const Cancellations& session)
+    : runtime_(runtime), session_(session), runtime_at_start_(runtime.cancellations), session_at_start_(session) {}
+
+void Call::progress(std::string_view stage, double done, double total) {
+  if (stage != stage_ || done >= total || since_event_.seconds() >= kSecondsBetweenEvents) {
+    stage_ = stage;
+    since_event_ = {};
+    runtime_.events.send({{"type", "progress"}, {"stage", stage}, {"done", done}, {"total", total}});
+  }
+  if (cancelled()) fail(ErrorKind::kCancelled, "cancelled");
+}
+
+}  // namespace nopal::sdk
+
+using namespace nopal;
+using namespace nopal::sdk;
+
+nopal_status nopal_runtime_create(const char* options, nopal_event_callback on_event, void* user,
+                                  nopal_runtime** runtime) {
+  return create(runtime, [&] {
+    const Request fields(options, "the runtime's options", {"threads", "backend", "plugin_dirs", "home"});
+    return std::make_shared<Runtime>(read_settings(fields), fields->string("home", hub::default_home().string()),
+                                     on_event, user);
+  });
+}
+
+void nopal_runtime_cancel(nopal_runtime* runtime) {
+  if (runtime != nullptr) ++runtime->object->cancellations;
+}
+
+void nopal_runtime_free(nopal_runtime* runtime) {
+  if (runtime != nullptr) runtime->object->events.disconnect();
+  delete runtime;
+}
+
+nopal_status nopal_backends(nopal_runtime* runtime, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(runtime);
+    require_empty(request, "the request");
+    Json backends = Json::array();
+    for (const host::Candidate& candidate : self->host.candidates()) backends.push_back(describe(candidate));
+    return Json{{"backends", backends}, {"threads", self->host.team().size()}};
+  });
+}

@@ -1,0 +1,51 @@
+#include "sdk/store.h"
+
+#include "models/cact/reader.h"
+#include "sdk/boundary.h"
+
+using namespace nopal;
+using namespace nopal::sdk;
+
+nopal_status nopal_download(nopal_runtime* runtime, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(runtime);
+    Call call(*self);
+    const std::string name = Request(request, "the request", {"model"})->string("model");
+    return Json{{"name", name}, {"path", open_store(*self, call).source(name, call).string()}};
+  });
+}
+
+nopal_status nopal_list(nopal_runtime* runtime, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(runtime);
+    require_empty(request, "the request");
+    Json models = Json::array();
+    for (const hub::Entry& entry : hub::Store(self->home, {}).list()) {
+      models.push_back({{"name", entry.name},
+                        {"path", entry.path.string()},
+                        {"bytes", entry.bytes},
+                        {"state", entry.unfinished  ? "unfinished"
+                                  : entry.converted ? "ready"
+                                                    : "downloaded"}});
+    }
+    return Json{{"home", self->home.string()}, {"models", models}};
+  });
+}
+
+nopal_status nopal_remove(nopal_runtime* runtime, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(runtime);
+    const std::string name = Request(request, "the request", {"model"})->string("model");
+    return Json{{"name", name}, {"bytes", hub::Store(self->home, {}).remove(name)}};
+  });
+}
+
+nopal_status nopal_verify(nopal_runtime* runtime, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(runtime);
+    const Path path = Request(request, "the request", {"file"})->string("file");
+    const cact::Reader reader(File::open(path));
+    reader.verify();
+    return Json{{"path", path.string()}, {"bytes", reader.header().file_bytes}, {"tensors", reader.tensors().size()}};
+  });
+}

@@ -1,0 +1,13 @@
+add_executable(nopal_cli
+  main.cpp arguments.cpp console.cpp input.cpp invocation.cpp parser.cpp signals.cpp table.cpp
+  # The commands
+  benchmark.cpp files.cpp placement.cpp run.cpp score.cpp store.cpp text.cpp)
+target_link_libraries(nopal_cli PRIVATE nopal nopal_support CLI11::CLI11)
+# Nothing here is hot, and this level compiles much sooner.
+target_compile_options(nopal_cli PRIVATE $<$<CONFIG:Release>:-Os>)
+
+# The build tree has the layout of the installed one, so either can be moved.
+set_target_properties(nopal_cli PROPERTIES
+  OUTPUT_NAME nopal
+  BUILD_WITH_INSTALL_RPATH ON
+  INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/../lib")

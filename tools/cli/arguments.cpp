@@ -1,0 +1,61 @@
+#include "tools/cli/arguments.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+
+#include "support/json.h"
+
+namespace nopal::cli {
+namespace {
+
+std::string_view long_name(const Flag& flag) {
+  const std::string_view names = flag.names;
+  return names.substr(names.rfind(',') + 1);
+}
+
+std::string key_of(const Flag& flag) {
+  std::string key(long_name(flag));
+  key.erase(0, key.find_first_not_of('-'));
+  std::ranges::transform(key, key.begin(), [](char c) { return c == '-' ? '_' : std::tolower(c); });
+  return key;
+}
+
+Json read_integer(const Flag& flag, const std::string& text) {
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto size = static_cast<double>(value);
+  if (error == std::errc() && *end == '\0' && size >= flag.min && size <= flag.max) return value;
+  throw UsageError(fmt::format("{} must be a whole number from {:.0f} to {:.10g}, but is \"{}\"", long_name(flag),
+                               flag.min, flag.max, text));
+}
+
+Json read_number(const Flag& flag, const std::string& text) {
+  char* end = nullptr;
+  const double value = std::strtod(text.c_str(), &end);
+  if (!text.empty() && *end == '\0' && value >= flag.min && value <= flag.max) return value;
+  throw UsageError(
+      fmt::format("{} must be a number from {:g} to {:g}, but is \"{}\"", long_name(flag), flag.min, flag.max, text));
+}
+
+}  // namespace
+
+Json read_arguments(const CommandLine& line) {
+  Json arguments = Json::object();
+  for (const auto& [flag, values] : line.flags) {
+    Json& argument = arguments[key_of(*flag)];
+    for (const std::string& value : values) {
+      switch (flag->type) {
+        case Flag::kSwitch: argument = true; break;
+        case Flag::kText: argument = value; break;
+        case Flag::kTexts: argument.push_back(value); break;
+        case Flag::kInteger: argument = read_integer(*flag, value); break;
+        case Flag::kNumber: argument = read_number(*flag, value); break;
+      }
+    }
+  }
+  return arguments;
+}
+
+}  // namespace nopal::cli

@@ -1,0 +1,59 @@
+// A command is data: its flags, and a function. Only parser.cpp sees CLI11, which is slow to compile.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <vector>
+
+namespace nopal::cli {
+
+class Invocation;
+
+// Ends the program with status 2.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Flag {
+  enum Type { kSwitch, kText, kTexts, kInteger, kNumber };
+
+  // "-p,--prompt", "--max-tokens" or, for a positional one, "MODEL". Their keys are prompt, max_tokens and model.
+  const char* names;
+  Type type;
+  const char* value_name;
+  const char* help;
+  double min = 0;
+  double max = INT32_MAX;
+  bool required = false;  // a positional flag always is
+};
+
+inline Flag required(Flag flag) {
+  flag.required = true;
+  return flag;
+}
+
+constexpr Flag kModelFlag{"MODEL", Flag::kText, "",
+                          "A .cact or GGUF file, a folder in Hugging Face's layout, or a hub id (owner/repo[:file])"};
+
+struct Command {
+  const char* name;
+  const char* summary;
+  std::vector<Flag> flags;
+  void (*run)(Invocation&);
+};
+
+Command run_command();
+Command convert_command();
+Command inspect_command();
+Command verify_command();
+Command download_command();
+Command list_command();
+Command remove_command();
+Command tokenize_command();
+Command template_command();
+Command score_command();
+Command benchmark_command();
+Command backends_command();
+Command plan_command();
+
+}  // namespace nopal::cli

@@ -1,0 +1,112 @@
+#include "tools/cli/console.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+#include "support/error.h"
+
+namespace nopal::cli {
+namespace {
+
+struct Pace {
+  double first_seconds;
+  double later_seconds;
+};
+
+constexpr Pace kTerminalPace{0.4, 0.1};
+constexpr Pace kLogPace{5, 15};
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+// Returns 0 or the error's number.
+int write_all(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t count = ::write(descriptor, text.data(), text.size());
+    if (count >= 0) {
+      text.remove_prefix(count);
+    } else if (errno == EAGAIN) {
+      pollfd output{descriptor, POLLOUT};
+      poll(&output, 1, -1);
+    } else if (errno != EINTR) {
+      return errno;
+    }
+  }
+  return 0;
+}
+
+bool can_redraw() {
+  const char* terminal = std::getenv("TERM");
+  return isatty(STDERR_FILENO) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+std::string format_duration(double seconds) {
+  return seconds < 90 ? fmt::format("{:.0f} s", seconds + 0.5) : fmt::format("{:.0f} min", seconds / 60);
+}
+
+}  // namespace
+
+Console::Console() : is_terminal_(can_redraw()) {}
+
+void Console::write(std::string_view text) {
+  end_progress();
+  const int error = write_all(STDOUT_FILENO, text);
+  if (error == EPIPE) throw OutputClosed();
+  if (error != 0) fail(ErrorKind::kIo, "cannot write the output: {}", std::generic_category().message(error));
+}
+
+void Console::note(std::string_view line) { ask(fmt::format("{}\n", line)); }
+
+void Console::ask(std::string_view prompt) {
+  erase_progress();
+  write_all(STDERR_FILENO, prompt);
+}
+
+void Console::warn(std::string_view message) {
+  if (message != last_warning_) note(fmt::format("nopal: warning: {}", message));
+  last_warning_ = message;
+}
+
+void Console::progress(std::string_view stage, double done, double total) {
+  const Pace pace = is_terminal_ ? kTerminalPace : kLogPace;
+  if (stage_.empty()) {
+    since_shown_ = {};
+    seconds_to_wait_ = pace.first_seconds;
+  }
+  if (stage != stage_ || done < done_at_start_) {
+    stage_ = stage;
+    done_at_start_ = done;
+    since_stage_ = {};
+  }
+  if (since_shown_.seconds() < seconds_to_wait_) return;
+  since_shown_ = {};
+  seconds_to_wait_ = pace.later_seconds;
+
+  std::string line(stage);
+  if (done > 0 && total > 0) line += fmt::format(": {}%", static_cast<int>(100 * done / total));
+  if (done > 0 && stage == "downloading") line += " of " + format_bytes(total);
+  if (const double seconds = since_stage_.seconds(); done > done_at_start_ && done < total && seconds > 1) {
+    line += fmt::format(", {} left", format_duration(seconds * (total - done) / (done - done_at_start_)));
+  }
+  write_all(STDERR_FILENO, is_terminal_ ? fmt::format("{}{}", kEraseLine, line) : line + "\n");
+  progress_on_screen_ = is_terminal_;
+}
+
+void Console::end_progress() {
+  erase_progress();
+  stage_.clear();
+}
+
+void Console::erase_progress() {
+  if (std::exchange(progress_on_screen_, false)) write_all(STDERR_FILENO, kEraseLine);
+}
+
+std::string format_bytes(double bytes) {
+  if (bytes >= 1e9) return fmt::format("{:.2f} GB", bytes / 1e9);
+  return bytes >= 1e6 ? fmt::format("{:.1f} MB", bytes / 1e6) : fmt::format("{:.1f} kB", bytes / 1e3);
+}
+
+}  // namespace nopal::cli

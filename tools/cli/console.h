@@ -1,0 +1,47 @@
+// Results go to standard output; progress, warnings and errors to standard error.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "support/stopwatch.h"
+
+namespace nopal::cli {
+
+// Whoever was reading the output has seen enough, as `head` does. That is no failure.
+struct OutputClosed {};
+
+class Console {
+ public:
+  Console();
+
+  // Unbuffered. Throws OutputClosed, or an Error if the output cannot be written.
+  void write(std::string_view text);
+
+  // A line on standard error.
+  void note(std::string_view line);
+  // The same without the line's end, for someone to type after.
+  void ask(std::string_view prompt);
+  // A warning that only repeats the one before is left out.
+  void warn(std::string_view message);
+  // Shows nothing for quick work. A terminal gets one changing line; a log gets a line now and then.
+  void progress(std::string_view stage, double done, double total);
+  void end_progress();
+
+ private:
+  void erase_progress();
+
+  bool is_terminal_;
+  bool progress_on_screen_ = false;
+  std::string last_warning_;
+  std::string stage_;
+  double done_at_start_ = 0;
+  Stopwatch since_stage_;
+  Stopwatch since_shown_;
+  double seconds_to_wait_ = 0;
+};
+
+// Such as "74.3 MB".
+std::string format_bytes(double bytes);
+
+}  // namespace nopal::cli

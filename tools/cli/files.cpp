@@ -1,0 +1,122 @@
+// nopal convert, inspect and verify: making .cact files, and looking at them.
+#include <map>
+
+#include "tools/cli/invocation.h"
+#include "tools/cli/table.h"
+
+namespace nopal::cli {
+namespace {
+
+const char* verdict(double kl) {
+  if (kl < 0.02) return "nearly the same as the source";
+  if (kl < 0.1) return "close to the source";
+  if (kl < 0.3) return "noticeably worse than the source";
+  return kl <= 1 ? "much worse than the source" : "ruined";
+}
+
+std::string describe_quality(const Json& quality) {
+  const Json kl = quality.value("kl", Json()), top1 = quality.value("top1", Json());
+  if (!kl.is_number() || !top1.is_number()) return "not measured, since the weights keep half precision";
+  return fmt::format("{}: it picks the same next token {:.1f}% of the time (KL {:.4f})", verdict(kl),
+                     100 * top1.get<double>(), kl.get<double>());
+}
+
+std::string describe_size(const Json& file) {
+  return fmt::format("{}, of which {} is weights, at {:.2f} bits each", format_bytes(file["bytes"]),
+                     format_bytes(file["weight_bytes"]), file["bits"].get<double>());
+}
+
+std::string describe_types(const Json& tensors) {
+  struct Total {
+    int count = 0;
+    double bytes = 0;
+  };
+  std::map<std::string, Total> totals;
+  for (const Json& tensor : tensors) {
+    Total& total = totals[tensor["type"]];
+    ++total.count;
+    total.bytes += tensor["bytes"].get<double>();
+  }
+  std::string text;
+  for (const auto& [type, total] : totals) {
+    text += fmt::format("{}{} {} ({})", text.empty() ? "" : ", ", total.count, type, format_bytes(total.bytes));
+  }
+  return text;
+}
+
+std::string list_tensors(const Json& tensors) {
+  Table rows;
+  for (const Json& tensor : tensors) {
+    const std::string shape = dump_json(tensor["shape"][0]) + " x " + dump_json(tensor["shape"][1]);
+    rows.push_back({tensor["name"], tensor["type"], shape, format_bytes(tensor["bytes"])});
+  }
+  return format_table(rows);
+}
+
+void convert(Invocation& invocation) {
+  if (const double bits = invocation.arguments.value("bits", 1.0); bits > 8 && bits != 16) {
+    throw UsageError(fmt::format("--bits must be from 1 to 8, or 16, but is {:g}", bits));
+  }
+  if (const std::string target = invocation.arguments.value("target", "cpu"); target != "cpu" && target != "npu") {
+    throw UsageError(fmt::format("--target must be cpu or npu, but is \"{}\"", target));
+  }
+  const Json request = invocation.pick({"source", "output", "bits", "calibration", "target", "lora", "force"});
+  invocation.show(invocation.call(nopal_convert, request), [](const Json& file) {
+    return format_table(
+        {{"Wrote", file["path"]}, {"Size", describe_size(file)}, {"Quality", describe_quality(file["quality"])}});
+  });
+}
+
+void inspect(Invocation& invocation) {
+  invocation.show(invocation.call(nopal_inspect), [&](const Json& file) {
+    const std::string summary = format_table({
+        {"File", fmt::format("{} (format {})", file["path"].get<std::string>(), file["format_version"].get<int>())},
+        {"Source", file["source"]},
+        {"Licence", file["license"].is_null() ? "unknown" : file["license"].get<std::string>()},
+        {"Model", fmt::format("{}, {:.1f} million parameters, {}", file["family"].get<std::string>(),
+                              file["parameters"].get<double>() / 1e6,
+                              file["chat_template"] == true ? "for chat" : "for plain text")},
+        {"Tokens",
+         fmt::format("a context of {}, a vocabulary of {}", file["context"].get<int>(), file["vocabulary"].get<int>())},
+        {"Size", describe_size(file)},
+        {"Quality", describe_quality(file["quality"])},
+        {"Tensors", describe_types(file["tensors"])},
+    });
+    return invocation.has("tensors") ? summary + "\n" + list_tensors(file["tensors"]) : summary;
+  });
+}
+
+void verify(Invocation& invocation) {
+  invocation.show(invocation.call(nopal_verify, invocation.pick({"file"})), [](const Json& file) {
+    return fmt::format("{} is intact: {} tensors, {}\n", file["path"].get<std::string>(), file["tensors"].get<int>(),
+                       format_bytes(file["bytes"]));
+  });
+}
+
+}  // namespace
+
+Command convert_command() {
+  return {"convert",
+          "Make a .cact file of a chosen size",
+          {{"SOURCE", Flag::kText, "", "A GGUF file, a folder in Hugging Face's layout, or a hub id"},
+           required({"-o,--output", Flag::kText, "FILE", "The file to write"}),
+           {"--bits", Flag::kNumber, "B", "Mean bits a weight: 1 to 8, fractions too, or 16 for half precision", 1, 16},
+           {"--calibration", Flag::kText, "PATH", "A text file or a folder of them (default: the model's own text)"},
+           {"--target", Flag::kText, "cpu|npu", "npu uses uniform levels, which NPUs keep at 4 bits"},
+           {"--lora", Flag::kText, "DIR", "Merge this PEFT adapter"},
+           {"--force", Flag::kSwitch, "", "Keep the result even if conversion ruins the model"}},
+          convert};
+}
+
+Command inspect_command() {
+  return {"inspect",
+          "Show a model's source, size and quality",
+          {kModelFlag, {"--tensors", Flag::kSwitch, "", "List every tensor"}},
+          inspect};
+}
+
+Command verify_command() {
+  return {"verify", "Check every byte of a .cact file", {{"FILE", Flag::kText, "", "A .cact file"}}, verify};
+}
+
+}  // namespace nopal::cli

@@ -1,0 +1,95 @@
+#include "tools/cli/input.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "support/json.h"
+#include "tools/cli/signals.h"
+
+namespace nopal::cli {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+constexpr int kPollMilliseconds = 200;
+constexpr double kPatienceSeconds = 3;
+
+// It returns now and then, since a signal that came just before the wait would not end it.
+bool input_is_ready() {
+  pollfd input{STDIN_FILENO, POLLIN};
+  return poll(&input, 1, kPollMilliseconds) > 0;
+}
+
+// False at the end of the input.
+bool read_more(std::string& text) {
+  char buffer[16384];
+  const ssize_t count = read(STDIN_FILENO, buffer, sizeof buffer);
+  if (count > 0) text.append(buffer, count);
+  if (count >= 0 || errno == EINTR || errno == EAGAIN) return count != 0;
+  if (errno == EBADF) return false;  // as under nohup
+  fail(ErrorKind::kIo, "cannot read the input: {}", std::generic_category().message(errno));
+}
+
+std::string tidy(std::string_view text) {
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  std::string result;
+  for (const char c : text) {
+    if (c == '\n' && result.ends_with('\r')) result.pop_back();
+    result += c;
+  }
+  while (result.ends_with('\n')) result.pop_back();
+  return result;
+}
+
+}  // namespace
+
+void require_utf8(std::string_view text, std::string_view what) {
+  try {
+    static_cast<void>(Json(text).dump());
+  } catch (const Json::type_error&) {
+    fail(ErrorKind::kBadFile, "{} is not UTF-8 text; convert it to UTF-8", what);
+  }
+}
+
+std::string read_text_file(const Path& path) {
+  std::string text = read_file(path);
+  require_utf8(text, path.string());
+  return text;
+}
+
+Json read_json_list(const Path& path, const char* key) {
+  Json value = parse_json(read_text_file(path), path.string());
+  Json list = value.is_object() ? std::move(value[key]) : std::move(value);
+  if (!list.is_array()) fail(ErrorKind::kBadFile, "{} must hold a JSON list of {}", path.string(), key);
+  return list;
+}
+
+bool input_is_terminal() { return isatty(STDIN_FILENO) != 0; }
+
+std::string read_piped_input(Console& console) {
+  std::string text;
+  const Stopwatch waiting;
+  for (bool hinted = false;; stop_if_interrupted()) {
+    if (input_is_ready()) {
+      if (!read_more(text)) break;
+    } else if (!hinted && text.empty() && waiting.seconds() > kPatienceSeconds) {
+      console.note("nopal: waiting for piped input; if there is none, add < /dev/null");
+      hinted = true;
+    }
+  }
+  require_utf8(text, "the piped input");
+  return tidy(text);
+}
+
+std::optional<std::string> read_line() {
+  std::string line;
+  while (!line.ends_with('\n')) {
+    if (interrupted()) return std::nullopt;
+    if (input_is_ready() && !read_more(line)) return std::nullopt;
+  }
+  return tidy(line);
+}
+
+}  // namespace nopal::cli

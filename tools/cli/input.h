@@ -1,0 +1,28 @@
+// What people type, pipe and save.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "support/file.h"
+#include "support/json_fwd.h"
+#include "tools/cli/console.h"
+
+namespace nopal::cli {
+
+// `what` names the text in the error.
+void require_utf8(std::string_view text, std::string_view what);
+
+// Byte for byte.
+std::string read_text_file(const Path& path);
+// A list, or an object that has one under `key`, such as another command's --json output.
+Json read_json_list(const Path& path, const char* key);
+
+bool input_is_terminal();
+// All of standard input, without a byte order mark, carriage returns or the last line's end.
+std::string read_piped_input(Console& console);
+// One line from the terminal. Nothing at the end of the input, or once a signal has come.
+std::optional<std::string> read_line();
+
+}  // namespace nopal::cli

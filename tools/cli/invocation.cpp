@@ -1,0 +1,76 @@
+#include "tools/cli/invocation.h"
+
+#include <memory>
+
+#include "tools/cli/signals.h"
+
+namespace nopal::cli {
+
+void check(nopal_status status) {
+  if (status == NOPAL_CANCELLED) stop_if_interrupted();
+  if (status != NOPAL_OK) throw CallFailed(status);
+}
+
+Json result_of(const std::function<nopal_status(nopal_result**)>& call) {
+  stop_if_interrupted();
+  nopal_result* result = nullptr;
+  check(call(&result));
+  const std::unique_ptr<nopal_result, decltype(&nopal_result_free)> owner(result, nopal_result_free);
+  return parse_json(nopal_result_json(result), "the result");
+}
+
+Invocation::~Invocation() {
+  cancel_on_signal(nullptr);
+  nopal_model_free(model_);
+  nopal_runtime_free(runtime_);
+}
+
+Json Invocation::pick(std::initializer_list<const char*> keys) const {
+  Json picked = Json::object();
+  for (const char* key : keys) {
+    if (has(key)) picked[key] = arguments[key];
+  }
+  return picked;
+}
+
+nopal_runtime* Invocation::runtime() {
+  if (runtime_ != nullptr) return runtime_;
+  Json options = pick({"threads", "backend"});
+  if (has("plugin_dir")) options["plugin_dirs"] = arguments["plugin_dir"];
+  check(nopal_runtime_create(dump_json(options).c_str(), on_event, this, &runtime_));
+  cancel_on_signal(runtime_);
+  return runtime_;
+}
+
+nopal_model* Invocation::model() {
+  if (model_ != nullptr) return model_;
+  check(nopal_model_open(runtime(), text("model").c_str(), dump_json(pick({"context"})).c_str(), &model_));
+  console.end_progress();
+  return model_;
+}
+
+Json Invocation::call(RuntimeCall function, const Json& request) {
+  return result_of([&](nopal_result** result) { return function(runtime(), dump_json(request).c_str(), result); });
+}
+
+Json Invocation::call(ModelCall function, const Json& request) {
+  return result_of([&](nopal_result** result) { return function(model(), dump_json(request).c_str(), result); });
+}
+
+void Invocation::show(const Json& result, const std::function<std::string(const Json&)>& in_words) {
+  console.write(has("json") ? dump_json(result) + "\n" : in_words(result));
+}
+
+void Invocation::on_event(void* self, const char* event) {
+  auto& invocation = *static_cast<Invocation*>(self);
+  // A signal that came just before this call began has not cancelled it.
+  if (interrupted()) nopal_runtime_cancel(invocation.runtime_);
+  const Json fields = parse_json(event, "an event");
+  if (fields["type"] == "warning") {
+    invocation.console.warn(fields["message"].get<std::string>());
+  } else if (fields["type"] == "progress") {
+    invocation.console.progress(fields["stage"].get<std::string>(), fields["done"], fields["total"]);
+  }
+}
+
+}  // namespace nopal::cli

@@ -1,0 +1,65 @@
+// The nopal command. It reaches the runtime only through the public C API.
+#include <algorithm>
+
+#include "tools/cli/arguments.h"
+#include "tools/cli/invocation.h"
+#include "tools/cli/signals.h"
+
+namespace nopal::cli {
+namespace {
+
+constexpr int kSucceeded = 0, kFailed = 1, kWrongUsage = 2;
+
+constexpr Flag kGlobalFlags[] = {
+    {"--json", Flag::kSwitch, "", "Print the result as one JSON value"},
+    {"--threads", Flag::kInteger, "N", "Threads to compute with (default: every available core)", 1, 1024},
+    {"--backend", Flag::kText, "NAME", "Use this backend, with the CPU for what it declines"},
+    {"--plugin-dir", Flag::kTexts, "DIR", "Look for plugins here first; may be repeated"},
+};
+
+void dispatch(Invocation& invocation, std::span<const char* const> words) {
+  const Command commands[] = {run_command(),      convert_command(), download_command(),  list_command(),
+                              remove_command(),   inspect_command(), verify_command(),    tokenize_command(),
+                              template_command(), score_command(),   benchmark_command(), backends_command(),
+                              plan_command()};
+  // Until the line is understood, this is the best guess at how to report that it is not.
+  if (std::ranges::count(words, std::string_view("--json")) > 0) invocation.arguments["json"] = true;
+
+  const CommandLine line = parse(static_cast<int>(words.size()), words.data(), kGlobalFlags, commands);
+  if (line.command == nullptr) return invocation.console.write(line.help);
+  invocation.arguments = read_arguments(line);
+  line.command->run(invocation);
+}
+
+void report(Invocation& invocation, std::string message) {
+  std::ranges::replace(message, '\n', ' ');
+  invocation.console.note("nopal: " + message);
+  if (!invocation.has("json")) return;
+  invocation.failure["success"] = false;
+  invocation.failure["error"] = message;
+  Relay().attempt([&] { invocation.console.write(dump_json(invocation.failure) + "\n"); });
+}
+
+int run(std::span<const char* const> words) {
+  handle_signals();
+  Invocation invocation;
+  try {
+    dispatch(invocation, words);
+    return kSucceeded;
+  } catch (const OutputClosed&) {
+    return kSucceeded;
+  } catch (const UsageError& error) {
+    report(invocation, error.what());
+    return kWrongUsage;
+  } catch (const std::bad_alloc&) {
+    report(invocation, "out of memory");
+  } catch (const std::exception& error) {
+    report(invocation, error.what());
+  }
+  return kFailed;
+}
+
+}  // namespace
+}  // namespace nopal::cli
+
+int main(int argc, char** argv) { return nopal::cli::run({argv, argv + argc}); }

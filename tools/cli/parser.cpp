@@ -1,0 +1,67 @@
+#include "tools/cli/parser.h"
+
+#include <nopal/nopal.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <utility>
+
+namespace nopal::cli {
+namespace {
+
+using Declared = std::vector<std::pair<const Flag*, const CLI::Option*>>;
+
+void declare(CLI::App& app, std::span<const Flag> flags, Declared& declared) {
+  for (const Flag& flag : flags) {
+    const std::string help = flag.help;
+    CLI::Option* option = flag.type == Flag::kSwitch ? app.add_flag(flag.names, help)->disable_flag_override()
+                                                     : app.add_option(flag.names, help)->type_name(flag.value_name);
+    option->required(flag.required || flag.names[0] != '-');
+    option->multi_option_policy(flag.type == Flag::kTexts ? CLI::MultiOptionPolicy::TakeAll
+                                                          : CLI::MultiOptionPolicy::TakeLast);
+    declared.emplace_back(&flag, option);
+  }
+}
+
+std::string explain(const CLI::App& app, const CLI::ParseError& error) {
+  if (const auto chosen = app.get_subcommands(); !chosen.empty()) {
+    return std::string(error.what()) + "; see `nopal " + chosen[0]->get_name() + " --help`";
+  }
+  const std::vector<std::string> unknown = app.remaining();
+  if (unknown.empty()) return std::string(error.what()) + "; see `nopal --help`";
+  return "\"" + unknown[0] + "\" is not a command; `nopal --help` lists them";
+}
+
+}  // namespace
+
+CommandLine parse(int argc, const char* const* argv, std::span<const Flag> global_flags,
+                  std::span<const Command> commands) {
+  CLI::App app("Runs language models on this device.", "nopal");
+  app.set_version_flag("--version", std::string("nopal ") + nopal_version());
+  app.require_subcommand(1);
+  Declared declared;
+  declare(app, global_flags, declared);
+  for (const Command& command : commands) {
+    CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
+    declare(*subcommand, command.flags, declared);
+    declare(*subcommand, global_flags, declared);
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForVersion& version) {
+    return {.help = std::string(version.what()) + "\n"};
+  } catch (const CLI::CallForHelp&) {
+    return {.help = app.help()};
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(explain(app, error));
+  }
+
+  CommandLine line{&*std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name)};
+  for (const auto& [flag, option] : declared) {
+    if (option->count() > 0) line.flags.push_back({flag, option->results()});
+  }
+  return line;
+}
+
+}  // namespace nopal::cli

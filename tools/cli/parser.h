@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tools/cli/command.h"
+
+namespace nopal::cli {
+
+// A flag as it was typed.
+struct GivenFlag {
+  const Flag* flag;
+  std::vector<std::string> values;
+};
+
+struct CommandLine {
+  const Command* command = nullptr;
+  std::vector<GivenFlag> flags;
+  std::string help;  // what to print instead, if there is no command
+};
+
+// The global flags may come before or after the command. Throws a UsageError.
+CommandLine parse(int argc, const char* const* argv, std::span<const Flag> global_flags,
+                  std::span<const Command> commands);
+
+}  // namespace nopal::cli

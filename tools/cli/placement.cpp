@@ -1,0 +1,50 @@
+// nopal backends and plan: what can run a model, and what will.
+#include "tools/cli/invocation.h"
+#include "tools/cli/table.h"
+
+namespace nopal::cli {
+namespace {
+
+void backends(Invocation& invocation) {
+  invocation.show(invocation.call(nopal_backends), [&](const Json& result) {
+    std::string text;
+    for (const Json& backend : result["backends"]) {
+      const bool available = backend["available"];
+      text += fmt::format(
+          "{}: {} ({})\n  {}\n", backend["name"].get<std::string>(), available ? "available" : "unavailable",
+          backend[available ? "description" : "reason"].get<std::string>(), backend["path"].get<std::string>());
+    }
+    if (text.empty()) invocation.console.warn("no plugins were found; reinstall them, or give --plugin-dir");
+    return text;
+  });
+}
+
+// Neighbours with the same backend and reason share a row.
+void add_phase(Table& rows, const std::string& phase, const Json& layers) {
+  for (std::size_t first = 0, end = 0; first < layers.size(); first = end) {
+    const Json& choice = layers[first];
+    while (end < layers.size() && layers[end]["backend"] == choice["backend"] &&
+           layers[end]["reason"] == choice["reason"]) {
+      ++end;
+    }
+    std::string range = choice["layer"];
+    if (end - first > 1) range += " to " + layers[end - 1]["layer"].get<std::string>();
+    rows.push_back({phase, range, choice["backend"], choice["reason"]});
+  }
+}
+
+void plan(Invocation& invocation) {
+  invocation.show(invocation.call(nopal_plan), [](const Json& result) {
+    Table rows = {{"Phase", "Layers", "Backend", "Reason"}};
+    for (const char* phase : {"prefill", "decode"}) add_phase(rows, phase, result[phase]);
+    return format_table(rows);
+  });
+}
+
+}  // namespace
+
+Command backends_command() { return {"backends", "Show every plugin, and why it is or is not usable", {}, backends}; }
+
+Command plan_command() { return {"plan", "Show which backend runs each layer, and why", {kModelFlag}, plan}; }
+
+}  // namespace nopal::cli

@@ -1,0 +1,48 @@
+#include "tools/cli/signals.h"
+
+#include <atomic>
+#include <csignal>
+
+#include "support/error.h"
+
+namespace nopal::cli {
+namespace {
+
+// Someone who presses Ctrl-C this often is not being heard.
+constexpr int kPressesToKill = 3;
+
+std::atomic<nopal_runtime*> current_runtime;
+std::atomic<int> presses;
+std::atomic<bool> terminated;
+
+void on_signal(int signal) {
+  if (signal != SIGINT) {
+    terminated = true;
+  } else if (++presses == kPressesToKill) {
+    std::signal(SIGINT, SIG_DFL);
+    std::raise(SIGINT);
+  }
+  nopal_runtime_cancel(current_runtime);
+}
+
+}  // namespace
+
+void handle_signals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  struct sigaction action{};
+  action.sa_handler = on_signal;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+void cancel_on_signal(nopal_runtime* runtime) { current_runtime = runtime; }
+
+bool interrupted() { return presses > 0 || terminated; }
+
+void stop_if_interrupted() {
+  if (interrupted()) fail(ErrorKind::kCancelled, "interrupted");
+}
+
+void forgive_interruption() { presses = 0; }
+
+}  // namespace nopal::cli

@@ -1,0 +1,19 @@
+// Ctrl-C and SIGTERM cancel the work instead of killing the process, so that it can tidy up and say what happened.
+#pragma once
+
+#include <nopal/nopal.h>
+
+namespace nopal::cli {
+
+// Also turns a closed pipe and a file-size limit into errors of the write that met them.
+void handle_signals();
+// The runtime that a signal cancels, or null.
+void cancel_on_signal(nopal_runtime* runtime);
+
+bool interrupted();
+// Throws a kCancelled error.
+void stop_if_interrupted();
+// For a chat, which goes on after Ctrl-C. SIGTERM is never forgiven.
+void forgive_interruption();
+
+}  // namespace nopal::cli

@@ -1,0 +1,38 @@
+// nopal tokenize and template: what a model is given to read.
+#include "tools/cli/input.h"
+#include "tools/cli/invocation.h"
+
+namespace nopal::cli {
+namespace {
+
+void tokenize(Invocation& invocation) {
+  invocation.show(invocation.call(nopal_tokenize, {{"text", read_text_file(invocation.text("file"))}}),
+                  [](const Json& result) { return dump_json(result["ids"]) + "\n"; });
+}
+
+void render(Invocation& invocation) {
+  Json request = {{"messages", read_json_list(invocation.text("messages"), "messages")}};
+  if (invocation.has("tools")) request["tools"] = read_json_list(invocation.text("tools"), "tools");
+  invocation.show(invocation.call(nopal_template, request),
+                  [](const Json& result) { return result["prompt"].get<std::string>(); });
+}
+
+}  // namespace
+
+Command tokenize_command() {
+  return {"tokenize",
+          "Turn text into token ids, adding no special tokens",
+          {kModelFlag, required({"--file", Flag::kText, "FILE", "UTF-8 text"})},
+          tokenize};
+}
+
+Command template_command() {
+  return {"template",
+          "Show the prompt that the model's chat template makes",
+          {kModelFlag,
+           required({"--messages", Flag::kText, "FILE", "A JSON list of role and content"}),
+           {"--tools", Flag::kText, "FILE", "A JSON list of tool definitions"}},
+          render};
+}
+
+}  // namespace nopal::cli
