@@ -64,7 +64,7 @@ Trials stores(std::uint32_t type) {
 
 Trials shapes(std::uint32_t type) {
   Trials trials;
-  for (const std::uint32_t width : {4, 8, 12, 16, 20, 36, 48, 64, 80, 100, 128, 256}) {
+  for (const std::uint32_t width : {4, 8, 12, 16, 20, 36, 48, 64, 80, 96, 100, 128, 256}) {
     trials.push_back(Attention{type, 1 + width % 3 % 2, 2, width}.on(steps_of({1, 6, 1}, 61)));
   }
   for (std::uint32_t group = 1; group <= 8; ++group) {

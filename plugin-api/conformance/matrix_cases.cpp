@@ -44,7 +44,8 @@ Trial matmul_trial(Format format, Shape shape, bool biased, const Fill& fill, Sc
 }
 
 std::vector<Trial> matmul_trials(Format format, const Fill& fill) {
-  std::vector<Trial> trials{matmul_trial(format, {83, 70}, true, fill, every_token_count())};
+  std::vector<Trial> trials{matmul_trial(format, {83, 70}, true, fill, every_token_count()),
+                            matmul_trial(format, {17, 40}, false, fill, steps_of({300}))};
   for (const Shape shape : kShapes) {
     format.levels = kModelLevels[trials.size() % 3];
     trials.push_back(matmul_trial(format, shape, trials.size() % 2 == 0, fill, steps_of({1, 3, 17})));
