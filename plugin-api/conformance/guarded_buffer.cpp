@@ -41,7 +41,8 @@ GuardedBuffer::~GuardedBuffer() {
 }
 
 void GuardedBuffer::allow(Access access) {
-  if (access == access_) return;
+  // An empty buffer may have no pages, and qemu refuses to protect none.
+  if (access == access_ || mapped_bytes_ == 2 * kGuardBytes) return;
   if (mprotect(mapping_ + kGuardBytes, mapped_bytes_ - 2 * kGuardBytes, static_cast<int>(access)) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot protect " + name_);
   }
