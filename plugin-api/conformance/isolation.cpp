@@ -45,16 +45,6 @@ void on_fault(int signal, siginfo_t* info, void* /*context*/) {
   std::raise(signal);
 }
 
-Verdict attempt(const std::function<Verdict()>& work) {
-  try {
-    return work();
-  } catch (const Unavailable& error) {
-    return {Outcome::kUnavailable, error.what()};
-  } catch (const std::exception& error) {
-    return {Outcome::kFailed, error.what()};
-  }
-}
-
 [[noreturn]] void be_child(const std::function<Verdict()>& work) {
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
@@ -135,6 +125,16 @@ Isolated isolate(const std::function<Verdict()>& work, std::chrono::seconds time
     verdict.detail += text(" [", journal->variant, "]");
   }
   return {verdict, ending.hung};
+}
+
+Verdict attempt(const std::function<Verdict()>& work) {
+  try {
+    return work();
+  } catch (const Unavailable& error) {
+    return {Outcome::kUnavailable, error.what()};
+  } catch (const std::exception& error) {
+    return {Outcome::kFailed, error.what()};
+  }
 }
 
 void note_variant(const std::string& variant) {

@@ -16,6 +16,9 @@ struct Isolated {
 // Forks without exec, which also works under an emulator. The caller must have no other threads.
 Isolated isolate(const std::function<Verdict()>& work, std::chrono::seconds time_limit);
 
+// In this process, where a debugger sees it. An exception is still a verdict.
+Verdict attempt(const std::function<Verdict()>& work);
+
 // What the child is doing, for the parent to tell if it fails: which variant of a case, and which of the plugin's
 // functions (empty between calls).
 void note_variant(const std::string& variant);

@@ -22,6 +22,7 @@ Checks a backend plugin against the reference backend and the rules of the ABI.
   --case SUBSTRING    run only the cases with this in their name
   --strict            ask for the accuracy of the built-in CPU backends
   --timeout SECONDS   the limit for one case (120)
+  --in-process        start no child for each case, so that a debugger stops at a crash
   --reference FILE    the reference backend (the one installed with this program)
   --json              print one JSON object
 
@@ -76,6 +77,8 @@ Invocation parse(std::span<char*> arguments) {
       subject.strict = true;
     } else if (argument == "--timeout") {
       invocation.request.time_limit = parse_seconds(value());
+    } else if (argument == "--in-process") {
+      invocation.request.in_process = true;
     } else if (argument == "--reference") {
       subject.reference.path = fs::absolute(value());
     } else if (argument == "--json") {

@@ -41,7 +41,8 @@ Report run_suite(const Request& request, const std::function<void(const Result&)
   require_reference(request);
   Report report;
   for (const Case& next : cases) {
-    auto [verdict, hung] = isolate([&] { return next.check(request.subject); }, request.time_limit);
+    const auto work = [&] { return next.check(request.subject); };
+    auto [verdict, hung] = request.in_process ? Isolated{attempt(work)} : isolate(work, request.time_limit);
     if (next.name == "open" && verdict.outcome == Outcome::kPassed) report.device = verdict.detail;
     if (verdict.outcome == Outcome::kUnavailable) {
       if (next.name == "open") {

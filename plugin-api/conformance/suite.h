@@ -11,6 +11,7 @@ struct Request {
   Subject subject;
   std::string filter;  // only the cases whose names contain it
   std::chrono::seconds time_limit{120};
+  bool in_process = false;  // no children, and so no time limit
 };
 
 struct Result {

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import subprocess
 
 import pytest
@@ -104,6 +105,10 @@ def test_the_command_reproduces_the_finding(check):
     assert again.returncode == 1
     assert result["detail"] in again.stdout
     assert result["command"] in again.stdout
+
+
+def test_in_process_a_crash_is_the_checks_own(check):
+    assert check("faulty", "--option", "fault=overrun", "--case", "add", "--in-process").returncode == -signal.SIGSEGV
 
 
 def test_a_device_with_buckets_is_asked_only_what_it_takes(check):

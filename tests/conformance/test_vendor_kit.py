@@ -38,7 +38,7 @@ def test_the_example_builds_with_only_a_c_compiler_and_passes(prefix, tmp_path):
     ("compiler", "language", "standard"), [("cc", "c", "c11"), ("c++", "c++", "c++11"), ("c++", "c++", "c++20")]
 )
 def test_the_header_compiles_cleanly(prefix, compiler, language, standard):
-    source = "#include <nopal/plugin.h>\nint has_pages(npl_state_memory* m) { return NPL_HAS(m, npl_state_memory, pages); }\n"
+    source = "#include <nopal/plugin.h>\nint has_state(npl_op* op) { return NPL_HAS(op, npl_op, state); }\n"
     flags = [f"-std={standard}", "-Wall", "-Wextra", "-pedantic", "-Werror", "-fsyntax-only", "-I", prefix / "include"]
     process = subprocess.run([compiler, *flags, "-x", language, "-"], input=source, capture_output=True, text=True)
     assert (process.returncode, process.stderr) == (0, "")
