@@ -21,7 +21,7 @@ struct ShapeError : std::invalid_argument {
 class Graph {
  public:
   Graph() = default;
-  Graph(Graph&&) = default;
+  Graph(Graph&&) = default;  // NOLINT(performance-noexcept-move-constructor): moving a deque may allocate
   Graph& operator=(Graph&&) = default;
 
   // Tags the ops that follow.
