@@ -10,6 +10,8 @@ namespace nopal::text {
 namespace {
 
 constexpr std::string_view kReplacementCharacter = "\xEF\xBF\xBD";
+// Reserved at the start, so that a decode step allocates nothing.
+constexpr std::size_t kAmplePieceBytes = 1024;
 
 }  // namespace
 
@@ -22,6 +24,9 @@ TextStream::TextStream(std::vector<std::string> stop_strings) : stop_strings_(st
   }
   // Of two that end together, the longer is the one to remove.
   std::ranges::sort(stop_strings_, std::greater(), [](const std::string& stop) { return stop.size(); });
+
+  const std::size_t room = kAmplePieceBytes + (stop_strings_.empty() ? 0 : stop_strings_.front().size());
+  for (std::string* buffer : {&undecoded_, &held_, &released_}) buffer->reserve(room);
 }
 
 std::string_view TextStream::push(std::string_view piece) {
