@@ -21,8 +21,6 @@ class Answer {
         sampler_(options.sampling, model.vocabulary()),
         stream_(options.stop_strings),
         room_(std::min(options.max_tokens, model.context() - prompt.size())) {
-    constexpr std::size_t kAmpleTokenBytes = 8, kSpareBytes = 4096;
-    text_.reserve(room_ * kAmpleTokenBytes + kSpareBytes);
     history_.reserve(prompt.size() + room_);
     history_.assign(prompt.begin(), prompt.end());
   }
@@ -30,7 +28,6 @@ class Answer {
   // The prompt and the answer so far.
   Tokens history() const { return history_; }
   std::size_t room() const { return room_; }
-  const std::string& text() const { return text_; }
   std::optional<FinishReason> finish_reason() const { return finish_reason_; }
 
   Token extend(std::span<float> logits) {
@@ -38,21 +35,34 @@ class Answer {
     history_.push_back(token);
     --room_;
 
-    const bool is_end = std::ranges::count(file_.end_tokens(), token) > 0;
-    const bool is_hidden = is_end || file_.tokenizer().is_special(token);
-    const bool wanted = show(stream_.push(is_hidden ? "" : file_.tokenizer().piece(token)));
+    const bool wanted = show(stream_.push(visible_piece(token)));
     if (!wanted) {
       finish_reason_ = FinishReason::kCancelled;
-    } else if (is_end || stream_.stopped() || room_ == 0) {
+    } else if (is_end(token) || stream_.stopped() || room_ == 0) {
       show(stream_.finish());
-      finish_reason_ = is_end || stream_.stopped() ? FinishReason::kStop : FinishReason::kLength;
+      finish_reason_ = is_end(token) || stream_.stopped() ? FinishReason::kStop : FinishReason::kLength;
     }
     return token;
   }
 
+  // What was streamed, spelled again: a string that grew with it would allocate.
+  std::string text(std::size_t prompt_size) const {
+    text::TextStream stream;
+    std::string text;
+    for (const Token token : history().subspan(prompt_size)) text += stream.push(visible_piece(token));
+    text += stream.finish();
+    return text.substr(0, bytes_shown_);
+  }
+
  private:
+  bool is_end(Token token) const { return std::ranges::count(file_.end_tokens(), token) > 0; }
+
+  std::string_view visible_piece(Token token) const {
+    return is_end(token) || file_.tokenizer().is_special(token) ? "" : file_.tokenizer().piece(token);
+  }
+
   bool show(std::string_view text) {
-    text_ += text;
+    bytes_shown_ += text.size();
     return sink_(text);
   }
 
@@ -62,7 +72,7 @@ class Answer {
   text::TextStream stream_;
   std::size_t room_;
   std::vector<Token> history_;
-  std::string text_;
+  std::size_t bytes_shown_ = 0;
   std::optional<FinishReason> finish_reason_;
 };
 
@@ -130,7 +140,7 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
     completion.decode_seconds = decode_time.seconds();
     completion.decode_tokens = answer.history().size() - prompt.size();
     completion.finish_reason = *answer.finish_reason();
-    completion.text = answer.text();
+    completion.text = answer.text(prompt.size());
   }
   completion.backends = sequence_.executor().backends_used();
   return completion;
