@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
+
+#include "models/text/utf8.h"
 
 namespace nopal::sdk {
 namespace {
@@ -9,11 +12,19 @@ namespace {
 // Not a string, because reporting that memory ran out must not need any.
 thread_local char last_error[2048];
 
+// Messages quote files and requests, and must still be one line of UTF-8.
 nopal_status report(nopal_status status, std::string_view message) {
-  std::size_t size = std::min(message.size(), sizeof last_error - 1);
-  while (size > 0 && size < message.size() && (message[size] & 0xC0) == 0x80) --size;
-  const auto is_control = [](unsigned char c) { return c < ' '; };
-  *std::replace_copy_if(message.begin(), message.begin() + size, last_error, is_control, ' ') = '\0';
+  char* end = last_error;
+  while (!message.empty()) {
+    const text::Character character = text::first_character(message);
+    const std::string_view shown = character.status != text::Character::kValid ? "?"
+                                   : character.code < ' '                      ? " "
+                                                                               : message.substr(0, character.size);
+    if (std::cmp_greater_equal(shown.size(), std::end(last_error) - end)) break;
+    end = std::ranges::copy(shown, end).out;
+    message.remove_prefix(character.size);
+  }
+  *end = '\0';
   return status;
 }
 

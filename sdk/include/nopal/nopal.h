@@ -61,7 +61,8 @@ NOPAL_API void nopal_result_free(nopal_result* result);
 /* ---- Runtimes --------------------------------------------------------------------------------------------------- */
 
 /* Gets {"type": "warning", "message"} and {"type": "progress", "stage", "done", "total"}; ignore other types. Calls
- * come from any thread, one at a time, and never after nopal_runtime_free. `event` lasts for the call. */
+ * come from any thread, one at a time, and never after nopal_runtime_free. `event` lasts for the call. Of this
+ * API, the callback may use only the functions that cancel and free. */
 typedef void (*nopal_event_callback)(void* user, const char* event);
 
 /* Finds and opens the backends. `on_event` may be NULL. */
