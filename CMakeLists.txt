@@ -19,6 +19,7 @@ if(NOPAL_BUILD_RUNTIME)
   add_subdirectory(models)
   add_subdirectory(sdk)
   add_subdirectory(tools/cli)
+  include(cmake/Install.cmake)
 endif()
 
 if(NOPAL_BUILD_TESTS)
