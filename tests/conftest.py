@@ -1,11 +1,19 @@
 """Fixtures that every Python test shares."""
 
+import json
 import os
+import string
+import subprocess
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+SPECIAL_TOKENS = ["<|start|>", "<|end|>"]
+CHAT_TEMPLATE = (
+    "{% for message in messages %}<|start|>{{ message.role }}\n{{ message.content }}<|end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
+)
 
 
 @pytest.fixture(scope="session")
@@ -30,3 +38,122 @@ def smollm():
     from huggingface_hub import snapshot_download
 
     return Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "*.safetensors"]))
+
+
+class Nopal:
+    """Runs the command with a home of its own, no input, and no way to the real hub."""
+
+    def __init__(self, program, folder):
+        self.program, self.folder, self.home = program, folder, folder / "home"
+        self.environment = {"NOPAL_HOME": str(self.home), "HF_HUB_OFFLINE": "1"}
+        self.started = []
+
+    def start(self, *arguments, **options):
+        defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [self.program, *map(str, arguments)]
+        self.started.append(subprocess.Popen(command, env=self.environment, cwd=self.folder, **defaults | options))
+        return self.started[-1]
+
+    def run(self, *arguments, input=None, status=0, **options):
+        """Returns the output, and leaves the rest in `stderr`. Both must be UTF-8."""
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        process = self.start(*arguments, **options)
+        output, errors = process.communicate(input, timeout=600)
+        self.stderr = errors.decode()
+        assert process.returncode == status, self.stderr
+        return (output or b"").decode()
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options))
+
+    def error(self, *arguments, status=1, **options):
+        """Returns the one line of a failure. Only progress and warnings may come before it."""
+        assert self.run(*arguments, status=status, **options) == ""
+        lines = self.stderr.splitlines()
+        errors = [line for line in lines if line.startswith("nopal: ") and not line.startswith("nopal: warning: ")]
+        assert errors == lines[-1:] != []
+        return errors[0]
+
+    def write(self, name, contents):
+        """Saves bytes, text, or anything else as JSON."""
+        text = contents if isinstance(contents, str | bytes) else json.dumps(contents)
+        path = self.folder / name
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+
+@pytest.fixture
+def nopal(build, tmp_path):
+    runner = Nopal(build.resolve() / "bin/nopal", tmp_path)
+    yield runner
+    for process in runner.started:
+        with process:
+            process.kill()
+
+
+@pytest.fixture(scope="session")
+def to_cact(build, tmp_path_factory):
+    """Converts a source at half precision."""
+
+    def convert(source):
+        folder = tmp_path_factory.mktemp("converted")
+        Nopal(build.resolve() / "bin/nopal", folder).run("convert", source, "-o", "model.cact", "--bits", 16)
+        return folder / "model.cact"
+
+    return convert
+
+
+@pytest.fixture(scope="session")
+def make_tiny_llama(tmp_path_factory):
+    """Saves a Llama of random weights, whose tokens are the 256 bytes and then SPECIAL_TOKENS.
+
+    Unless its head is tied, its likeliest token is always one of the bytes `says`, so it never ends an answer.
+    """
+    import torch
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+    from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
+
+    # Byte-level BPE spells the bytes that are not printable with the characters from U+0100 on.
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    stand_ins = (character for character in alphabet if ord(character) > 255)
+    vocabulary = {chr(byte) if chr(byte) in alphabet else next(stand_ins): byte for byte in range(256)}
+
+    def make(says=None, chat_template=CHAT_TEMPLATE, **settings):
+        folder = tmp_path_factory.mktemp("llama")
+        tokenizer = Tokenizer(models.BPE(vocabulary, []))
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        tokenizer.decoder = decoders.ByteLevel()
+        tokenizer.add_special_tokens(SPECIAL_TOKENS)
+        wrapped = PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="<|end|>", chat_template=chat_template)
+        wrapped.save_pretrained(folder)
+
+        shape = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "max_position_embeddings": 512}
+        heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
+        tokens = {"vocab_size": 258, "bos_token_id": 256, "eos_token_id": 257}
+        torch.manual_seed(0)
+        model = LlamaForCausalLM(LlamaConfig(**shape | heads | tokens | settings))
+        for name, parameter in model.named_parameters():
+            parameter.data.normal_(mean=1 if "norm" in name else 0, std=0.15)
+        if not model.config.tie_word_embeddings:
+            said = says or string.ascii_lowercase.encode()
+            model.lm_head.weight.data[[token for token in range(258) if token not in list(said)]] = 0
+        model.save_pretrained(folder)
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_source(make_tiny_llama):
+    return make_tiny_llama()
+
+
+@pytest.fixture(scope="session")
+def tiny(tiny_source, to_cact):
+    return to_cact(tiny_source)
+
+
+@pytest.fixture(scope="session")
+def smollm_half(smollm, to_cact):
+    return to_cact(smollm)

@@ -1,0 +1,194 @@
+#include "models/language/session.h"
+
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+#include "models/language/drafter.h"
+#include "models/language/score.h"
+#include "tests/language/tiny_model.h"
+#include "tests/support/helpers.h"
+
+namespace {
+std::atomic<std::size_t> allocations;
+}
+
+// The plugins' calls come here too.
+void* operator new(std::size_t size) {
+  ++allocations;
+  if (void* memory = std::malloc(size)) return memory;
+  throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+
+namespace nopal::language {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+using testing::TinySource;
+
+std::vector<Token> random_prompt(std::size_t size, unsigned seed = 1) {
+  std::mt19937 random(seed);
+  std::vector<Token> tokens(size);
+  for (Token& token : tokens) token = static_cast<Token>(random() % TinySource::kVocabulary);
+  return tokens;
+}
+
+// The parameter is the backend to ask for; "" leaves the choice to the host.
+class SessionTest : public ::testing::TestWithParam<const char*> {
+ protected:
+  Completion generate(Session& in, Tokens prompt, const GenerationOptions& options = {.max_tokens = 20}) {
+    return in.generate(prompt, options, [](std::string_view) { return true; }, silent);
+  }
+  Completion generate_afresh(Tokens prompt, const GenerationOptions& options = {.max_tokens = 20}) {
+    Session fresh(model);
+    return generate(fresh, prompt, options);
+  }
+
+  testing::TempFolder folder;
+  host::Runtime runtime{{.threads = 2, .plugin_dirs = {PLUGIN_FOLDER}, .backend = GetParam()}, [](std::string_view) {}};
+  ModelFile file{cact::open_verified(testing::write_tiny_model(folder / "tiny.cact"), {})};
+  Model model{runtime, file, TinySource::kContext};
+  Session session{model};
+  Reporter silent;
+};
+
+INSTANTIATE_TEST_SUITE_P(Backends, SessionTest, ::testing::Values("", "reference"));
+
+TEST_P(SessionTest, ADecodeStepAllocatesNothing) {
+  const text::SamplingOptions sampled{.temperature = 0.3, .top_k = 9, .top_p = 0.9, .repetition_penalty = 1.1};
+  std::size_t drafted = 0;
+  for (const text::SamplingOptions& sampling : {text::SamplingOptions(), sampled}) {
+    std::vector<std::size_t> counts;
+    counts.reserve(TinySource::kContext);
+    const TextSink sink = [&](std::string_view) {
+      counts.push_back(allocations);
+      return true;
+    };
+    const GenerationOptions options{sampling, {std::string(100, 'z') + "!"}, 300};
+    drafted += session.generate(random_prompt(10), options, sink, silent).drafted_tokens;
+    ASSERT_GE(counts.size(), 300U);
+    EXPECT_GT(counts.front(), 0U);
+    EXPECT_EQ(counts.back(), counts.front());
+  }
+  EXPECT_GT(drafted, 0U);
+}
+
+TEST_P(SessionTest, DraftingLeavesTheAnswerUnchanged) {
+  std::size_t drafted = 0, accepted = 0;
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    GenerationOptions options{.sampling = {.temperature = 0.1F * static_cast<float>(seed % 3), .seed = seed}};
+    const std::vector<Token> prompt = random_prompt(300 + seed, seed);
+    const Completion with = generate(session, prompt, options);
+    options.draft = false;
+    const Completion without = generate_afresh(prompt, options);
+    EXPECT_EQ(with.text, without.text);
+    EXPECT_EQ(with.finish_reason, FinishReason::kLength);
+    EXPECT_EQ(with.decode_tokens, TinySource::kContext - prompt.size());
+    EXPECT_EQ(without.drafted_tokens, 0U);
+    drafted += with.drafted_tokens;
+    accepted += with.accepted_tokens;
+  }
+  EXPECT_GT(accepted, 0U);
+  EXPECT_GT(drafted, accepted);
+}
+
+TEST_P(SessionTest, ReusesTheCommonPrefix) {
+  std::vector<Token> prompt = random_prompt(200);
+  EXPECT_EQ(generate(session, prompt).prefill_tokens, 200U);
+  EXPECT_EQ(generate(session, prompt).prefill_tokens, 1U);
+
+  prompt[130] = (prompt[130] + 1) % TinySource::kVocabulary;
+  const Completion changed = generate(session, prompt);
+  EXPECT_EQ(changed.cached_tokens, 130U);
+  EXPECT_EQ(changed.prefill_tokens, 70U);
+  EXPECT_EQ(changed.text, generate_afresh(prompt).text);
+}
+
+TEST_P(SessionTest, KeepsWhatACancelledPrefillFinished) {
+  struct Canceller : Reporter {
+    void progress(std::string_view /*stage*/, double done, double /*total*/) override {
+      if (done > 0) fail(ErrorKind::kCancelled, "cancelled");
+    }
+  } canceller;
+  const std::vector<Token> prompt = random_prompt(300);
+  const Completion cancelled = session.generate(prompt, {}, [](std::string_view) { return true; }, canceller);
+  EXPECT_EQ(cancelled.finish_reason, FinishReason::kCancelled);
+  EXPECT_EQ(cancelled.decode_tokens, 0U);
+
+  const Completion resumed = generate(session, prompt);
+  EXPECT_EQ(resumed.cached_tokens, kStepTokens);
+  EXPECT_EQ(resumed.text, generate_afresh(prompt).text);
+}
+
+TEST_P(SessionTest, StaysUsableWhereverItIsStopped) {
+  const std::vector<Token> prompt = random_prompt(10);
+  const std::string whole = generate_afresh(prompt, {.max_tokens = 60}).text;
+  for (int stop_at = 1; stop_at < 60; stop_at += 3) {
+    int seen = 0;
+    const Completion cancelled = session.generate(prompt, {}, [&](auto) { return ++seen < stop_at; }, silent);
+    EXPECT_EQ(cancelled.decode_tokens, stop_at);
+    EXPECT_TRUE(whole.starts_with(cancelled.text));
+    EXPECT_EQ(generate(session, prompt, {.max_tokens = 60}).text, whole);
+  }
+}
+
+TEST_P(SessionTest, WorksAfterATrim) {
+  const std::vector<Token> prompt = random_prompt(100);
+  const std::string expected = generate(session, prompt).text;
+  for (const bool drop_cache : {false, true}) {
+    session.trim(drop_cache);
+    const Completion after = generate(session, prompt);
+    EXPECT_EQ(after.cached_tokens, drop_cache ? 0U : 99U);
+    EXPECT_EQ(after.text, expected);
+  }
+}
+
+TEST_P(SessionTest, ScoresWithTheVeryLogitsThatDecodingSees) {
+  const std::vector<Token> tokens = random_prompt(130);
+  std::vector<float> scored, decoded;
+  score(model, tokens, [&](auto rows) { scored.insert(scored.end(), rows.begin(), rows.end()); }, silent);
+  Sequence sequence(model);
+  for (const Token& token : tokens) {
+    sequence.step(host::Phase::kDecode, {&token, 1}, 1);
+    decoded.insert(decoded.end(), sequence.logits(0).begin(), sequence.logits(0).end());
+  }
+  EXPECT_EQ(scored, decoded);
+}
+
+std::vector<Token> propose(Drafter& drafter, const std::vector<Token>& history) {
+  std::vector<Token> draft(kLongestDraft);
+  draft.resize(drafter.propose(history, draft));
+  return draft;
+}
+
+TEST(Drafter, ContinuesTheLongestEarlierMatch) {
+  Drafter drafter;
+  EXPECT_THAT(propose(drafter, {1}), IsEmpty());
+  EXPECT_THAT(propose(drafter, {1, 2, 3, 4, 5, 6}), IsEmpty());
+  const std::vector<Token> draft = propose(drafter, {1, 2, 3, 4, 5, 6, 7, 0, 2, 3, 4, 9, 9, 1, 2, 3, 4});
+  ASSERT_GE(draft.size(), 2U);
+  EXPECT_THAT(std::vector(draft.begin(), draft.begin() + 2), ElementsAre(5, 6));
+  EXPECT_THAT(propose(drafter, {1, 2, 1, 2, 1, 2, 1, 2, 1, 2, 1, 2}), ElementsAre(1, 2, 1, 2, 1));
+}
+
+TEST(Drafter, BacksOffWhileItMissesAndRecoversAfterAHit) {
+  const std::vector<Token> history(20, 7);
+  Drafter drafter;
+  const auto drafts_in_100_steps = [&](bool hits) {
+    int drafts = 0;
+    for (int step = 0; step < 100; ++step) {
+      const std::size_t drafted = propose(drafter, history).size();
+      drafter.record(drafted, hits ? drafted : 0);
+      drafts += drafted > 0 ? 1 : 0;
+    }
+    return drafts;
+  };
+  EXPECT_LT(drafts_in_100_steps(false), 20);
+  EXPECT_GT(drafts_in_100_steps(true), 60);
+}
+
+}  // namespace
+}  // namespace nopal::language
