@@ -1,0 +1,83 @@
+"""Runs clang-tidy on every file of a build, in parallel, except those that have passed just as they are now."""
+
+import argparse
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+from includes import includes
+
+# The build's commands are GCC's, and Clang does not know every one of its warnings.
+OPTIONS = ["--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+
+
+@cache
+def direct_includes(path: Path) -> list[Path]:
+    return list(includes(path))
+
+
+def with_headers(files: list[Path]) -> list[Path]:
+    found: set[Path] = set()
+    while files:
+        if (path := files.pop()) not in found:
+            found.add(path)
+            files += direct_includes(path)
+    return sorted(found)
+
+
+def fingerprint(source: Path, commands: list[str], tool: str) -> str:
+    """Covers the tool, its settings, the commands, the file, and the project's headers that it reaches."""
+    forced = [Path(name) for command in commands for name in re.findall(r"-include \./(\S+)", command)]
+    digest = hashlib.sha256("\0".join([tool, *OPTIONS, *commands]).encode())
+    settings = [path for folder in source.parents if (path := folder / ".clang-tidy").is_file()]
+    for path in settings + with_headers([source, *forced]):
+        digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()
+
+
+def read_commands(build: Path) -> dict[Path, list[str]]:
+    """By source file, and without this checkout's paths, so that checkouts share results."""
+    commands: dict[Path, list[str]] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        source = Path(entry["file"]).resolve()
+        if source.is_relative_to(Path.cwd()) and not source.is_relative_to(build):
+            command = entry["command"].replace(str(build), "BUILD").replace(str(Path.cwd()), ".")
+            commands.setdefault(source.relative_to(Path.cwd()), []).append(command)
+    return commands
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program")
+    parser.add_argument("build", type=Path)
+    parser.add_argument("stamps", type=Path, help="the folder that remembers what has passed")
+    args = parser.parse_args()
+
+    version = subprocess.check_output([args.program, "--version"], text=True)
+    tool = "".join(line for line in version.splitlines() if "version" in line)  # the rest names this machine's CPU
+    commands = read_commands(args.build.resolve())
+    stamps = {source: args.stamps / fingerprint(source, commands[source], tool) for source in commands}
+    stale = [source for source, stamp in stamps.items() if not stamp.exists()]
+    args.stamps.mkdir(parents=True, exist_ok=True)
+    print(f"clang-tidy: checking {len(stale)} of {len(stamps)} files", file=sys.stderr)
+
+    def check(source: Path) -> bool:
+        result = subprocess.run([args.program, "-p", args.build, *OPTIONS, source], capture_output=True, text=True)
+        if result.returncode == 0:
+            stamps[source].touch()
+        else:
+            print(result.stdout + result.stderr, end="", flush=True)
+        return result.returncode == 0
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return 0 if all(list(pool.map(check, stale))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
