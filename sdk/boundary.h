@@ -40,7 +40,7 @@ nopal_status respond(nopal_result** result, const Work& work) noexcept {
   if (result != nullptr) *result = nullptr;
   return guard([&] {
     const Json value = work();
-    if (result != nullptr) *result = new nopal_result{dump_json(value)};
+    if (result != nullptr) *result = std::make_unique<nopal_result>(nopal_result{dump_json(value)}).release();
   });
 }
 
@@ -50,7 +50,7 @@ nopal_status create(Handle** handle, const Work& work) noexcept {
   return guard([&] {
     if (handle == nullptr) fail(ErrorKind::kInvalidArgument, "the place for the new handle is NULL");
     *handle = nullptr;
-    *handle = new Handle{work()};
+    *handle = std::make_unique<Handle>(Handle{work()}).release();
   });
 }
 

@@ -27,7 +27,7 @@ Json read_integer(const Flag& flag, const std::string& text) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   const auto size = static_cast<double>(value);
   if (error == std::errc() && *end == '\0' && size >= flag.min && size <= flag.max) return value;
-  throw UsageError(fmt::format("{} must be a whole number from {:.0f} to {:.10g}, but is \"{}\"", long_name(flag),
+  throw UsageError(fmt::format("{} must be a whole number from {:.0f} to {:.0f}, but is \"{}\"", long_name(flag),
                                flag.min, flag.max, text));
 }
 

@@ -145,7 +145,7 @@ Command run_command() {
            {"--top-p", Flag::kNumber, "P", "Sample from the likeliest tokens that make up this probability", 0, 1},
            {"--min-p", Flag::kNumber, "P", "Skip tokens below this share of the likeliest one's probability", 0, 1},
            {"--repetition-penalty", Flag::kNumber, "R", "Above 1, discourages tokens that have appeared", 1e-6, 1e6},
-           {"--seed", Flag::kInteger, "N", "Makes sampling repeatable (default: random)", 0, 0x1p63},
+           {"--seed", Flag::kInteger, "N", "Makes sampling repeatable (default: random)", 0, 9e18},
            {"--context", Flag::kInteger, "N", "Tokens of prompt and answer to keep (default: the model's limit)", 2},
            {"--no-draft", Flag::kSwitch, "", "Turn off prompt-lookup drafting, which changes only the speed"}},
           run};
