@@ -11,7 +11,7 @@ function(nopal_tier source)
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  set(avx2 -mavx2 -mfma -mf16c -mtune=skylake)
+  set(avx2 -mavx2 -mfma -mf16c -mprfchw -mtune=skylake)
   nopal_tier(x86/avx2.cpp ${avx2})
   nopal_tier(x86/avx_vnni.cpp ${avx2} -mavxvnni)
   # GCC 12 warns about its own AVX-512 intrinsics.

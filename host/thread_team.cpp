@@ -31,14 +31,30 @@ bool spin_until(Condition condition) {
   return false;
 }
 
-bool claim(std::atomic<std::uint64_t>& tasks, bool from_front, std::uint32_t& index) {
+struct Range {
+  std::uint32_t begin;
+  std::uint32_t end;
+
+  static Range of(std::uint64_t word) {
+    return {static_cast<std::uint32_t>(word), static_cast<std::uint32_t>(word >> 32)};
+  }
+  std::uint64_t word() const { return begin | std::uint64_t{end} << 32; }
+  std::uint32_t size() const { return end - begin; }
+  // A quarter at a time: few claims, and little for the others to wait on if this core is slow.
+  std::uint32_t bite() const { return (size() + 3) / 4; }
+};
+
+Range claim(std::atomic<std::uint64_t>& tasks, bool from_front) {
   std::uint64_t seen = tasks.load(std::memory_order_relaxed);
   for (;;) {
-    const auto begin = static_cast<std::uint32_t>(seen), end = static_cast<std::uint32_t>(seen >> 32);
-    if (begin == end) return false;
-    index = from_front ? begin : end - 1;
-    const std::uint64_t rest = from_front ? seen + 1 : seen - (std::uint64_t{1} << 32);
-    if (tasks.compare_exchange_weak(seen, rest, std::memory_order_acquire, std::memory_order_relaxed)) return true;
+    const Range all = Range::of(seen);
+    if (all.size() == 0) return all;
+    const std::uint32_t cut = from_front ? all.begin + all.bite() : all.end - all.bite();
+    const Range front{all.begin, cut}, back{cut, all.end};
+    if (tasks.compare_exchange_weak(seen, (from_front ? back : front).word(), std::memory_order_acquire,
+                                    std::memory_order_relaxed)) {
+      return from_front ? front : back;
+    }
   }
 }
 
@@ -48,8 +64,8 @@ ThreadTeam::ThreadTeam(unsigned size) : members_(size) {}
 
 ThreadTeam::~ThreadTeam() {
   stopping_ = true;
-  ++job_;
-  job_.notify_all();
+  ++alarm_;
+  alarm_.notify_all();
   for (const Member& member : members_) {
     if (member.started) pthread_join(member.thread, nullptr);
   }
@@ -62,19 +78,29 @@ void ThreadTeam::run(std::uint32_t count, npl_task task, void* argument) {
   }
   if (!workers_started_) start_workers();
 
-  // A worker reads these only after claiming a task, and the job cannot end while it holds one.
-  task_ = task;
-  argument_ = argument;
-  const std::uint32_t done_before = done_by_workers_.load(std::memory_order_relaxed);
-  for (std::uint64_t i = 0; i < size(); ++i) {
-    const auto edge = [&](std::uint64_t member) { return (count * member + size() - 1) / size(); };
-    members_[i].tasks.store(edge(i) | edge(i + 1) << 32, std::memory_order_release);
+  const auto share = [&](std::uint64_t member) {
+    const auto edge = [&](std::uint64_t i) { return static_cast<std::uint32_t>((count * i + size() - 1) / size()); };
+    return Range{edge(member), edge(member + 1)};
+  };
+  // The caller's first tasks need no claim, so it starts on them while these stores travel.
+  const std::uint32_t first_bite = share(0).bite();
+  for (unsigned i = size(); i-- > 0;) {
+    const Range range = i == 0 ? Range{first_bite, share(0).end} : share(i);
+    if (range.size() == 0) continue;
+    members_[i].task = task;
+    members_[i].argument = argument;
+    members_[i].tasks.store(range.word(), std::memory_order_release);
   }
-  ++job_;
-  if (sleepers_ > 0) job_.notify_all();
+  // A worker that falls asleep just now misses this job, and its share is stolen.
+  if (sleepers_.load(std::memory_order_relaxed) > 0) {
+    ++alarm_;
+    alarm_.notify_all();
+  }
 
-  const std::uint32_t target = done_before + (count - work(0));
-  while (!spin_until([&] { return done_by_workers_.load(std::memory_order_acquire) == target; })) sched_yield();
+  for (std::uint32_t index = 0; index < first_bite; ++index) task(argument, index, 0);
+  given_to_workers_ += count - first_bite;
+  for (unsigned owner = 0; owner < size(); ++owner) given_to_workers_ -= drain(0, owner);
+  while (!spin_until([&] { return done_by_workers() == given_to_workers_; })) sched_yield();
   busy_.store(false, std::memory_order_release);
 }
 
@@ -103,28 +129,47 @@ void ThreadTeam::start_workers() {
 }
 
 void ThreadTeam::serve(unsigned self) {
-  for (;;) {
-    const std::uint32_t job = job_;
-    if (stopping_) return;
-    if (const std::uint32_t done = work(self)) done_by_workers_.fetch_add(done, std::memory_order_release);
-
-    const auto has_news = [&] { return job_.load(std::memory_order_relaxed) != job; };
-    if (spin_until(has_news)) continue;
-    const auto deadline = std::chrono::steady_clock::now() + kStayAwake;
-    while (!spin_until(has_news) && std::chrono::steady_clock::now() < deadline) sched_yield();
-    if (has_news()) continue;
-    ++sleepers_;
-    job_.wait(job);
-    --sleepers_;
+  Member& member = members_[self];
+  std::uint32_t total = 0;
+  while (!stopping_) {
+    for (unsigned i = 0; i < size(); ++i) {
+      if (const std::uint32_t done = drain(self, (self + i) % size()))
+        member.done.store(total += done, std::memory_order_release);
+    }
+    await_job(member);
   }
 }
 
-std::uint32_t ThreadTeam::work(unsigned self) {
-  std::uint32_t done = 0, index = 0;
-  for (unsigned i = 0; i < size(); ++i) {
-    for (; claim(members_[(self + i) % size()].tasks, i == 0, index); ++done) task_(argument_, index, self);
+void ThreadTeam::await_job(const Member& member) {
+  const auto has_news = [&] { return Range::of(member.tasks.load(std::memory_order_relaxed)).size() > 0 || stopping_; };
+  if (spin_until(has_news)) return;
+  const auto deadline = std::chrono::steady_clock::now() + kStayAwake;
+  while (std::chrono::steady_clock::now() < deadline) {
+    sched_yield();
+    if (spin_until(has_news)) return;
   }
-  return done;
+  ++sleepers_;
+  const std::uint32_t alarm = alarm_;
+  if (!has_news()) alarm_.wait(alarm);
+  --sleepers_;
+}
+
+std::uint32_t ThreadTeam::drain(unsigned self, unsigned owner) {
+  Member& member = members_[owner];
+  for (std::uint32_t done = 0;;) {
+    const Range range = claim(member.tasks, owner == self);
+    if (range.size() == 0) return done;
+    const npl_task task = member.task;
+    void* argument = member.argument;
+    for (std::uint32_t index = range.begin; index < range.end; ++index) task(argument, index, self);
+    done += range.size();
+  }
+}
+
+std::uint32_t ThreadTeam::done_by_workers() const {
+  std::uint32_t total = 0;
+  for (unsigned i = 1; i < size(); ++i) total += members_[i].done.load(std::memory_order_acquire);
+  return total;
 }
 
 }  // namespace nopal::host

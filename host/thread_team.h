@@ -35,10 +35,16 @@ class ThreadTeam {
  private:
   static constexpr std::size_t kCacheLine = 128;
 
+  // A cache line can take a third of a microsecond to pass between cores, and a decode step has 150 jobs. So all
+  // that a thread needs for a job, and all that it reports, lies in one line.
   struct alignas(kCacheLine) Member {
     // Its share of the job, as begin | end << 32. It takes from the front, which keeps its reads sequential, and
     // others steal from the back.
     std::atomic<std::uint64_t> tasks{0};
+    // Read only by a thread that holds one of those tasks, so the job cannot end meanwhile.
+    npl_task task = nullptr;
+    void* argument = nullptr;
+    std::atomic<std::uint32_t> done{0};  // tasks that this worker has ever finished
     ThreadTeam* team = nullptr;
     pthread_t thread{};
     bool started = false;
@@ -46,16 +52,16 @@ class ThreadTeam {
 
   void start_workers();
   void serve(unsigned self);
-  std::uint32_t work(unsigned self);
+  void await_job(const Member& member);
+  std::uint32_t drain(unsigned self, unsigned owner);
+  std::uint32_t done_by_workers() const;
 
   std::vector<Member> members_;
-  alignas(kCacheLine) std::atomic<std::uint32_t> job_{0};
-  npl_task task_ = nullptr;
-  void* argument_ = nullptr;
   std::atomic<bool> stopping_{false};
-  alignas(kCacheLine) std::atomic<std::uint32_t> done_by_workers_{0};
-  alignas(kCacheLine) std::atomic<bool> busy_{false};
   std::atomic<std::uint32_t> sleepers_{0};
+  std::atomic<std::uint32_t> alarm_{0};
+  alignas(kCacheLine) std::atomic<bool> busy_{false};
+  std::uint32_t given_to_workers_ = 0;
   bool workers_started_ = false;
 };
 

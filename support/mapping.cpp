@@ -27,6 +27,10 @@ Mapping::Mapping(const File& file, std::uint64_t offset, std::size_t size) {
   if (base == MAP_FAILED) {
     fail(ErrorKind::kIo, "cannot map {}: {}", file.path().string(), std::generic_category().message(errno));
   }
+#ifdef MADV_HUGEPAGE
+  // Every decode step reads all the weights, which in small pages is far more than the TLB holds.
+  madvise(base, lead + size, MADV_HUGEPAGE);
+#endif
   base_ = static_cast<std::byte*>(base);
   lead_ = lead;
   size_ = size;

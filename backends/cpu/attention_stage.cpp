@@ -112,7 +112,8 @@ class Attention {
     const auto flush = [&] {
       if (count == 0) return;
       const float scale = kit::parameters<npl_attention>(*step_.op).scale;
-      context_.kernels.attend({&state_, sequence->states[state_.id], queries.head, start, scale}, batch, count);
+      const bool cold = chunk == 0 && context_.rows.size() <= kFewRows;
+      context_.kernels.attend({&state_, sequence->states[state_.id], queries.head, start, scale, cold}, batch, count);
       for (std::size_t i = 0; i < count; ++i) done(numbers[i], Share{batch[i].softmax, batch[i].sum});
       count = 0;
     };

@@ -71,6 +71,7 @@ struct Chunk {
   std::size_t head;
   std::size_t first_position;
   float scale;
+  bool cold;  // its keys are in no cache, nor has the chunk before it asked for them
 };
 
 struct Kernels {

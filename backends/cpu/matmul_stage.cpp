@@ -26,27 +26,26 @@ void run_matmuls(const Context& context) {
   std::size_t panels = 0;
   for (const Step& step : context.steps) panels += panels_of(step);
 
-  kit::parallel_for(context.host, kit::ceil_div(panels, per_task), [&](std::size_t task, std::size_t thread) {
+  // Captured by value, so that another core fetches one line of this stack and not a chain of them.
+  const auto multiply = [&kernels = context.kernels, &plan = context.plan, &run = context.run, steps = context.steps,
+                         tokens, per_task](std::size_t task, std::size_t thread) {
     // The stage's panels are numbered through all its matrices.
     const std::size_t first = task * per_task, last = first + per_task;
     std::size_t start = 0;
-    for (const Step& step : context.steps) {
+    for (const Step& step : steps) {
       const std::size_t end = start + panels_of(step);
       if (first < end && last > start) {
         const npl_op& op = *step.op;
-        const Product product{op.weights[0],
-                              &step.levels,
-                              op.weight_count > 1 ? kit::floats(op.weights[1]) : nullptr,
-                              step.a.at(context.run),
-                              step.a.row_stride,
-                              step.y.at(context.run),
-                              tokens};
-        context.kernels.multiply(product, std::max(first, start) - start, std::min(last, end) - start,
-                                 context.plan.workspace.at(context.run, 0, thread));
+        const float* bias = op.weight_count > 1 ? kit::floats(op.weights[1]) : nullptr;
+        const Product product{op.weights[0],     &step.levels,   bias,  step.a.at(run),
+                              step.a.row_stride, step.y.at(run), tokens};
+        kernels.multiply(product, std::max(first, start) - start, std::min(last, end) - start,
+                         plan.workspace.at(run, 0, thread));
       }
       start = end;
     }
-  });
+  };
+  kit::parallel_for(context.host, kit::ceil_div(panels, per_task), multiply);
 
   if (const double seconds = timer.lap(); seconds > 0) {
     for (const Step& step : context.steps)

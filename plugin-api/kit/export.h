@@ -39,11 +39,12 @@ npl_status guarded(npl_message* message, Work work) noexcept {
 
 // Calls work(index, thread) on the host's threads.
 template <class Work>
-void parallel_for(const npl_host& host, std::size_t count, Work work) {
+void parallel_for(const npl_host& host, std::size_t count, const Work& work) {
+  alignas(64) Work shared = work;  // in a cache line that this thread's other variables do not disturb
   const npl_task task = [](void* argument, std::uint32_t index, std::uint32_t thread) {
     (*static_cast<Work*>(argument))(index, thread);
   };
-  host.parallel_for(&host, static_cast<std::uint32_t>(count), task, &work);
+  host.parallel_for(&host, static_cast<std::uint32_t>(count), task, &shared);
 }
 
 // Backend(const npl_host&, npl_device&) has `const char* objection(const npl_op&)`, null to accept.

@@ -13,7 +13,7 @@ namespace stand_in {
 template <class Lane, class Vector>
 struct Lanes {
   static constexpr int kCount = sizeof(Vector) / sizeof(Lane);
-  explicit Lanes(const Vector& vector = {}) { std::memcpy(at, &vector, sizeof at); }
+  explicit Lanes(const Vector& vector = Vector()) { std::memcpy(at, &vector, sizeof at); }
   Lane at[kCount];
 };
 

@@ -149,6 +149,12 @@ struct AttentionKernels {
     const auto block_at = [&](std::size_t p) NOPAL_INLINE_LAMBDA {
       return kit::Int8Block(kit::head_block(*chunk.state, *chunk.memory, chunk.head, chunk.first_position + p), width);
     };
+    for (std::size_t p = lines.begin; chunk.cold && p < lines.end; p += kLine) {
+      const kit::Int8Block block = block_at(p);
+      for (std::size_t d = 0; d < width; d += 4) __builtin_prefetch(block.keys + d * kPage + p % kPage * 4, 0, 2);
+      __builtin_prefetch(block.key_scales + p % kPage, 0, 2);
+      __builtin_prefetch(block.value_scales + p % kPage, 0, 2);
+    }
     alignas(kit::kLineBytes) std::int16_t operands[Count][kMaxHeadWidth];
     alignas(kit::kLineBytes) float scores[Count][kChunkPositions], value_scales[kChunkPositions];
     float factors[Count];

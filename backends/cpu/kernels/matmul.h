@@ -36,10 +36,15 @@ struct MatmulKernel {
                         kit::ceil_div(matrix.columns, kit::kBlockColumns)};
     alignas(kit::kLineBytes) std::int32_t sums[Tiles::kTokens * kit::kPanelRows];
     Tiles tiles;
+    // Another core may have written the row. Asking for all of it at once beats waiting for each line in turn.
+    for (std::size_t at = 0; product.tokens == 1 && at < x.stride; at += kit::kLineBytes)
+      __builtin_prefetch(x.data + at);
     for (std::size_t panel = first; panel < last; ++panel) {
       const std::uint8_t* data = static_cast<const std::uint8_t*>(matrix.data) + panel * bytes;
       const PackedPanel<Isa, Bits> packed(data, *product.levels);
+      __builtin_prefetch(matrix.row_scales + (panel + 2) * kit::kPanelRows);
       if (product.tokens == 1) {
+        claim_output(product, panel, 0, 1);
         multiply_panel<Isa, 1>(packed, x, sums);
         finish(product, panel, 0, 1, sums);
         continue;
@@ -53,10 +58,18 @@ struct MatmulKernel {
         const std::size_t count = lesser(Tiles::kTokens, product.tokens - token);
         for (const std::uint8_t* end = ahead + share; ahead != end; ahead += kit::kLineBytes)
           __builtin_prefetch(ahead, 0, 2);
+        claim_output(product, panel, token, count);
         tiles.template multiply<Bits == 8>(unpacked, {x.data + token * x.stride, x.stride, x.blocks}, count, sums);
         finish(product, panel, token, count, sums);
       }
     }
+  }
+
+  // The core that last read these lines must give them up before they can be written.
+  NOPAL_INLINE static void claim_output(const Product& product, std::size_t panel, std::size_t token,
+                                        std::size_t count) {
+    const float* y = product.y + token * product.matrix->rows + panel * kit::kPanelRows;
+    for (; count > 0; --count, y += product.matrix->rows) __builtin_prefetch(y, 1);
   }
 
   template <class Panel>

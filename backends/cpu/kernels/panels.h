@@ -6,7 +6,7 @@
 namespace nopal::cpu {
 
 // Weights come from memory, not from a cache, so they are asked for this far ahead.
-constexpr std::size_t kPrefetchBytes = 2048;
+constexpr std::size_t kPrefetchBytes = 3072;
 
 // Reads a panel where it lies in the file. Each quad comes out as a byte a weight: its offset, or at 8 bits its level
 // plus Isa::kWideBias.
@@ -101,6 +101,7 @@ template <class Isa, std::size_t Tokens, class Panel>
       });
     });
     if constexpr (kNarrow) {
+      asm volatile("" ::: "memory");  // or the compiler keeps a second copy of them on the stack
       unroll<kSums>([&](auto i) NOPAL_INLINE_LAMBDA {
         store(sums + i * Isa::kLanes, Isa::widen(load<I>(sums + i * Isa::kLanes), narrow[i]));
       });
