@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "host/dispatcher.h"
 #include "host/program.h"
 #include "host/state.h"
-#include "support/mapping.h"
 
 namespace nopal::host {
 
@@ -21,7 +21,7 @@ class Executor {
   explicit Executor(const Program& program);
 
   // The buffers are in the order of the program's inputs and outputs. No state advances unless every span succeeds.
-  // Allocates nothing.
+  // If a backend fails, the step runs again without it. Only that, and a first run's check against the CPU, allocate.
   void run(Phase phase, std::span<const Step> steps, std::span<const void* const> inputs,
            std::span<void* const> outputs);
 
@@ -34,18 +34,18 @@ class Executor {
   std::span<const double> op_seconds() const { return op_seconds_; }
 
   // Gives scratch memory back; the next run takes it again.
-  void trim() const { memory_.release(); }
+  void trim() const { dispatcher_.trim(); }
 
  private:
   void prepare(std::span<const Step> steps);
-  void run_span(const CompiledSpan& span, const npl_run& whole, void* scratch);
+  void adopt_plan();
+  void attempt(Phase phase, npl_run whole);
 
   const Program& program_;
-  Mapping memory_;
+  std::shared_ptr<const Plan> plan_;
+  Dispatcher dispatcher_;
   std::vector<npl_sequence> sequences_;
   std::vector<const npl_sequence*> sequence_pointers_;
-  std::vector<const void*> span_inputs_;
-  std::vector<void*> span_outputs_;
   std::vector<const Backend*> backends_used_;
   std::vector<double> op_seconds_;
 };

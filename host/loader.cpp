@@ -23,7 +23,7 @@ LoadedPlugin load_plugin(const Path& path) {
   constexpr const char* kEntry = "nopal_plugin_entry";
   auto library = std::make_shared<boost::dll::shared_library>();
   std::error_code error;
-  library->load(std::filesystem::absolute(path), error, boost::dll::load_mode::rtld_now);
+  library->load(path, error, boost::dll::load_mode::rtld_now | boost::dll::load_mode::search_system_folders);
   if (error) {
     const char* detail = dlerror();
     fail(ErrorKind::kBackend, "it does not load: {}", detail != nullptr ? detail : error.message());
@@ -31,7 +31,8 @@ LoadedPlugin load_plugin(const Path& path) {
   if (!library->has(kEntry)) fail(ErrorKind::kBackend, "it is not a plugin: it does not export {}", kEntry);
   const npl_plugin* plugin = library->get<const npl_plugin*()>(kEntry)();
   if (plugin == nullptr) fail(ErrorKind::kBackend, "its {} returned nothing", kEntry);
-  return {std::move(library), plugin};
+  Path found = path.has_parent_path() ? path : library->location(error);
+  return {std::move(library), plugin, std::move(found)};
 }
 
 void check_plugin(const npl_plugin& plugin) {
@@ -44,8 +45,16 @@ void check_plugin(const npl_plugin& plugin) {
   }
 }
 
-Path builtin_plugin_folder() {
-  return std::filesystem::weakly_canonical(boost::dll::this_line_location()).parent_path() / "nopal" / "backends";
+const Path& own_binary() {
+  static const Path path = [] {
+    std::error_code ignored;
+    return std::filesystem::weakly_canonical(boost::dll::this_line_location(ignored), ignored);
+  }();
+  return path;
 }
+
+Path builtin_plugin_folder() { return own_binary().parent_path() / "nopal" / "backends"; }
+
+Path builtin_probe_program() { return own_binary().parent_path() / "nopal" / "nopal-probe"; }
 
 }  // namespace nopal::host

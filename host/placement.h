@@ -5,12 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "host/runtime.h"
-#include "plugin-api/kit/ops.h"
+#include "host/workload.h"
 
 namespace nopal::host {
-
-enum class Phase { kPrefill, kDecode };
 
 struct LayerChoice {
   std::string layer;
@@ -21,10 +18,21 @@ struct LayerChoice {
 struct Placement {
   std::vector<LayerChoice> layers;
   std::vector<const Backend*> backend_of_op;  // differs from the layer's where that declined the op
+  std::vector<std::uint32_t> half_states;     // the int8 states that must become half precision
+  std::vector<std::string> warnings;          // about pins that could not be kept
 };
 
-Placement place(const Runtime& runtime, std::span<const kit::Op> ops, std::span<const kit::Tensor> outputs,
-                const npl_limits& limits, Phase phase);
+template <class T>
+struct ByPhase {
+  T prefill;
+  T decode;
+
+  T& operator[](Phase phase) { return phase == Phase::kPrefill ? prefill : decode; }
+  const T& operator[](Phase phase) const { return phase == Phase::kPrefill ? prefill : decode; }
+};
+
+// The phases are planned one after the other, and share each backend's memory.
+ByPhase<Placement> place(const Workload& workload);
 
 // Says why, if any matrix is left to a last-resort backend that nobody asked for.
 void warn_if_slow(const Runtime& runtime, std::span<const kit::Op> ops, const Placement& placement);

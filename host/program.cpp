@@ -1,62 +1,104 @@
 #include "host/program.h"
 
 #include <algorithm>
-#include <unordered_map>
 
-#include "plugin-api/kit/arena.h"
+#include "host/cross_check.h"
 
 namespace nopal::host {
 
-CompiledSpan::~CompiledSpan() {
-  if (program != nullptr) backend->release(program);
+Program::Program(const Runtime& runtime, kit::Graph* graph, std::span<const kit::Op> ops,
+                 std::vector<kit::Tensor> outputs, const npl_limits& limits)
+    : runtime_(runtime),
+      ops_(ops.begin(), ops.end()),
+      inputs_(kit::external_inputs(ops)),
+      outputs_(std::move(outputs)),
+      limits_(limits) {
+  if (graph != nullptr) warn_about_idle_pins();
+  replan(known_wrong(runtime, ops_), graph);
 }
 
-Program::Program(const Runtime& runtime, std::span<const kit::Op> ops, std::vector<kit::Tensor> outputs,
-                 const npl_limits& limits)
-    : ops_(ops.begin(), ops.end()), inputs_(kit::external_inputs(ops)), outputs_(std::move(outputs)), limits_(limits) {
-  prefill_.placement = place(runtime, ops_, outputs_, limits_, Phase::kPrefill);
-  decode_.placement = place(runtime, ops_, outputs_, limits_, Phase::kDecode);
-  compile(prefill_);
-  if (decode_.placement.backend_of_op != prefill_.placement.backend_of_op) compile(decode_);
+std::shared_ptr<const Plan> Program::plan() const {
+  const std::lock_guard lock(mutex_);
+  return plan_;
 }
 
-void Program::compile(Schedule& schedule) const {
-  std::unordered_map<kit::Tensor, kit::Binding> bindings;
-  for (std::size_t i = 0; i < inputs_.size(); ++i) bindings[inputs_[i]] = {kit::Binding::kInput, i};
-  for (std::size_t i = 0; i < outputs_.size(); ++i) bindings[outputs_[i]] = {kit::Binding::kOutput, i};
-  std::unordered_map<kit::Tensor, std::size_t> last_use;
-  for (std::size_t i = 0; i < ops_.size(); ++i) {
-    for (const kit::Tensor input : kit::inputs(*ops_[i])) last_use[input] = i;
+std::vector<Setback> Program::setbacks() const {
+  const std::lock_guard lock(mutex_);
+  return setbacks_;
+}
+
+void Program::recover(const BackendFailure& failure) const {
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::count(setbacks_, failure.backend, &Setback::backend) > 0) return;  // another executor was first
+  std::vector<Setback> setbacks = setbacks_;
+  setbacks.push_back({failure.backend, failure.reason});
+  replan(std::move(setbacks), nullptr);
+}
+
+// Changes nothing unless it succeeds.
+void Program::replan(std::vector<Setback> setbacks, kit::Graph* graph) const {
+  Spans compiled;
+  std::vector<std::string> old_warnings;
+  for (const Phase phase : kPhases) {
+    if (!plan_) break;
+    for (const BoundSpan& span : plan_->schedules[phase].spans) compiled.push_back(span.compiled);
+    std::ranges::copy(plan_->placements[phase].warnings, std::back_inserter(old_warnings));
   }
-
-  kit::ArenaPlan boundaries;
-  const std::vector<const Backend*>& backends = schedule.placement.backend_of_op;
-  for (std::size_t begin = 0, end = 0; begin < ops_.size(); begin = end) {
-    while (end < ops_.size() && backends[end] == backends[begin]) ++end;
-    const std::span ops(ops_.data() + begin, end - begin);
-    CompiledSpan& span = *schedule.spans.emplace_back(std::make_unique<CompiledSpan>());
-    span.backend = backends[begin];
-    span.first_op = begin;
-    span.inputs = kit::external_inputs(ops);
-    for (const kit::Tensor input : span.inputs) span.input_bindings.push_back(bindings.at(input));
-    for (const kit::Op op : ops) {
-      for (const kit::Tensor output : kit::outputs(*op)) {
-        if (!bindings.contains(output)) {
-          if (last_use[output] < end) continue;
-          bindings[output].index = boundaries.place(kit::max_bytes(output, limits_), begin, last_use[output]);
-        }
-        span.outputs.push_back(output);
-        span.output_bindings.push_back(bindings[output]);
-      }
+  const auto first_states =
+      graph != nullptr ? std::vector(graph->states().begin(), graph->states().end()) : std::vector<npl_state>();
+  std::shared_ptr<Plan> plan;
+  while (!plan) {
+    try {
+      plan = try_plan(setbacks, graph, compiled);
+    } catch (const BackendFailure& failure) {
+      setbacks.push_back({failure.backend, failure.reason});
+      if (graph != nullptr) compiled.clear();
+      for (const npl_state& state : first_states) graph->set_state_type(state.id, state.type);
     }
-    const auto count = [](const auto& items) { return static_cast<std::uint32_t>(items.size()); };
-    span.span = {sizeof(npl_span), ops.data(),         span.inputs.data(),  span.outputs.data(),
-                 count(ops),       count(span.inputs), count(span.outputs), &limits_};
-    std::uint64_t scratch_bytes = 0;
-    span.program = span.backend->compile(span.span, scratch_bytes);
-    schedule.scratch_bytes = std::max<std::size_t>(schedule.scratch_bytes, scratch_bytes);
   }
-  schedule.boundary_bytes = boundaries.size();
+
+  for (const Setback& setback : std::span(setbacks).subspan(setbacks_.size())) {
+    runtime_.warn(fmt::format("going on without the {} backend, which {}", setback.backend->name(), setback.reason));
+  }
+  for (const Phase phase : kPhases) {
+    for (const std::string& warning : plan->placements[phase].warnings) {
+      if (std::ranges::count(old_warnings, warning) == 0) runtime_.warn(old_warnings.emplace_back(warning));
+    }
+  }
+  setbacks_ = std::move(setbacks);
+  plan_ = std::move(plan);
+  current_ = plan_.get();
+}
+
+std::shared_ptr<Plan> Program::try_plan(std::span<const Setback> setbacks, kit::Graph* graph, Spans& compiled) const {
+  const Trace::Slice slice(runtime_.trace(), "plan", [] { return "place and compile"; });
+  Workload workload{runtime_, ops_, outputs_, limits_, setbacks, runtime_.settings().cpu_only, graph != nullptr};
+  auto plan = std::make_shared<Plan>(Plan{place(workload)});
+  if (!plan->placements.prefill.half_states.empty() || !plan->placements.decode.half_states.empty()) {
+    for (const Phase phase : kPhases) {
+      for (const std::uint32_t id : plan->placements[phase].half_states) graph->set_state_type(id, NPL_F16);
+    }
+    // The other backends of those layers have yet to accept the new type.
+    workload.may_change_state = false;
+    plan->placements = place(workload);
+  }
+  for (const Phase phase : kPhases) {
+    plan->schedules[phase] = make_schedule(workload, inputs_, plan->placements[phase].backend_of_op, compiled);
+  }
+  return plan;
+}
+
+// A pin on a part that the model lacks is for another model. One past the end of a part that it has is a mistake.
+void Program::warn_about_idle_pins() const {
+  if (runtime_.settings().cpu_only) return;
+  for (const Pin& pin : runtime_.settings().pins) {
+    if (std::ranges::any_of(ops_, [&](kit::Op op) { return pin.layers.matches(op->layer); })) continue;
+    const auto last =
+        std::find_if(ops_.rbegin(), ops_.rend(), [&](kit::Op op) { return pin.layers.is_about_stack_of(op->layer); });
+    if (last == ops_.rend()) continue;
+    runtime_.warn(fmt::format("{}{}the pin to {} matches no layer: the model's last is {}", pin.origin,
+                              pin.origin.empty() ? "" : ": ", pin.backend, (*last)->layer));
+  }
 }
 
 }  // namespace nopal::host

@@ -3,48 +3,69 @@
 #include <algorithm>
 
 #include "host/cores.h"
-#include "host/loader.h"
-#include "support/error.h"
+#include "host/spelling.h"
 
 namespace nopal::host {
+namespace {
+
+// Room for a few thousand small entries.
+constexpr std::uint64_t kNotesBytes = 256'000;
+
+Cache cache_in(const Settings& settings, const char* name, std::uint64_t max_bytes) {
+  if (settings.cache_folder.empty()) return {};
+  return {std::filesystem::absolute(settings.cache_folder) / name, max_bytes};
+}
+
+}  // namespace
 
 Runtime::Runtime(Settings settings, Warn warn)
     : settings_(std::move(settings)),
       warn_(std::move(warn)),
-      team_(settings_.threads > 0 ? settings_.threads : available_cores()) {
-  for (const Path& folder : settings_.plugin_dirs) {
-    for (const Path& path : libraries_in(folder)) candidates_.push_back(load(path));
+      team_(settings_.threads > 0 ? settings_.threads : available_cores()),
+      trace_(settings_.trace),
+      verdicts_(cache_in(settings_, "verdicts", kNotesBytes)),
+      measurements_(cache_in(settings_, "measurements", kNotesBytes)),
+      compiled_(cache_in(settings_, "compiled", settings_.compile_cache_bytes)) {
+  const Trace::Slice slice(trace_, "start", [] { return "open the plugins"; });
+  candidates_ = discover(settings_, {team_, compiled_, warn_}, verdicts_);
+  for (const Candidate& candidate : candidates_) {
+    if (candidate.backend) backends_.push_back(candidate.backend.get());
   }
+  std::ranges::stable_sort(
+      backends_, {}, [&](const Backend* backend) { return std::ranges::find(settings_.prefer, backend->name()); });
+  check_names();
 }
 
-std::vector<const Backend*> Runtime::backends() const {
-  std::vector<const Backend*> result;
-  for (const Candidate& candidate : candidates_) {
-    if (candidate.backend) result.push_back(candidate.backend.get());
-  }
+const Backend* Runtime::find(std::string_view name) const {
+  const auto found = std::ranges::find(backends_, name, &Backend::name);
+  return found == backends_.end() ? nullptr : *found;
+}
+
+std::string Runtime::explain_absence(std::string_view name) const {
+  const auto found = std::ranges::find(candidates_, name, &Candidate::name);
+  if (found != candidates_.end()) return fmt::format("{} is unavailable: {}", name, found->reason);
+  return fmt::format("there is no backend called \"{}\"{}", name, suggest(name, names()));
+}
+
+std::vector<std::string_view> Runtime::names() const {
+  std::vector<std::string_view> result;
+  result.reserve(candidates_.size());
+  for (const Candidate& candidate : candidates_) result.emplace_back(candidate.name);
   return result;
 }
 
-Candidate Runtime::load(const Path& path) const {
-  Candidate candidate{path.stem().string(), path};
-  try {
-    auto [library, plugin] = load_plugin(path);
-    candidate.abi = fmt::format("{}.{}", plugin->abi_major, plugin->abi_minor);
-    check_plugin(*plugin);
-    candidate.name = plugin->name;
-    for (const Candidate& other : candidates_) {
-      if (other.backend && other.name == candidate.name) {
-        fail(ErrorKind::kBackend, "{} has the same name and was found first", other.path.string());
-      }
-    }
-    const auto options = settings_.backend_options.find(candidate.name);
-    candidate.backend = std::make_unique<Backend>(
-        *plugin, library, path, options == settings_.backend_options.end() ? BackendOptions() : options->second, team_,
-        warn_);
-  } catch (const Error& error) {
-    candidate.reason = error.what();
-  }
-  return candidate;
+// One file may serve devices with different plugins, so a name that is absent here is not an error.
+void Runtime::check_names() const {
+  const std::vector<std::string_view> known = names();
+  const auto check = [&](const std::string& key, const std::string& name, bool only_if_misspelt) {
+    if (std::ranges::count(known, name) > 0 || (only_if_misspelt && did_you_mean(name, known).empty())) return;
+    const auto origin = settings_.origins.find(key);
+    warn(fmt::format("{}{}: {}", origin == settings_.origins.end() ? "" : origin->second + ": ", key,
+                     explain_absence(name)));
+  };
+  for (const std::string& name : settings_.prefer) check("placement.prefer", name, true);
+  for (const std::string& name : settings_.deny) check("placement.deny", name, true);
+  for (const auto& [name, options] : settings_.backend_options) check("backends." + name, name, false);
 }
 
 }  // namespace nopal::host

@@ -1,24 +1,16 @@
-// The backends of this process, and the threads that they share.
+// The backends of this process, and the threads and caches that they share.
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 
-#include "host/backend.h"
+#include "host/cache.h"
+#include "host/discovery.h"
 #include "host/settings.h"
 #include "host/thread_team.h"
+#include "host/trace.h"
 
 namespace nopal::host {
-
-// A file that discovery looked at.
-struct Candidate {
-  std::string name;
-  Path path;
-  std::string abi;                   // such as "1.0", if it got as far as saying
-  std::string reason;                // why it is not usable
-  std::unique_ptr<Backend> backend;  // null if it is not
-};
 
 class Runtime {
  public:
@@ -26,17 +18,33 @@ class Runtime {
 
   const Settings& settings() const { return settings_; }
   ThreadTeam& team() const { return team_; }
-  const std::vector<Candidate>& candidates() const { return candidates_; }
-  std::vector<const Backend*> backends() const;
+  Trace& trace() const { return trace_; }
+  // How plugins behaved when they were tried, and how fast they were.
+  const Cache& verdicts() const { return verdicts_; }
+  const Cache& measurements() const { return measurements_; }
   void warn(std::string_view message) const { warn_(message); }
 
+  const std::vector<Candidate>& candidates() const { return candidates_; }
+  // The usable ones, those that the settings prefer first.
+  const std::vector<const Backend*>& backends() const { return backends_; }
+  // Null if none of that name is usable.
+  const Backend* find(std::string_view name) const;
+  // Why `find` gave null, as a clause.
+  std::string explain_absence(std::string_view name) const;
+
  private:
-  Candidate load(const Path& path) const;
+  std::vector<std::string_view> names() const;
+  void check_names() const;
 
   Settings settings_;
   Warn warn_;
   mutable ThreadTeam team_;
+  mutable Trace trace_;
+  Cache verdicts_;
+  Cache measurements_;
+  Cache compiled_;
   std::vector<Candidate> candidates_;
+  std::vector<const Backend*> backends_;
 };
 
 }  // namespace nopal::host

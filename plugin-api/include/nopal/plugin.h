@@ -274,6 +274,21 @@ typedef struct npl_ext_weights {
   npl_status (*to_half)(const npl_weight* weight, uint32_t first_row, uint32_t rows, uint16_t* values);
 } npl_ext_weights;
 
+/* A host extension: keeps what compile made, for later starts. An entry is found again only for the same span (ops,
+ * weights and limits), options, plugin file and device description, so put the chip and the SDK's version in that
+ * description. `variant` tells several entries of one span apart, such as its buckets. Call these from compile. */
+#define NPL_EXT_CACHE "nopal.cache/1"
+typedef npl_status (*npl_cache_reader)(void* argument, const void* data, uint64_t bytes);
+typedef struct npl_ext_cache {
+  size_t struct_size;
+  /* Shows an intact entry to `reader`, aligned to 64 bytes and valid during that call, and returns its status. Any
+   * status but NPL_OK drops the entry. Returns NPL_UNAVAILABLE if there is none. */
+  npl_status (*load)(const npl_host* host, const npl_span* span, const char* variant, npl_cache_reader reader,
+                     void* argument);
+  /* The host may keep nothing, and may drop an entry at any time. */
+  void (*store)(const npl_host* host, const npl_span* span, const char* variant, const void* data, uint64_t bytes);
+} npl_ext_cache;
+
 /* ---- The plugin ------------------------------------------------------------------------------------------------- */
 
 enum {

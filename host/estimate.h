@@ -1,0 +1,15 @@
+// Rough times on a vector CPU, for backends that give none and have not been measured.
+#pragma once
+
+#include "plugin-api/kit/ops.h"
+
+namespace nopal::host {
+
+constexpr double kAssumedLaunchSeconds = 1e-6;
+
+double assumed_seconds(const npl_op& op, const npl_limits& typical, unsigned threads);
+
+// To hand this many bytes from one backend to another.
+double transfer_seconds(double bytes);
+
+}  // namespace nopal::host

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "host/runtime.h"
+#include "plugin-api/kit/ops.h"
+
+namespace nopal::host {
+
+// Why a backend is out of a program's plan.
+struct Setback {
+  const Backend* backend;
+  std::string reason;  // follows the backend's name
+};
+
+// What is to be placed and compiled. It owns nothing.
+struct Workload {
+  const Runtime& runtime;
+  std::span<const kit::Op> ops;
+  std::span<const kit::Tensor> outputs;
+  const npl_limits& limits;
+  std::span<const Setback> setbacks;
+  bool cpu_only = false;
+  bool may_change_state = false;  // an int8 state may still become half precision
+};
+
+}  // namespace nopal::host
