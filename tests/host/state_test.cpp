@@ -1,0 +1,72 @@
+#include "tests/host/rig.h"
+
+namespace nopal::host {
+namespace {
+
+class State : public Rig {
+ protected:
+  State() { start(); }
+
+  // Feeds positions up to `end` in steps of `size`, and returns the last logits.
+  static Floats feed(Conversation& talk, std::uint32_t end, std::uint32_t size = 16) {
+    Floats logits;
+    while (talk.state.position() < end) {
+      Ids ids;
+      for (std::uint32_t p = talk.state.position(); p < end && ids.size() < size; ++p) ids.push_back(p * p % 13);
+      logits = talk.step(Phase::kPrefill, ids);
+    }
+    return logits;
+  }
+
+  // Returns where the state went back to.
+  std::uint32_t rewind_and_check(std::uint32_t kind, std::uint32_t from, std::uint32_t to) {
+    Toy model({.states = {kind}});
+    Conversation talk(*runtime, model), fresh(*runtime, model);
+    feed(talk, to);
+    while (talk.state.position() < from) talk.step(Phase::kDecode, {15});
+    const std::uint32_t position = talk.state.rewind(to);
+    EXPECT_EQ(feed(talk, to + 1), feed(fresh, to + 1));
+    return position;
+  }
+};
+
+TEST_F(State, TheResultDoesNotDependOnTheSteps) {
+  for (const std::uint32_t type : {NPL_F16, NPL_I8}) {
+    Toy model({.states = {NPL_STATE_APPENDED, NPL_STATE_RING, NPL_STATE_FIXED}, .state_type = type});
+    Conversation by_one(*runtime, model), by_many(*runtime, model);
+    EXPECT_EQ(feed(by_one, 150, 1), feed(by_many, 150, 13));
+  }
+}
+
+TEST_F(State, AppendedStateRewindsAnywhere) { EXPECT_EQ(rewind_and_check(NPL_STATE_APPENDED, 140, 3), 3); }
+
+TEST_F(State, ARingRewindsUntilItHasLappedTheWindow) {
+  EXPECT_EQ(rewind_and_check(NPL_STATE_RING, 159, 100), 100);
+  EXPECT_EQ(rewind_and_check(NPL_STATE_RING, 160, 100), 0);
+}
+
+TEST_F(State, FixedStateRewindsToTheStart) { EXPECT_EQ(rewind_and_check(NPL_STATE_FIXED, 9, 8), 0); }
+
+TEST_F(State, ClearingStartsAfresh) {
+  Toy model({.states = {NPL_STATE_APPENDED, NPL_STATE_RING, NPL_STATE_FIXED}});
+  Conversation talk(*runtime, model);
+  const Floats first = talk.answer();
+  feed(talk, 70);
+  talk.state.clear();
+  talk.executor.trim();
+  EXPECT_EQ(talk.answer(), first);
+}
+
+TEST_F(State, ReadOnlyStateShowsWhatAnotherGraphAppended) {
+  Toy encoder({.states = {NPL_STATE_APPENDED}}), decoder({.states = {NPL_STATE_READ_ONLY}});
+  Conversation writer(*runtime, encoder), reader(*runtime, decoder);
+  // With the same weights, and its own token at the same position, the reader sees what the writer did.
+  const Floats expected = feed(writer, 70);
+  reader.state.share(decoder.graph.states()[0], writer.state, encoder.graph.states()[0]);
+  EXPECT_EQ(feed(reader, 70), expected);
+  EXPECT_THAT([&] { writer.state.share(encoder.graph.states()[0], reader.state, decoder.graph.states()[0]); },
+              fails_with("only an appended state"));
+}
+
+}  // namespace
+}  // namespace nopal::host
