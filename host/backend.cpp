@@ -16,6 +16,11 @@ const char* text_of(npl_message& message) {
   return message.text[0] == '\0' ? "it gave no reason" : message.text;
 }
 
+// Of ascending sizes; none, or 0, means any.
+std::uint32_t largest(const std::uint32_t* sizes, std::uint32_t count) {
+  return sizes == nullptr || count == 0 || sizes[count - 1] == 0 ? UINT32_MAX : sizes[count - 1];
+}
+
 }  // namespace
 
 BackendFailure::BackendFailure(const Backend& backend, std::string reason, ErrorKind kind)
@@ -116,6 +121,9 @@ Backend::Backend(LoadedPlugin loaded, BackendOptions options, const BackendPolic
   const npl_status status = enter(message, [&] { return plugin_.open(&host_, &handle_, &device_, &message); });
   if (status != NPL_OK) throw OpenFailure(status, text_of(message));
   if (device_.description == nullptr) device_.description = "";
+  const std::uint32_t tokens = largest(device_.token_buckets, device_.token_bucket_count);
+  capacity_ = kit::make_limits(tokens, tokens, largest(&device_.max_sequences, 1),
+                               largest(device_.context_buckets, device_.context_bucket_count));
   identity_ = fingerprint(loaded_.identity, name(), plugin_.version != nullptr ? plugin_.version : "",
                           options_fingerprint(options_), device_.description);
 }
@@ -128,6 +136,11 @@ Backend::~Backend() {
 std::uint64_t Backend::memory_budget() const {
   const auto limit = [](std::uint64_t bytes) { return bytes == 0 ? UINT64_MAX : bytes; };
   return std::min(limit(policy_.memory_bytes), limit(device_.memory_bytes));
+}
+
+npl_limits Backend::clamp(const npl_limits& limits) const {
+  return kit::make_limits(std::min(limits.tokens, capacity_.tokens), std::min(limits.wanted, capacity_.wanted),
+                          std::min(limits.sequences, capacity_.sequences), std::min(limits.context, capacity_.context));
 }
 
 Answer Backend::query(const npl_op& op, const npl_limits& typical, bool tapped) const {

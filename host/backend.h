@@ -62,6 +62,9 @@ class Backend {
   // Changes with the plugin, its options, and the chip and driver that it describes.
   Key identity() const { return identity_; }
   std::uint64_t memory_budget() const;
+  // The most that one run may bring, by its device's buckets.
+  const npl_limits& capacity() const { return capacity_; }
+  npl_limits clamp(const npl_limits& limits) const;
   // Whether its results are compared with the CPU's.
   bool is_verified() const { return policy_.verify.value_or(!is_cpu()); }
   bool has_lost_device() const { return lost_; }
@@ -89,6 +92,7 @@ class Backend {
   Services services_;
   npl_host host_{};
   npl_device device_{sizeof(npl_device)};
+  npl_limits capacity_{};
   npl_backend* handle_ = nullptr;
   Key identity_ = 0;
   mutable std::atomic<bool> lost_ = false;

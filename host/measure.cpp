@@ -43,7 +43,9 @@ double time_layer(const Workload& workload, const LayerOffers& layer, const Offe
   }
   std::vector<const Backend*> backends(offer.runners.size());
   std::ranges::transform(offer.runners, backends.begin(), &Offer::backend);
-  return time_trial(workload.runtime, {layer.layer.ops, outputs, backends, offer.needs_half_state}, layer.typical);
+  npl_limits typical = layer.typical;
+  typical.context = offer.backend->clamp(typical).context;
+  return time_trial(workload.runtime, {layer.layer.ops, outputs, backends, offer.needs_half_state}, typical);
 }
 
 // In the form that measurement_key describes.

@@ -33,7 +33,18 @@ bool may_bid(const Workload& workload, const Backend& backend, std::string_view 
          workload.runtime.settings().backend.empty();
 }
 
+// Whether a step may reach the op in several runs, as one that exceeds a backend's buckets does.
+bool is_divisible(const npl_op& op) {
+  if (op.state == nullptr || op.state->kind == NPL_STATE_READ_ONLY) return true;
+  return op.state->kind != NPL_STATE_FIXED &&
+         (op.kind != NPL_OP_ATTENTION || kit::parameters<npl_attention>(op).causal != 0);
+}
+
 Answer ask(const Workload& workload, const npl_op& op, const npl_limits& typical, Offer& offer) {
+  if (const std::uint32_t most = offer.backend->capacity().tokens; workload.limits.tokens > most && !is_divisible(op)) {
+    return {false, fmt::format("its largest bucket is {} tokens, and this op needs all {} at once", most,
+                               workload.limits.tokens)};
+  }
   const bool tapped = std::ranges::find_first_of(workload.outputs, kit::outputs(op)) != workload.outputs.end();
   Answer answer = offer.backend->query(op, typical, tapped);
   if (answer.accepted || !workload.may_change_state || !has_negotiable_state(op)) return answer;
@@ -56,15 +67,17 @@ std::uint64_t memory_of(const Backend& backend, const npl_op& op, const npl_cost
 
 Offer ask_about_layer(const Workload& workload, const Backend& backend, const LayerOffers& layer) {
   Offer offer{&backend};
+  const npl_limits typical = backend.clamp(layer.typical);
+  const double runs = static_cast<double>(layer.typical.tokens) / typical.tokens;
   offer.op_seconds.reserve(layer.layer.ops.size());
   for (const kit::Op op : layer.layer.ops) {
-    const Answer answer = ask(workload, *op, layer.typical, offer);
+    const Answer answer = ask(workload, *op, typical, offer);
     if (!answer.accepted) {
       offer.op_seconds.push_back(0);
       if (offer.declined.empty()) offer.declined = fmt::format("{}: {}", kit::op_name(op->kind), answer.reason);
       continue;
     }
-    const double claimed = sane(answer.cost.seconds);
+    const double claimed = sane(answer.cost.seconds) * runs;
     if (claimed > 0) offer.basis = Basis::kClaimed;
     offer.op_seconds.push_back(claimed > 0 ? claimed
                                            : assumed_seconds(*op, layer.typical, workload.runtime.team().size()));

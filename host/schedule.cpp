@@ -33,11 +33,12 @@ std::shared_ptr<CompiledSpan> find_or_compile(const Workload& workload, const Ba
 }  // namespace
 
 CompiledSpan::CompiledSpan(const Backend& backend, std::span<const kit::Op> ops, std::vector<kit::Tensor> span_outputs,
-                           const npl_limits& limits)
+                           const npl_limits& program_limits)
     : backend(backend),
       ops(ops),
       inputs(kit::external_inputs(ops)),
       outputs(std::move(span_outputs)),
+      limits(backend.clamp(program_limits)),
       span{sizeof span, ops.data(), inputs.data(), outputs.data(), count(ops), count(inputs), count(outputs), &limits} {
   program = backend.compile(span, scratch_bytes);
 }

@@ -17,7 +17,7 @@ class CompiledSpan {
  public:
   // Throws a BackendFailure.
   CompiledSpan(const Backend& backend, std::span<const kit::Op> ops, std::vector<kit::Tensor> outputs,
-               const npl_limits& limits);
+               const npl_limits& program_limits);
   CompiledSpan(const CompiledSpan&) = delete;
   CompiledSpan& operator=(const CompiledSpan&) = delete;
   ~CompiledSpan() { backend.release(program); }
@@ -26,6 +26,7 @@ class CompiledSpan {
   const std::span<const kit::Op> ops;
   const std::vector<kit::Tensor> inputs;
   const std::vector<kit::Tensor> outputs;
+  const npl_limits limits;  // the program's, as far as the backend can take them
   const npl_span span;
   std::uint64_t scratch_bytes = 0;
   npl_program* program = nullptr;

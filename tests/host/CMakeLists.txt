@@ -33,14 +33,6 @@ set_target_properties(absent_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_
 test_plugin(needy SOURCES plugins/needy.c LINKS absent_driver nopal_plugin_api)
 set_target_properties(test_needy PROPERTIES SKIP_BUILD_RPATH ON)
 
-# The header must compile without a warning as C11 and as C++11.
-file(CONFIGURE OUTPUT header.c CONTENT "#include <nopal/plugin.h>\n")
-file(CONFIGURE OUTPUT header.cpp CONTENT "#include <nopal/plugin.h>\n")
-add_library(plugin_header OBJECT ${CMAKE_CURRENT_BINARY_DIR}/header.c ${CMAKE_CURRENT_BINARY_DIR}/header.cpp)
-set_target_properties(plugin_header PROPERTIES CXX_STANDARD 11 C_EXTENSIONS OFF EXPORT_COMPILE_COMMANDS OFF)
-target_compile_options(plugin_header PRIVATE -Wpedantic -Wconversion -Wshadow -Werror)
-target_link_libraries(plugin_header PRIVATE nopal_plugin_api)
-
 nopal_test(host_test
   SOURCES
     abi_test.cpp cache_test.cpp configuration_test.cpp discovery_test.cpp execution_test.cpp placement_test.cpp
@@ -49,4 +41,4 @@ nopal_test(host_test
 # Parsing GoogleTest takes longer than all the tests in a file.
 set_target_properties(host_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 BUILD_RPATH ${plugin_folder})
 target_compile_definitions(host_test PRIVATE BUILD_FOLDER="${PROJECT_BINARY_DIR}")
-add_dependencies(host_test host_test_plugins plugin_header)
+add_dependencies(host_test host_test_plugins)

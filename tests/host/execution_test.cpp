@@ -62,7 +62,9 @@ TEST_F(Execution, SeveralSequencesGetWhatEachWouldAlone) {
   toy = Toy(kMixed);
   add_puppet("cpu", {{"kind", "cpu"}});
   add_puppet("single", {{"max_sequences", "1"}, {"op_seconds", "1"}});
-  pin("1,head", "single");
+  add_puppet("pairs", {{"max_tokens", "2"}, {"op_seconds", "1"}});
+  pin("0,head", "pairs");
+  pin("2-3", "single");
   start();
   Conversation a(*runtime, toy), b(*runtime, toy), c(*runtime, toy);
   Floats expected = a.step(Phase::kPrefill, {1, 2, 3});
@@ -79,6 +81,16 @@ TEST_F(Execution, SeveralSequencesGetWhatEachWouldAlone) {
   EXPECT_EQ(logits, expected);
   EXPECT_EQ(c.state.position(), 4);
   EXPECT_THAT(warnings, IsEmpty());
+}
+
+TEST_F(Execution, AStepReachesABackendWithBucketsInPieces) {
+  toy = Toy(kMixed);
+  add_puppet("npu", {{"max_tokens", "2"}, {"max_context", "7"}});
+  Conversation talk(start(), toy);
+  EXPECT_THAT(talk.program.placement(Phase::kPrefill).layers[3].reason,
+              HasSubstr("causal_conv: its largest bucket is 2"));
+  EXPECT_EQ(talk.answer(), expected_answer(kMixed));
+  EXPECT_THAT(warnings, ElementsAre("going on without the npu backend, which holds a context of only 7 tokens"));
 }
 
 TEST_F(Execution, ATapFeedsAProgramOverTheRestOfTheGraph) {

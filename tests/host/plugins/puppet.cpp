@@ -28,6 +28,8 @@ struct Puppet {
       {"declines", ""},  // names of ops
       {"half_state_only", ""},
       {"max_sequences", "0"},
+      {"max_tokens", "0"},
+      {"max_context", "0"},
       {"op_seconds", "0"},
       {"token_seconds", "0"},
       {"launch_seconds", "0"},
@@ -41,6 +43,8 @@ struct Puppet {
   const npl_host* host = nullptr;
   npl_host plain_host{};
   npl_backend* inner = nullptr;
+  std::uint32_t token_bucket = 0;
+  std::uint32_t context_bucket = 0;
   std::atomic<int> runs = 0;
 
   double number(const char* key) const { return std::stod(options.at(key)); }
@@ -90,6 +94,10 @@ npl_status open(const npl_host* host, npl_backend** backend, npl_device* device,
                                                      : 99;
   device->description = puppet->options["chip"].c_str();
   device->max_sequences = puppet->number("max_sequences");
+  device->token_buckets = &(puppet->token_bucket = puppet->number("max_tokens"));
+  device->context_buckets = &(puppet->context_bucket = puppet->number("max_context"));
+  device->token_bucket_count = puppet->token_bucket > 0;
+  device->context_bucket_count = puppet->context_bucket > 0;
   *backend = reinterpret_cast<npl_backend*>(puppet.release());
   return status;
 }
@@ -166,12 +174,24 @@ void crash_in_task(const npl_host& host) {
   nopal::kit::parallel_for(host, 2, [](std::uint32_t, std::uint32_t thread) { thread == 0 ? hang() : crash(); });
 }
 
+bool exceeds_capacity(const Puppet& puppet, const npl_run& run) {
+  const auto exceeds = [&](const char* option, double amount) {
+    return !puppet.is(option, "0") && amount > puppet.number(option);
+  };
+  std::uint32_t tokens = 0, context = 0;
+  for (const npl_sequence* sequence : std::span(run.sequences, run.sequence_count)) {
+    tokens += sequence->tokens;
+    context = std::max(context, sequence->position + sequence->tokens);
+  }
+  return exceeds("max_sequences", run.sequence_count) || exceeds("max_tokens", tokens) ||
+         exceeds("max_context", context);
+}
+
 npl_status run(npl_program* handle, const npl_run* run, npl_message* message) {
   const Program& program = *reinterpret_cast<Program*>(handle);
   Puppet& puppet = program.puppet;
   puppet.tell("run");
-  if (puppet.is("max_sequences", "1") && run->sequence_count > 1)
-    return report(message, NPL_FAILED, "too many sequences");
+  if (exceeds_capacity(puppet, *run)) return report(message, NPL_FAILED, "the run is too large");
   if (!puppet.is("sleep_us", "0")) usleep(puppet.number("sleep_us"));
   const npl_status status = reference.run(program.inner, run, message);
   if (puppet.runs++ < puppet.number("good_runs")) return status;
