@@ -28,12 +28,27 @@ std::string public_name(const std::string& source) {
   return (path.has_filename() ? path : path.parent_path()).filename().string();
 }
 
+// A file must not depend on an accelerator's rounding, nor wait for it to compile hundreds of small programs.
+void convert_on_cpu(const Runtime& runtime, const Path& source, const std::string& name, const Path& output,
+                    const convert::Options& options, Reporter& reporter) {
+  host::Settings settings = runtime.host.settings();
+  settings.cpu_only = true;
+  settings.retry_plugins = false;
+  settings.trace.clear();
+  bool is_open = false;  // what opening warns of has been said once already
+  const host::Runtime cpu(std::move(settings), [&](std::string_view message) {
+    if (is_open) runtime.host.warn(message);
+  });
+  is_open = true;
+  convert::convert(cpu, source, name, output, options, reporter);
+}
+
 }  // namespace
 
 hub::Importer make_importer(const Runtime& runtime, Reporter& reporter) {
   return {.check_config = [](const Json& config) { language::read_family(config); },
           .convert = [&](const Path& source, const std::string& name,
-                         const Path& output) { convert::convert(runtime.host, source, name, output, {}, reporter); }};
+                         const Path& output) { convert_on_cpu(runtime, source, name, output, {}, reporter); }};
 }
 
 }  // namespace nopal::sdk
@@ -58,7 +73,7 @@ nopal_status nopal_convert(nopal_runtime* runtime, const char* request, nopal_re
     static_cast<void>(AtomicFile(output));
 
     const Path source = open_store(*self, call).source(name, call);
-    convert::convert(self->host, source, public_name(name), output, options, call);
+    convert_on_cpu(*self, source, public_name(name), output, options, call);
     return describe_file(*cact::open_verified(output, self->stamps()));
   });
 }

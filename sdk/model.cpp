@@ -100,7 +100,10 @@ nopal_status nopal_inspect(nopal_model* model, const char* request, nopal_result
 nopal_status nopal_plan(nopal_model* model, const char* request, nopal_result** result) {
   return respond(result, [&] {
     const auto self = share(model);
-    require_empty(request, "the request");
+    Call call(self->runtime());
+    if (Request(request, "the request", {"measure"})->boolean("measure", false)) {
+      language::Model::measure(self->runtime().host, self->file(), self->context(), call);
+    }
     const host::Program& program = self->placed().program();
     return Json{{"prefill", describe(program.placement(host::Phase::kPrefill))},
                 {"decode", describe(program.placement(host::Phase::kDecode))}};

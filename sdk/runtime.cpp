@@ -1,29 +1,13 @@
 #include "sdk/runtime.h"
 
-#include "host/loader.h"
 #include "models/hub/store.h"
 #include "sdk/boundary.h"
+#include "sdk/settings.h"
 
 namespace nopal::sdk {
 namespace {
 
-constexpr int kMostThreads = 1024;
 constexpr double kSecondsBetweenEvents = 0.05;
-
-host::Settings read_settings(const Request& options) {
-  host::Settings settings;
-  settings.threads = options->integer("threads", 0, kMostThreads, 0);
-  settings.backend = options->string("backend", "");
-  for (const std::string& folder : options->strings("plugin_dirs")) {
-    std::error_code ignored;
-    if (!std::filesystem::is_directory(folder, ignored)) {
-      fail(ErrorKind::kNotFound, "the plugin folder \"{}\" does not exist", folder);
-    }
-    settings.plugin_dirs.emplace_back(folder);
-  }
-  settings.plugin_dirs.push_back(host::builtin_plugin_folder());
-  return settings;
-}
 
 Json describe(const host::Candidate& candidate) {
   const bool available = candidate.backend != nullptr;
@@ -79,9 +63,11 @@ using namespace nopal::sdk;
 nopal_status nopal_runtime_create(const char* options, nopal_event_callback on_event, void* user,
                                   nopal_runtime** runtime) {
   return create(runtime, [&] {
-    const Request fields(options, "the runtime's options", {"threads", "backend", "plugin_dirs", "home"});
-    return std::make_shared<Runtime>(read_settings(fields), fields->string("home", hub::default_home().string()),
-                                     on_event, user);
+    const Request fields(
+        options, "the runtime's options",
+        {"config", "threads", "backend", "plugin_dirs", "plugin_libraries", "probe", "retry_plugins", "trace", "home"});
+    const Path home = fields->string("home", hub::default_home().string());
+    return std::make_shared<Runtime>(read_settings(fields, home), home, on_event, user);
   });
 }
 

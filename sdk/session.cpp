@@ -96,6 +96,13 @@ Json describe(const language::Completion& completion, double total_seconds) {
   return result;
 }
 
+Json describe(const std::vector<host::Setback>& setbacks) {
+  Json recoveries = Json::array();
+  for (const auto& [backend, reason] : setbacks)
+    recoveries.push_back({{"backend", backend->name()}, {"reason", reason}});
+  return recoveries;
+}
+
 }  // namespace
 }  // namespace nopal::sdk
 
@@ -150,6 +157,7 @@ nopal_status nopal_complete(nopal_session* session, const char* request, nopal_t
     };
     const language::Completion completion = self->session.generate(prompt.tokens, options, sink, call);
     Json description = describe(completion, time.seconds());
+    description["recoveries"] = describe(self->model->placed().program().setbacks());
     description["dropped_messages"] = prompt.dropped_messages;
     description["seed"] = options.sampling.temperature > 0 ? Json(options.sampling.seed) : Json();
     return description;

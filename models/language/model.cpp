@@ -2,17 +2,30 @@
 
 #include <algorithm>
 
+#include "host/measure.h"
 #include "support/error.h"
 
 namespace nopal::language {
+namespace {
+
+npl_limits step_limits(std::uint32_t wanted, std::uint32_t context) {
+  return kit::make_limits(kStepTokens, wanted, 1, context);
+}
+
+}  // namespace
 
 Model::Model(const host::Runtime& runtime, const ModelFile& file, std::uint32_t context)
     : runtime_(runtime),
       file_(file),
       context_(context),
       network_(file.family(), file.lookup(), file.cache_type()),
-      program_(compile(1 + kLongestDraft)) {
+      program_(runtime, network_.graph, {network_.logits}, step_limits(1 + kLongestDraft, context)) {
   host::warn_if_slow(runtime, program_.ops(), program_.placement(host::Phase::kDecode));
+}
+
+void Model::measure(const host::Runtime& runtime, const ModelFile& file, std::uint32_t context, Reporter& reporter) {
+  const Network network(file.family(), file.lookup(), file.cache_type());
+  host::measure(runtime, network.graph.ops(), {&network.logits, 1}, step_limits(1, context), reporter);
 }
 
 void Model::require_known(std::span<const text::Token> tokens) const {
@@ -23,7 +36,7 @@ void Model::require_known(std::span<const text::Token> tokens) const {
 }
 
 host::Program Model::compile(std::uint32_t wanted) const {
-  return {runtime_, graph().ops(), {network_.logits}, kit::make_limits(kStepTokens, wanted, 1, context_)};
+  return {runtime_, graph().ops(), {network_.logits}, step_limits(wanted, context_)};
 }
 
 bool Model::can_draft() const {

@@ -6,6 +6,7 @@
 
 #include "host/program.h"
 #include "models/language/model_file.h"
+#include "support/reporter.h"
 
 namespace nopal::language {
 
@@ -18,6 +19,9 @@ class Model {
  public:
   // The runtime and the file must outlive the model. `context` is at most the family's.
   Model(const host::Runtime& runtime, const ModelFile& file, std::uint32_t context);
+
+  // Times its layers on each backend, for the models that are placed afterwards.
+  static void measure(const host::Runtime& runtime, const ModelFile& file, std::uint32_t context, Reporter& reporter);
 
   const ModelFile& file() const { return file_; }
   const kit::Graph& graph() const { return network_.graph; }

@@ -14,6 +14,11 @@ struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Ends the program with status 1 or 2, and no more words.
+struct AlreadyReported {
+  bool is_wrong_usage;
+};
+
 struct Flag {
   enum Type { kSwitch, kText, kTexts, kInteger, kNumber };
 
@@ -55,5 +60,6 @@ Command score_command();
 Command benchmark_command();
 Command backends_command();
 Command plan_command();
+Command check_plugin_command();
 
 }  // namespace nopal::cli

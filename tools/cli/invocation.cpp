@@ -35,7 +35,9 @@ Json Invocation::pick(std::initializer_list<const char*> keys) const {
 
 nopal_runtime* Invocation::runtime() {
   if (runtime_ != nullptr) return runtime_;
-  Json options = pick({"threads", "backend"});
+  Json options = pick({"config", "threads", "backend", "trace"});
+  options["probe"] = true;
+  options["retry_plugins"] = has("retry");
   if (has("plugin_dir")) options["plugin_dirs"] = arguments["plugin_dir"];
   check(nopal_runtime_create(dump_json(options).c_str(), on_event, this, &runtime_));
   cancel_on_signal(runtime_);

@@ -12,16 +12,18 @@ constexpr int kSucceeded = 0, kFailed = 1, kWrongUsage = 2;
 
 constexpr Flag kGlobalFlags[] = {
     {"--json", Flag::kSwitch, "", "Print the result as one JSON value"},
+    {"--config", Flag::kText, "FILE", "The TOML configuration (default: $NOPAL_CONFIG)"},
     {"--threads", Flag::kInteger, "N", "Threads to compute with (default: every available core)", 1, 1024},
     {"--backend", Flag::kText, "NAME", "Use this backend, with the CPU for what it declines"},
     {"--plugin-dir", Flag::kTexts, "DIR", "Look for plugins here first; may be repeated"},
+    {"--trace", Flag::kText, "FILE", "Write a timeline that Perfetto reads"},
 };
 
 void dispatch(Invocation& invocation, std::span<const char* const> words) {
-  const Command commands[] = {run_command(),      convert_command(), download_command(),  list_command(),
-                              remove_command(),   inspect_command(), verify_command(),    tokenize_command(),
-                              template_command(), score_command(),   benchmark_command(), backends_command(),
-                              plan_command()};
+  const Command commands[] = {run_command(),      convert_command(),     download_command(),  list_command(),
+                              remove_command(),   inspect_command(),     verify_command(),    tokenize_command(),
+                              template_command(), score_command(),       benchmark_command(), backends_command(),
+                              plan_command(),     check_plugin_command()};
   // Until the line is understood, this is the best guess at how to report that it is not.
   if (std::ranges::count(words, std::string_view("--json")) > 0) invocation.arguments["json"] = true;
 
@@ -48,6 +50,8 @@ int run(std::span<const char* const> words) {
     return kSucceeded;
   } catch (const OutputClosed&) {
     return kSucceeded;
+  } catch (const AlreadyReported& failure) {
+    return failure.is_wrong_usage ? kWrongUsage : kFailed;
   } catch (const UsageError& error) {
     report(invocation, error.what());
     return kWrongUsage;

@@ -1,4 +1,6 @@
 // nopal backends and plan: what can run a model, and what will.
+#include <algorithm>
+
 #include "tools/cli/invocation.h"
 #include "tools/cli/table.h"
 
@@ -33,18 +35,45 @@ void add_phase(Table& rows, const std::string& phase, const Json& layers) {
   }
 }
 
+// A row for each backend, with a column for each layer.
+void draw_phase(Table& rows, const std::string& phase, const Json& layers) {
+  std::vector<Json> drawn;
+  for (const Json& choice : layers) {
+    if (std::ranges::count(drawn, choice["backend"]) > 0) continue;
+    std::string strip;
+    for (const Json& layer : layers) strip += layer["backend"] == choice["backend"] ? '#' : '.';
+    rows.push_back({drawn.empty() ? phase : "", choice["backend"], strip});
+    drawn.push_back(choice["backend"]);
+  }
+}
+
 void plan(Invocation& invocation) {
-  invocation.show(invocation.call(nopal_plan), [](const Json& result) {
-    Table rows = {{"Phase", "Layers", "Backend", "Reason"}};
-    for (const char* phase : {"prefill", "decode"}) add_phase(rows, phase, result[phase]);
-    return format_table(rows);
+  invocation.show(invocation.call(nopal_plan, invocation.pick({"measure"})), [](const Json& result) {
+    Table picture, rows = {{"Phase", "Layers", "Backend", "Reason"}};
+    for (const char* phase : {"prefill", "decode"}) {
+      draw_phase(picture, phase, result[phase]);
+      add_phase(rows, phase, result[phase]);
+    }
+    return format_table(picture) + "\n" + format_table(rows);
   });
 }
 
 }  // namespace
 
-Command backends_command() { return {"backends", "Show every plugin, and why it is or is not usable", {}, backends}; }
+Command backends_command() {
+  return {
+      "backends",
+      "Show every plugin, and why it is or is not usable",
+      {{"--retry", Flag::kSwitch, "", "Lift quarantines, and try again the plugins that crashed, hung or were wrong"}},
+      backends};
+}
 
-Command plan_command() { return {"plan", "Show which backend runs each layer, and why", {kModelFlag}, plan}; }
+Command plan_command() {
+  return {"plan",
+          "Show which backend runs each layer, and why",
+          {kModelFlag,
+           {"--measure", Flag::kSwitch, "", "Time the backends on this device first; later runs use the times"}},
+          plan};
+}
 
 }  // namespace nopal::cli

@@ -65,6 +65,12 @@ NOPAL_API void nopal_result_free(nopal_result* result);
  * API, the callback may use only the functions that cancel and free. */
 typedef void (*nopal_event_callback)(void* user, const char* event);
 
+struct npl_plugin; /* see nopal/plugin.h */
+
+/* For a plugin that is linked into the app: every runtime created afterwards tries it before any file. `entry` is its
+ * nopal_plugin_entry, under whatever name it was compiled with. Registering it again does nothing. */
+NOPAL_API nopal_status nopal_register_plugin(const struct npl_plugin* (*entry)(void));
+
 /* Finds and opens the backends. `on_event` may be NULL. */
 NOPAL_API nopal_status nopal_runtime_create(const char* options, nopal_event_callback on_event, void* user,
                                             nopal_runtime** runtime);

@@ -1,0 +1,74 @@
+#include "sdk/settings.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+
+#include "host/configuration.h"
+#include "host/loader.h"
+
+namespace nopal::sdk {
+namespace {
+
+constexpr int kMostThreads = 1024;
+
+struct Registry {
+  std::mutex mutex;
+  std::vector<host::PluginEntry> entries;
+};
+
+// An app may register from a static constructor of its own.
+Registry& registry() {
+  static Registry instance;
+  return instance;
+}
+
+host::Settings read_file_settings(const Request& options) {
+  const char* variable = std::getenv("NOPAL_CONFIG");
+  const std::string path = options->string("config", variable != nullptr ? variable : "");
+  return path.empty() ? host::Settings() : host::read_configuration(path);
+}
+
+}  // namespace
+
+host::Settings read_settings(const Request& options, const Path& home) {
+  host::Settings settings = read_file_settings(options);
+  settings.threads = options->integer("threads", 0, kMostThreads, settings.threads);
+  settings.backend = options->string("backend", "");
+  settings.trace = options->string("trace", "");
+  settings.retry_plugins = options->boolean("retry_plugins", false);
+  if (options->boolean("probe", false)) settings.probe_program = host::builtin_probe_program();
+  if (!home.empty()) settings.cache_folder = home / "backends";
+
+  const std::vector<std::string> libraries = options->strings("plugin_libraries");
+  settings.plugin_libraries.insert(settings.plugin_libraries.begin(), libraries.begin(), libraries.end());
+  const std::vector<std::string> folders = options->strings("plugin_dirs");
+  std::error_code ignored;
+  for (const std::string& folder : folders) {
+    if (!std::filesystem::is_directory(folder, ignored)) {
+      fail(ErrorKind::kNotFound, "the plugin folder \"{}\" does not exist", folder);
+    }
+  }
+  settings.plugin_dirs.insert(settings.plugin_dirs.begin(), folders.begin(), folders.end());
+  // An app that links its plugins in, or names them, has no such folder.
+  if (const Path builtin = host::builtin_plugin_folder(); std::filesystem::is_directory(builtin, ignored)) {
+    settings.plugin_dirs.push_back(builtin);
+  }
+
+  const std::lock_guard lock(registry().mutex);
+  settings.static_plugins = registry().entries;
+  return settings;
+}
+
+}  // namespace nopal::sdk
+
+using namespace nopal;
+using namespace nopal::sdk;
+
+nopal_status nopal_register_plugin(const npl_plugin* (*entry)()) {
+  return guard([&] {
+    if (entry == nullptr) fail(ErrorKind::kInvalidArgument, "the plugin's entry point is NULL");
+    const std::lock_guard lock(registry().mutex);
+    if (std::ranges::count(registry().entries, entry) == 0) registry().entries.push_back(entry);
+  });
+}

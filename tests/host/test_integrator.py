@@ -1,0 +1,137 @@
+"""Configuration, placement and misbehaving plugins, through the command."""
+
+import json
+import re
+import signal
+
+import pytest
+
+PIN = "[[placement.pin]]\nlayers = '1'\nbackend = 'npu'\n"
+
+
+def answer(nopal, model, *flags, **options):
+    return nopal.json("run", model, "-p", "Hello", "--max-tokens", 12, "--no-draft", *flags, **options)
+
+
+def backend(nopal, name, *flags):
+    [found] = [entry for entry in nopal.json("backends", *flags)["backends"] if entry["name"] == name]
+    return found
+
+
+def test_flags_override_the_file_and_the_file_the_variable(nopal):
+    nopal.environment["NOPAL_CONFIG"] = str(nopal.write("variable.toml", "runtime.threads = 3"))
+    nopal.write("windows.toml", "\ufeff[runtime]\r\nthreads = 5\r\n")
+    assert nopal.json("backends")["threads"] == 3
+    assert nopal.json("backends", "--config", "windows.toml")["threads"] == 5
+    assert nopal.json("backends", "--config", "windows.toml", "--threads", 7)["threads"] == 7
+
+
+def test_a_mistake_is_one_line(nopal, configure):
+    configure("[placement]\nfalback = false\n")
+    assert nopal.error("backends").endswith('nopal.toml:6: placement.falback: unknown key; did you mean "fallback"?')
+    configure(colour="red")
+    assert "nopal.toml:5: backends.npu.colour: the plugin refuses it" in nopal.error("backends")
+    assert "absent.toml" in nopal.error("backends", "--config", "absent.toml")
+
+
+def test_the_example_in_the_docs_works_from_any_folder(nopal, install, tiny, pytestconfig):
+    text = re.search(r"```toml\n(.*?)```", (pytestconfig.rootpath / "docs/configuration.md").read_text(), re.DOTALL)[1]
+    install("npu")
+    path = nopal.write("device.toml", text.replace("library =", "chip ="))
+    driver = nopal.folder / "lib/libdriver.so"
+    nopal.folder = nopal.folder.parent
+    assert backend(nopal, "npu", "--config", path)["description"] == str(driver)
+    assert nopal.json("plan", tiny, "--config", path)["prefill"][1]["reason"] == f"pinned at {path}:9"
+
+
+def test_the_plan_is_drawn_with_reasons(nopal, configure, tiny):
+    configure(PIN + "phase = 'decode'\n", kind="emulator", declines="rope")
+    text = nopal.run("plan", tiny)
+    assert re.match(r"prefill +\w+ +####\ndecode +\w+ +##\.#\n +npu +\.\.#\.\n", text)
+    assert re.search(r"decode +1 +npu +pinned at \S+:7; shared with \w+; npu declined 2 of \d+ ops, first rope", text)
+
+
+def test_measuring_exposes_a_boastful_plugin(nopal, configure, tiny):
+    configure(op_seconds=1e-9, sleep_us=5000)
+    assert {layer["backend"] for layer in nopal.json("plan", tiny)["decode"]} == {"npu"}
+    measured = nopal.json("plan", tiny, "--measure")
+    assert all(layer["backend"] != "npu" and "(measured)" in layer["reason"] for layer in measured["decode"])
+    assert nopal.json("plan", tiny) == measured
+
+
+def test_the_trace_shows_each_span(nopal, configure, tiny):
+    configure(PIN, kind="emulator")
+    steps = answer(nopal, tiny, "--trace", "trace.json")["decode_tokens"] - 1
+    events = json.loads((nopal.folder / "trace.json").read_text())["traceEvents"]
+    assert [event["name"] for event in events].count("npu: decode layer 1") == steps
+
+
+@pytest.mark.parametrize(
+    ("fault", "good_runs", "reason"),
+    [("fail_compiling", 0, "to compile"), ("lose_device", 5, "lost"), ("nan", 0, "NaN"), ("wrong", 0, "wrong numbers")],
+)
+def test_the_answer_goes_on_and_reports_the_recovery(nopal, configure, tiny, fault, good_runs, reason):
+    expected = answer(nopal, tiny)
+    assert expected["recoveries"] == []
+    configure(PIN, kind="emulator", fault=fault, good_runs=good_runs)
+    result = answer(nopal, tiny)
+    assert result["response"] == expected["response"]
+    assert ("npu" in result["backends"]) == (good_runs > 0)
+    [recovery] = result["recoveries"]
+    assert recovery["backend"] == "npu" and reason in recovery["reason"] and reason in nopal.stderr
+
+    configure(PIN + "[placement]\nfallback = false\n", kind="emulator", fault=fault, good_runs=good_runs)
+    assert reason in answer(nopal, tiny, status=1)["error"]
+
+
+def test_the_command_survives_a_crash_while_loading_or_opening(nopal, install, configure, tiny):
+    configure(fault="crash_opening")
+    install("crash_loading")
+    assert answer(nopal, tiny)["success"]
+    assert "while loading" in nopal.stderr and "while opening" in nopal.stderr
+
+
+def test_a_crash_quarantines_and_a_kill_does_not(nopal, configure, tiny):
+    configure(fault="get_killed")
+    nopal.run("run", tiny, "-p", "Hello", status=-signal.SIGKILL)
+    assert backend(nopal, "npu")["available"]
+    configure(fault="crash")
+    nopal.run("run", tiny, "-p", "Hello", status=-signal.SIGSEGV)
+    assert "npu" not in answer(nopal, tiny)["backends"]
+    assert "quarantine" in nopal.stderr and "`nopal backends --retry`" in nopal.stderr
+    assert backend(nopal, "npu", "--retry")["available"] and backend(nopal, "npu")["available"]
+
+
+def test_conversion_uses_only_the_cpu(nopal, configure, tiny_source):
+    configure(PIN, tell="compile")
+    nopal.write("text.txt", "The quick brown fox jumps over the lazy dog. " * 200)
+    nopal.run("convert", tiny_source, "-o", "model.cact", "--bits", 8, "--calibration", "text.txt", "--force")
+    assert "npu: compile" not in nopal.stderr
+
+
+def test_check_plugin_passes_a_good_plugin_and_fails_a_faulty_one(nopal, install):
+    plugin = install("npu")
+    good = nopal.json("check-plugin", "plugins/npu.so", "--case", "add")
+    assert good["passed"] > 0 == good["failed"]
+    for fault in ["crash_opening", "exit_opening", "fail_compiling", "lose_device", "nan", "wrong", "crash"]:
+        assert nopal.json("check-plugin", plugin, "--case", "add", "--option", f"fault={fault}", status=1)["failed"] > 0
+    nopal.run("check-plugin", plugin, "--option", "fault=no_hardware", status=1)
+    nopal.run("check-plugin", plugin, "--option", "no equals sign", status=2)
+
+
+def test_the_example_plugin_runs_part_of_smollm(nopal, build, smollm_half):
+    import numpy
+
+    ids = nopal.json("tokenize", smollm_half, "--file", nopal.write("text", "The capital of France is Paris."))["ids"]
+    nopal.write("ids.json", ids)
+    nopal.write("pin.toml", "[placement]\nfallback = false\n[[placement.pin]]\nlayers = '0-3'\nbackend = 'example'\n")
+    (nopal.folder / "plugins").mkdir()
+    (nopal.folder / "plugins/example.so").symlink_to(build.resolve() / "tests/lib/conformance/libcheck_example.so")
+    pinned = ["--config", "pin.toml", "--plugin-dir", "plugins"]
+
+    plan = nopal.json("plan", smollm_half, *pinned)["prefill"]
+    assert [layer["layer"] for layer in plan if layer["backend"] == "example"] == ["0", "1", "2", "3"]
+    nopal.run("score", smollm_half, "--ids", "ids.json", "--logits", "cpu.npy")
+    nopal.run("score", smollm_half, "--ids", "ids.json", "--logits", "pinned.npy", *pinned)
+    cpu, got = (numpy.load(nopal.folder / name) for name in ["cpu.npy", "pinned.npy"])
+    assert 0 < numpy.linalg.norm(got - cpu) < 0.005 * numpy.linalg.norm(cpu)
