@@ -5,6 +5,7 @@
 
 #include "host/dispatcher.h"
 #include "plugin-api/kit/kv.h"
+#include "plugin-api/kit/layout.h"
 
 namespace nopal::host {
 namespace {
@@ -43,10 +44,13 @@ bool is_finite(std::span<const float> values) {
   return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
 }
 
+bool writes_state(const npl_op& op) {
+  return op.kind == NPL_OP_STORE_KV || (op.state != nullptr && op.state->kind == NPL_STATE_FIXED);
+}
+
 void read_written_state(const npl_op& op, const npl_run& whole, std::vector<Result>& results) {
   const npl_state& state = *op.state;
   const bool is_fixed = state.kind == NPL_STATE_FIXED;
-  if (!is_fixed && op.kind != NPL_OP_STORE_KV) return;
   Result keys{fmt::format("the state of layer {}", op.layer)}, values{keys.name};
   for (const npl_sequence* sequence : sequences_of(whole)) {
     const npl_state_memory& memory = *sequence->states[state.id];
@@ -66,7 +70,7 @@ void read_written_state(const npl_op& op, const npl_run& whole, std::vector<Resu
 std::vector<Result> read_results(const BoundSpan& span, const npl_run& whole) {
   std::vector<Result> results;
   for (const kit::Op op : span.compiled->ops) {
-    if (op->state != nullptr) read_written_state(*op, whole, results);
+    if (writes_state(*op)) read_written_state(*op, whole, results);
   }
   for (std::size_t i = 0; i < span.outputs.size(); ++i) {
     const std::span<const float> output = output_of(span, i, whole);
@@ -74,6 +78,42 @@ std::vector<Result> read_results(const BoundSpan& span, const npl_run& whole) {
   }
   return results;
 }
+
+// The bytes that the span has written. They are put back after the check, so that a first run gives what later ones do.
+class Snapshot {
+ public:
+  Snapshot(const BoundSpan& span, const npl_run& whole) {
+    for (std::size_t i = 0; i < span.outputs.size(); ++i) {
+      const std::span<float> output = output_of(span, i, whole);
+      keep(output.data(), output.size_bytes());
+    }
+    for (const kit::Op op : span.compiled->ops) {
+      if (!writes_state(*op)) continue;
+      for (const npl_sequence* sequence : sequences_of(whole)) keep_state(*op->state, *sequence);
+    }
+  }
+
+  void restore() const {
+    for (const auto& [place, bytes] : copies_) std::ranges::copy(bytes, place);
+  }
+
+ private:
+  void keep_state(const npl_state& state, const npl_sequence& sequence) {
+    const npl_state_memory& memory = *sequence.states[state.id];
+    if (state.kind == NPL_STATE_FIXED) return keep(memory.next, sizeof(float) * state.heads * state.width);
+    const std::size_t first = sequence.position / kit::kPagePositions * kit::kPagePositions;
+    for (std::size_t at = first; at < sequence.position + sequence.tokens; at += kit::kPagePositions) {
+      keep(kit::head_block(state, memory, 0, at), kit::page_bytes(state));
+    }
+  }
+
+  void keep(void* data, std::size_t size) {
+    auto* place = static_cast<std::byte*>(data);
+    copies_.emplace_back(place, std::vector(place, place + size));
+  }
+
+  std::vector<std::pair<std::byte*, std::vector<std::byte>>> copies_;
+};
 
 // Overwrites the span's outputs and state, as a step that is run again may. False if no other CPU backend can.
 bool run_on_cpu(const Program& program, const BoundSpan& span, Phase phase, const npl_run& whole) {
@@ -138,12 +178,14 @@ void cross_check(const Program& program, const BoundSpan& span, Phase phase, con
 
   const Trace::Slice slice(program.runtime().trace(), "check", [] { return "check against the CPU"; });
   const std::vector<Result> got = read_results(span, whole);
+  const Snapshot snapshot(span, whole);
   if (!run_on_cpu(program, span, phase, whole)) {
     if (!finite) throw BackendFailure(suspect.backend, "returned NaN or infinity");
     agrees = true;
     return;
   }
   const std::vector<Result> expected = read_results(span, whole);
+  snapshot.restore();
   const double tolerance = tolerance_of(suspect.ops);
   for (std::size_t i = 0; i < got.size(); ++i) {
     const std::string fault = compare(got[i], expected[i], tolerance);

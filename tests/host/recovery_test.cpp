@@ -96,15 +96,17 @@ TEST_F(Recovery, AFailedBackendLeavesTheStateTypeAlone) {
   EXPECT_EQ(Conversation(start(), toy).answer(), expected_answer({.state_type = NPL_I8}));
 }
 
-TEST_F(Recovery, AGoodBackendIsCheckedOnceAPhase) {
+TEST_F(Recovery, AGoodBackendIsCheckedOnceAPhaseAndKeepsItsOwnResults) {
   set_fault("imprecise");
   settings.backend_options["cpu"]["tell"] = "run";
+  std::vector<Floats> answers;
   for (const int checks : {2, 0}) {
     Conversation talk(start(), toy);
-    talk.answer();
+    answers.push_back(talk.answer());
     EXPECT_EQ(warnings.size(), 4 * 2 + checks);  // four steps, with a span on each side of the accelerator
     EXPECT_THAT(talk.program.setbacks(), IsEmpty());
   }
+  EXPECT_EQ(answers[0], answers[1]);
 }
 
 TEST_F(Recovery, AWrongBackendStaysOutUntilItIsRetried) {

@@ -133,7 +133,7 @@ def test_a_cancelled_conversion_leaves_nothing(api, tiny_source, tmp_path):
     api.on_event = lambda _: api.void("runtime_cancel", api.runtime)
     with pytest.raises(RuntimeError, match="CANCELLED"):
         api.result("convert", api.runtime, request)
-    assert list(tmp_path.iterdir()) == []
+    assert list(tmp_path.iterdir()) == [api.home]
 
     api.on_event = api.events.append
     assert api.result("convert", api.runtime, request)["bytes"] == (tmp_path / "out.cact").stat().st_size

@@ -14,7 +14,7 @@ constexpr const char* kNoCompletion = R"({
   "confidence": null, "confidence_threshold": null, "cloud_handoff": false, "cloud_handoff_reason": null,
   "time_to_first_token_ms": 0, "total_time_ms": 0, "prefill_tps": 0, "decode_tps": 0, "prefill_tokens": 0,
   "decode_tokens": 0, "cached_tokens": 0, "drafted_tokens": 0, "accepted_tokens": 0, "ram_usage_mb": null,
-  "ram_private_mb": null, "backends": [], "dropped_messages": 0, "seed": null})";
+  "ram_private_mb": null, "backends": [], "recoveries": [], "dropped_messages": 0, "seed": null})";
 
 class Conversation {
  public:
