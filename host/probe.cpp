@@ -19,6 +19,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+// The plugin's time begins once the child is running, however busy the device is.
+constexpr std::chrono::seconds kLongestStart{30};
+
 // Returns 0 if the program does not start. What a plugin prints goes nowhere.
 pid_t spawn(std::vector<std::string> words, int report) {
   std::vector<char*> arguments;
@@ -38,7 +41,8 @@ pid_t spawn(std::vector<std::string> words, int report) {
 }
 
 // Returns false if the time ran out before the child had finished its report or died.
-bool read_report(int descriptor, Clock::time_point deadline, std::string& report) {
+bool read_report(int descriptor, std::chrono::milliseconds timeout, std::string& report) {
+  Clock::time_point deadline = Clock::now() + kLongestStart;
   while (report.size() < 2) {
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
     pollfd waiting{descriptor, POLLIN, 0};
@@ -48,6 +52,7 @@ bool read_report(int descriptor, Clock::time_point deadline, std::string& report
     char letter = 0;
     if (read(descriptor, &letter, 1) != 1) break;
     report += letter;
+    deadline = Clock::now() + timeout;
   }
   return true;
 }
@@ -75,7 +80,7 @@ ProbeResult probe(const Settings& settings, const Path& library, const BackendOp
   const pid_t child = spawn(std::move(words), ends[1]);
   close(ends[1]);
   std::string report;
-  const bool in_time = read_report(ends[0], Clock::now() + timeout, report);
+  const bool in_time = read_report(ends[0], timeout, report);
   close(ends[0]);
   if (child == 0) return {ProbeResult::kInconclusive};
 

@@ -49,12 +49,9 @@ TEST_F(Discovering, AChildMeetsCrashesFirstAndTheVerdictIsRemembered) {
 }
 
 TEST_F(Discovering, AChildMeetsHangsFirst) {
-  start();  // so that only the plugins that never finish meet the short limit
+  add_puppet("sleeper");
+  start();  // so that only what never finishes meets the short limit
   install("puppet", "hang_loading");
-  add_puppet("sleeper", {{"fault", "no_hardware"}});
-  std::filesystem::rename(folder / "plugins/hang_loading.so", folder / "aside");
-  start();
-  std::filesystem::rename(folder / "aside", folder / "plugins/hang_loading.so");
   settings.backend_options["sleeper"]["fault"] = "hang_opening";
   settings.probe_timeout = std::chrono::milliseconds(100);
   start();
