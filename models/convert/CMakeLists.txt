@@ -1,3 +1,10 @@
 nopal_library(nopal_convert
-  SOURCES convert.cpp import.cpp
+  SOURCES
+    allocation.cpp backward.cpp cholesky.cpp codebook.cpp convert.cpp corpus.cpp generation.cpp import.cpp matrix.cpp
+    prompts.cpp quality.cpp quantize.cpp rotation.cpp rounded_model.cpp rounding.cpp segments.cpp sensitivity.cpp
+    statistics.cpp widths.cpp
   LINKS nopal_language nopal_source nopal_tokenizer_compiler)
+
+# The plain loops in these files are written for the compiler to vectorise.
+set_source_files_properties(backward.cpp cholesky.cpp matrix.cpp sensitivity.cpp statistics.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno;-fno-trapping-math")

@@ -1,17 +1,69 @@
 #include "models/convert/convert.h"
 
+#include <cmath>
+
+#include "models/convert/corpus.h"
 #include "models/convert/import.h"
-#include "support/error.h"
+#include "models/convert/quality.h"
+#include "models/convert/quantize.h"
+#include "support/json.h"
 
 namespace nopal::convert {
+namespace {
 
-void convert(const host::Runtime& /*runtime*/, const Path& source_path, const std::string& source_name,
-             const Path& output, const Options& options, Reporter& reporter) {
-  if (options.bits != kHalfPrecisionBits) fail(ErrorKind::kUnsupported, "only 16 bits are supported");
+void check_options(const Path& source, const Path& output, const Options& options) {
+  if (options.bits != kHalfPrecisionBits && !(options.bits >= 1 && options.bits <= 8)) {
+    fail(ErrorKind::kInvalidArgument, "bits must be from 1 to 8, or 16, not {}", options.bits);
+  }
+  if (std::error_code ignored; std::filesystem::equivalent(source, output, ignored)) {
+    fail(ErrorKind::kInvalidArgument, "{} is the source; choose another name for the output", output.string());
+  }
+}
+
+void check_quality(const Quality& quality, const Options& options) {
+  if (!std::isfinite(quality.kl))
+    fail(ErrorKind::kBadFile, "the model's outputs are not finite numbers, so it cannot be converted");
+  if (quality.kl > kRuinousKl && !options.force) {
+    fail(ErrorKind::kUnsupported,
+         "at {} bits a weight the model is ruined: its KL divergence from the source is {:.2f} (the limit is {}), and "
+         "it picks "
+         "the same token {:.0f}% of the time; ask for more bits, or use --force to keep it anyway",
+         options.bits, quality.kl, kRuinousKl, 100 * quality.top1);
+  }
+}
+
+}  // namespace
+
+void convert(const host::Runtime& runtime, const Path& source_path, const std::string& source_name, const Path& output,
+             const Options& options, Reporter& reporter) {
+  check_options(source_path, output, options);
   std::unique_ptr<source::Source> source = source::open_source(source_path);
   if (!options.lora.empty()) source = source::with_lora(std::move(source), options.lora);
   AtomicFile result(output);
-  import_half_precision(*source, source_name, result.file(), reporter);
+  if (options.bits == kHalfPrecisionBits) {
+    import_half_precision(*source, source_name, result.file(), reporter);
+    return result.commit();
+  }
+
+  // Temporary files go beside the output, because the system's folder for them may be in memory.
+  const Path folder = std::filesystem::absolute(output).parent_path();
+  File half_file = File::temporary(folder);
+  import_half_precision(*source, source_name, half_file, reporter);
+  source.reset();
+  const language::ModelFile half(std::make_unique<cact::Reader>(half_file));
+
+  const bool generated = options.calibration.empty();
+  const Corpus corpus =
+      generated ? generate_corpus(runtime, half, reporter) : read_corpus(half, options.calibration, reporter);
+  const RoundedModel model = quantize(runtime, half, corpus.calibration, options, folder, reporter);
+  const Quality quality = measure_quality(runtime, model, corpus.check, reporter);
+  check_quality(quality, options);
+
+  Json metadata = half.reader().metadata();
+  metadata["target"] = options.target == Target::kNpu ? "npu" : "cpu";
+  metadata["calibration"] = generated ? "generated" : "text";
+  metadata["quality"] = {{"kl", std::max(quality.kl, 0.0)}, {"top1", quality.top1}};
+  model.write(result.file(), metadata);
   result.commit();
 }
 

@@ -1,0 +1,82 @@
+#include "models/convert/quality.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace nopal::convert {
+namespace {
+
+double log_sum_exp(std::span<const float> logits, float largest) {
+  double total = 0;
+  for (const float logit : logits) total += std::exp(logit - largest);
+  return largest + std::log(total);
+}
+
+Quality compare(std::span<const float> exact, std::span<const float> rounded) {
+  const auto exact_best = std::max_element(exact.begin(), exact.end()),
+             rounded_best = std::max_element(rounded.begin(), rounded.end());
+  double total = 0, gap = 0;
+  for (std::size_t i = 0; i < exact.size(); ++i) {
+    const double weight = std::exp(exact[i] - *exact_best);
+    total += weight;
+    gap += weight * (exact[i] - rounded[i]);
+  }
+  const double kl = gap / total - (*exact_best + std::log(total)) + log_sum_exp(rounded, *rounded_best);
+  return {kl, exact_best - exact.begin() == rounded_best - rounded.begin() ? 1.0 : 0.0};
+}
+
+// Everything but the head, whose logits would be too large to keep for all the windows.
+class Predictor {
+ public:
+  Predictor(const host::Runtime& runtime, language::Network network)
+      : network_(std::move(network)),
+        head_start_(find_groups(network_.graph).back().cut),
+        body_(runtime, network_.graph, 0, head_start_, live_tensors(network_.graph, head_start_)),
+        head_(runtime, network_.graph, head_start_, network_.graph.ops().size(), {network_.logits}) {}
+
+  void read(const Window& window) { hidden_ = body_.run({&window, 1}, {ids_as_matrix({&window, 1})}); }
+
+  Matrix logits(std::size_t first, std::size_t count) {
+    std::vector<Matrix> rows;
+    for (const Matrix& tensor : hidden_) rows.emplace_back(tensor.view().row_range(first, count));
+    const Window part(count);
+    return std::move(head_.run({&part, 1}, std::move(rows))[0]);
+  }
+
+ private:
+  language::Network network_;
+  std::size_t head_start_;
+  Segment body_;
+  Segment head_;
+  std::vector<Matrix> hidden_;
+};
+
+}  // namespace
+
+Quality measure_quality(const host::Runtime& runtime, const RoundedModel& model, Windows windows, Reporter& reporter) {
+  constexpr std::size_t kRowsAtOnce = 64;
+  const language::ModelFile& source = model.source();
+  Predictor exact(runtime, {source.family(), source.lookup(), NPL_F16}), rounded(runtime, model.network());
+  const auto tokens = static_cast<double>(token_count(windows));
+  Quality mean{0, 0};
+  double done = 0;
+  for (const Window& window : windows) {
+    exact.read(window);
+    source.reader().release_pages();
+    rounded.read(window);
+    for (std::size_t first = 0; first < window.size(); first += kRowsAtOnce) {
+      const std::size_t count = std::min(kRowsAtOnce, window.size() - first);
+      const Matrix expected = exact.logits(first, count), found = rounded.logits(first, count);
+      std::vector<Quality> rows(count);
+      parallel(runtime.team(), count, [&](std::size_t t) {
+        rows[t] = compare({expected[t], expected.columns()}, {found[t], found.columns()});
+      });
+      for (const Quality& row : rows) mean = {mean.kl + row.kl / tokens, mean.top1 + row.top1 / tokens};
+    }
+    reporter.progress("checking quality", done += static_cast<double>(window.size()), tokens);
+  }
+  return mean;
+}
+
+}  // namespace nopal::convert

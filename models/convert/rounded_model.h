@@ -1,0 +1,36 @@
+// A half-precision model in which some or all of the matrices have been replaced by rounded ones.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "models/convert/rotation.h"
+#include "models/language/model_file.h"
+
+namespace nopal::convert {
+
+class RoundedModel {
+ public:
+  explicit RoundedModel(const language::ModelFile& source) : source_(source) {}
+
+  const language::ModelFile& source() const { return source_; }
+
+  void replace(std::unique_ptr<cact::OwnedTensor> matrix);
+  // Takes over the tensors that replaced matrices point to.
+  void keep(RotationTensors rotation) { rotations_.push_back(std::move(rotation)); }
+  // Null if the matrix is not rounded yet.
+  cact::OwnedTensor* rounded(const std::string& name) const;
+
+  // Its graph as it is now. The model must outlive it.
+  language::Network network() const;
+  void write(File& file, const Json& metadata) const;
+
+ private:
+  const language::ModelFile& source_;
+  std::map<std::string, std::unique_ptr<cact::OwnedTensor>> matrices_;
+  std::vector<RotationTensors> rotations_;
+};
+
+}  // namespace nopal::convert

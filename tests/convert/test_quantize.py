@@ -1,0 +1,125 @@
+"""Conversion of a tiny model, at every size."""
+
+import random
+import string
+
+import pytest
+
+TEXT = "".join(random.Random(0).choices(string.ascii_lowercase + "    \n", k=15_000))
+WINDOWS = [list("".join(random.Random(seed).choices(string.ascii_lowercase + " ", k=200)).encode()) for seed in (1, 2)]
+
+
+@pytest.fixture(scope="module")
+def source(make_tiny_llama):
+    return make_tiny_llama(max_position_embeddings=200, attention_bias=True)
+
+
+@pytest.fixture
+def convert(nopal, source):
+    def run(*options, model=source, output="model.cact"):
+        return nopal.json("convert", model, "-o", output, "--calibration", nopal.write("text.txt", TEXT), *options)
+
+    return run
+
+
+def test_more_bits_cost_bytes_and_buy_quality(convert):
+    results = {bits: convert("--bits", bits, "--force") for bits in (2.54, 3.26, 4, 5.5, 7)}
+    for bits, result in results.items():
+        assert bits - 0.15 < result["bits"] <= bits
+    losses = [result["quality"]["kl"] for result in results.values()]
+    assert all(coarse > 1.5 * fine for coarse, fine in zip(losses, losses[1:], strict=False))
+
+
+def test_the_stored_quality_is_the_real_one(convert, nopal, source, load, divergence):
+    stored = convert("--bits", 4)["quality"]["kl"]
+    assert divergence(load(source), "model.cact", WINDOWS) == pytest.approx(stored, rel=0.35)
+    assert nopal.json("inspect", "model.cact")["quality"]["kl"] == stored
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_a_reader_written_from_the_docs_gets_the_same_model(
+    convert, nopal, make_tiny_llama, load, divergence, read_cact, tied
+):
+    import torch
+
+    source = make_tiny_llama(max_position_embeddings=200, tie_word_embeddings=tied)
+    model, widths = load(source), set()
+    for bits in (1, 3, 4.5, 6.5, 8, 16):
+        convert("--bits", bits, "--force", model=source)
+        tensors = read_cact(nopal.folder / "model.cact").tensors
+        widths |= {tensor.bits for tensor in tensors.values()}
+        for name, parameter in model.named_parameters():
+            parameter.data = torch.tensor(tensors["language/" + name].values).float().reshape(parameter.shape)
+        assert divergence(model, "model.cact", WINDOWS) < 0.002
+    assert widths >= {1, 2, 3, 4, 5, 6, 8}
+
+
+def test_the_npu_target_has_uniform_levels_and_activation_ranges(convert, nopal, read_cact):
+    convert("--bits", 4, "--target", "npu")
+    matrices = [tensor for tensor in read_cact(nopal.folder / "model.cact").tensors.values() if tensor.bits]
+    assert [list(matrix.levels) for matrix in matrices] == [list(range(-8, 8))] * 16
+    assert [matrix.name for matrix in matrices if not matrix.input_max > 0] == ["language/model.embed_tokens.weight"]
+
+
+def test_the_same_input_gives_the_same_bytes_also_at_once(nopal, source):
+    nopal.run("convert", source, "-o", "alone.cact", "--threads", 1)
+    together = [nopal.start("convert", source, "-o", "both.cact", "--threads", threads) for threads in (2, 3)]
+    for process in together:
+        process.communicate()
+    assert [process.returncode for process in together] == [0, 0]
+    assert (nopal.folder / "alone.cact").read_bytes() == (nopal.folder / "both.cact").read_bytes()
+    assert {path.name for path in nopal.folder.iterdir()} - {"home"} == {"alone.cact", "both.cact"}
+
+
+def test_a_ruined_model_is_refused_unless_forced(nopal, make_tiny_llama):
+    import safetensors.torch
+
+    source = make_tiny_llama(max_position_embeddings=200)
+    weights = safetensors.torch.load_file(source / "model.safetensors")
+    weights["lm_head.weight"] = weights["lm_head.weight"] * 8  # a confident model has more to lose
+    safetensors.torch.save_file(
+        {name: weight.clone() for name, weight in weights.items()}, source / "model.safetensors"
+    )
+    earlier = nopal.write("model.cact", "an earlier file")
+    assert "ruined: its KL divergence from the source is" in nopal.error("convert", source, "-o", earlier, "--bits", 1)
+    assert earlier.read_text() == "an earlier file"
+    assert nopal.json("convert", source, "-o", earlier, "--bits", 1, "--force")["quality"]["kl"] > 1
+    nopal.run("run", earlier, "-p", "hello", "--max-tokens", 2)
+    assert "warning" in nopal.stderr and "KL" in nopal.stderr
+
+
+def test_calibration_text_reads_the_same_however_it_was_saved(nopal, source):
+    (nopal.folder / "notes").mkdir()
+    nopal.write("notes/a.txt", "\ufeff" + TEXT.replace("\n", "\r\n"))
+    nopal.write("notes/.hidden", b"\xff\x00")
+    nopal.run("convert", source, "-o", "windows.cact", "--calibration", "notes")
+    nopal.run("convert", source, "-o", "unix.cact", "--calibration", nopal.write("clean.txt", TEXT))
+    assert (nopal.folder / "windows.cact").read_bytes() == (nopal.folder / "unix.cact").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [(b"short", "has 5 tokens, and at least 400"), (TEXT.encode("utf-16"), "UTF-16"), (b"caf\xe9 " * 900, "UTF-8")],
+    ids=["short", "utf-16", "latin-1"],
+)
+def test_unusable_calibration_text_is_named(nopal, source, text, cause):
+    error = nopal.error("convert", source, "-o", "model.cact", "--calibration", nopal.write("bad.txt", text))
+    assert "bad.txt" in error and cause in error
+    assert not (nopal.folder / "model.cact").exists()
+
+
+def test_an_adapter_is_merged(nopal, source, load, divergence):
+    import torch
+    from peft import LoraConfig, get_peft_model
+
+    torch.manual_seed(1)
+    adapted = get_peft_model(load(source), LoraConfig(r=4, target_modules="all-linear", init_lora_weights=False))
+    adapted.save_pretrained(nopal.folder / "adapter")
+    nopal.run("convert", source, "-o", "model.cact", "--bits", 8, "--lora", "adapter")
+    assert divergence(adapted, "model.cact", WINDOWS) < 0.005 < 0.1 < divergence(load(source), "model.cact", WINDOWS)
+
+
+def test_widths_that_no_kernel_takes_still_convert(convert, make_tiny_llama, load, divergence):
+    odd = make_tiny_llama(hidden_size=36, intermediate_size=51, num_attention_heads=6, max_position_embeddings=200)
+    convert("--bits", 8, model=odd)
+    assert divergence(load(odd), "model.cact", WINDOWS) < 0.002
