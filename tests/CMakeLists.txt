@@ -4,6 +4,7 @@ endif()
 
 find_package(GTest REQUIRED)
 add_subdirectory(support)
+add_subdirectory(host)
 add_subdirectory(text)
 add_subdirectory(template)
 add_subdirectory(hub)
