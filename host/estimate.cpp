@@ -8,7 +8,6 @@ namespace {
 constexpr double kBytesPerSecond = 10e9;
 constexpr double kProductsPerThreadSecond = 25e9;
 constexpr double kSecondsPerOp = 1e-6;
-constexpr std::uint32_t kTypicalPositions = 256;
 
 }  // namespace
 

@@ -89,6 +89,20 @@ Offer ask_about_layer(const Workload& workload, const Backend& backend, const La
   return offer;
 }
 
+// The last resorts are asked last, and only if they could be needed.
+void ask_backends(const Workload& workload, LayerOffers& layer) {
+  const auto is_enough = [](const Offer& offer) {
+    return offer.backend->is_cpu() && offer.is_whole() && offer.backend->memory_budget() == UINT64_MAX;
+  };
+  for (const bool last_resorts : {false, true}) {
+    for (const Backend* backend : workload.runtime.backends()) {
+      if ((backend->device().kind == NPL_DEVICE_LAST_RESORT) != last_resorts) continue;
+      if (last_resorts && backend->name() != layer.wanted && std::ranges::any_of(layer.offers, is_enough)) continue;
+      if (may_bid(workload, *backend, layer.wanted)) layer.offers.push_back(ask_about_layer(workload, *backend, layer));
+    }
+  }
+}
+
 // Of the CPUs that take the op, a proper one before a last resort, and then the one that splits the layer least.
 const Offer* helper_for(const LayerOffers& layer, std::size_t op) {
   const auto merit = [](const Offer& offer) {
@@ -183,9 +197,7 @@ std::vector<LayerOffers> collect_offers(const Workload& workload, Phase phase) {
       if (settings.backend.empty()) layer.pin = pin_for(settings, ops.name, planned_as);
       layer.wanted = layer.pin != nullptr ? layer.pin->backend : settings.backend;
     }
-    for (const Backend* backend : workload.runtime.backends()) {
-      if (may_bid(workload, *backend, layer.wanted)) layer.offers.push_back(ask_about_layer(workload, *backend, layer));
-    }
+    ask_backends(workload, layer);
     for (Offer& offer : layer.offers) complete(offer, layer, std::span(boundaries).subspan(ops.first_op));
   }
   apply_measurements(workload, phase, layers);

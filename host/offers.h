@@ -35,7 +35,7 @@ struct LayerOffers {
   const Pin* pin = nullptr;
   std::string_view wanted;  // the backend that is pinned or asked for, if any
   double boundary_seconds = 0;
-  std::vector<Offer> offers;  // in order of preference
+  std::vector<Offer> offers;
 
   const Offer* offer_of(std::string_view backend) const;
 };

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "host/dispatcher.h"
+#include "host/estimate.h"
 #include "host/offers.h"
 #include "plugin-api/kit/layout.h"
 
@@ -14,10 +15,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::uint32_t kTypicalPositions = 256;
-constexpr int kFewestRuns = 4;
-constexpr int kMostRuns = 200;
-constexpr std::chrono::milliseconds kEnough{30};
+constexpr int kFewestRuns = 2;
+constexpr int kMostRuns = 12;
+constexpr std::chrono::milliseconds kEnough{200};
 
 // A zeroed state of any kind. Pages are distinct, so that attention reads as much memory as it really would.
 struct BlankState {
