@@ -1,5 +1,6 @@
 // The model writes its own calibration text, all the windows in one batch.
 #include <algorithm>
+#include <cmath>
 #include <deque>
 
 #include "models/convert/corpus.h"
@@ -13,7 +14,8 @@ namespace {
 
 // The text need only be of the kind that the source writes, and a quickly rounded copy writes it three times as fast.
 constexpr unsigned kDraftBits = 6;
-// A small model that rambles on teaches less than a new prompt does.
+// Chats move on, to cover more kinds of request. Prose does not, since what a model does with names and topics that
+// came up far back is what rounding harms most.
 constexpr std::size_t kLongestAnswer = 160;
 
 class Prompter {
@@ -21,13 +23,13 @@ class Prompter {
   explicit Prompter(const language::ModelFile& source)
       : tokenizer_(source.tokenizer()), template_(source.chat_template()) {}
 
-  Window next(bool chat, bool first) {
+  Window next(bool chat) {
     if (chat && template_) {
       const Json message = {{"role", "user"}, {"content", questions()[asked_++ % questions().size()]}};
       return tokenizer_.encode(template_->render(Json::array({message}), nullptr, true, nullptr));
     }
-    Window tokens = tokenizer_.encode((first ? "" : "\n\n") + std::string(openings()[opened_++ % openings().size()]));
-    if (first) tokens.insert(tokens.begin(), tokenizer_.prefix().begin(), tokenizer_.prefix().end());
+    Window tokens = tokenizer_.encode(openings()[opened_++ % openings().size()]);
+    tokens.insert(tokens.begin(), tokenizer_.prefix().begin(), tokenizer_.prefix().end());
     return tokens;
   }
 
@@ -61,8 +63,8 @@ Corpus generate_corpus(const host::Runtime& runtime, const language::ModelFile& 
   std::deque<Writer> writers;
   std::vector<host::Step> steps;
   for (std::uint32_t i = 0; i < kCount; ++i) {
-    const text::SamplingOptions sampling{.temperature = 0.9F, .top_p = 0.95F, .seed = i};
-    writers.push_back({{network.graph, program.limits()}, {sampling, vocabulary}, i % 3 == 1});
+    const text::SamplingOptions sampling{.temperature = 1, .top_p = 0.99F, .seed = i};
+    writers.push_back({{network.graph, program.limits()}, {sampling, vocabulary}, i % 4 == 1});
     steps.push_back({&writers.back().state, 1, 1});
   }
 
@@ -74,8 +76,8 @@ Corpus generate_corpus(const host::Runtime& runtime, const language::ModelFile& 
       Writer& writer = writers[i];
       const std::vector<text::Token>& ends = source.end_tokens();
       const bool ended = writer.answered > 0 && std::find(ends.begin(), ends.end(), tokens[i]) != ends.end();
-      if (position == 0 || ended || writer.answered == kLongestAnswer) {
-        writer.prompt = prompter.next(writer.chat, position == 0);
+      if (position == 0 || (writer.chat && (ended || writer.answered == kLongestAnswer))) {
+        writer.prompt = prompter.next(writer.chat);
         std::reverse(writer.prompt.begin(), writer.prompt.end());
         writer.answered = 0;
       }
@@ -83,6 +85,9 @@ Corpus generate_corpus(const host::Runtime& runtime, const language::ModelFile& 
     parallel(runtime.team(), kCount, [&](std::size_t i) {
       Writer& writer = writers[i];
       if (writer.prompt.empty()) {
+        for (const text::Token end : source.end_tokens()) {
+          if (!writer.chat) logits[i][end] = -INFINITY;
+        }
         tokens[i] = writer.sampler.pick({logits[i], vocabulary}, {});
         ++writer.answered;
       } else {

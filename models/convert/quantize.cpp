@@ -123,7 +123,7 @@ class Sweep {
   Moments measure(const Group& group, std::span<const kit::Tensor> live) const {
     const std::size_t input = index_of(live, group.input), width = group.input->width, tokens = actual_[input].rows();
     const kit::Tensor residual = residual_of(group, live);
-    const std::vector<float> weights = token_weights(actual_[input], kHeaviestToken);
+    const std::vector<float> weights = token_weights(actual_[input], kHeaviestInput);
     const float share = 1 / static_cast<float>(tokens);
     const auto drift = [&](std::size_t tensor, RowBlock rows) {
       Matrix result = weighted_rows(exact_[tensor], rows, weights);

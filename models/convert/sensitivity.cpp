@@ -137,19 +137,17 @@ class Measurer {
 
   void accumulate(GroupMoments& moments, const Activations& values, const Activations& gradients) {
     const Matrix& x = values.at(moments.group.input);
-    add_gram(team_, moments.inputs.view(), weighted_rows(x, {0, x.rows()}, token_weights(x, kHeaviestToken)).view(),
+    add_gram(team_, moments.inputs.view(), weighted_rows(x, {0, x.rows()}, token_weights(x, kHeaviestInput)).view(),
              share_);
     for (std::size_t m = 0; m < moments.outputs.size(); ++m) {
       const Matrix& g = gradients.at(moments.group.matmuls[m]->outputs[0]);
       OutputMoments& outputs = moments.outputs[m];
-      const std::vector<float> weights = token_weights(g, kHeaviestToken);
       for (std::size_t t = 0; t < g.rows(); ++t) {
-        const float weight = share_ * weights[t] * weights[t];
-        for (std::size_t i = 0; i < g.columns(); ++i) outputs.diagonal[i] += weight * g[t][i] * g[t][i];
+        for (std::size_t i = 0; i < g.columns(); ++i) outputs.diagonal[i] += share_ * g[t][i] * g[t][i];
       }
       if (outputs.blocks.empty()) continue;
       const std::vector<RowBlock> blocks = row_blocks(g.columns());
-      const Matrix tamed = weighted_rows(g, {0, g.rows()}, token_weights(g, kHeaviestTokenForShape));
+      const Matrix tamed = weighted_rows(g, {0, g.rows()}, token_weights(g, kHeaviestGradient));
       for (std::size_t b = 0; b < outputs.blocks.size(); ++b) {
         add_gram(team_, outputs.blocks[b].view(), tamed.view().column_range(blocks[b].first, blocks[b].count), share_);
       }
@@ -161,8 +159,7 @@ class Measurer {
       lookup_moments_ = Matrix(gradient.columns(), gradient.columns());
       frequencies_.resize(op.weights[0]->rows);
     }
-    add_gram(team_, lookup_moments_.view(),
-             weighted_rows(gradient, {0, gradient.rows()}, token_weights(gradient, kHeaviestToken)).view(), share_);
+    add_gram(team_, lookup_moments_.view(), gradient.view(), share_);
     for (const text::Token token : window) frequencies_[token] += share_;
   }
 

@@ -12,7 +12,7 @@ namespace {
 
 // Both are estimates from a sample. Damping keeps rounding from pushing errors into what merely looked unimportant.
 // Each diagonal entry grows by a share of itself, and by a smaller share of their mean.
-constexpr float kInputDamping = 0.06F, kOutputDamping = 0.2F, kMeanDamping = 0.003F;
+constexpr float kInputDamping = 0.03F, kOutputDamping = 0.2F, kMeanDamping = 0.003F;
 
 float mean_diagonal(const Matrix& square) {
   double total = 0;

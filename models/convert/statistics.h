@@ -28,10 +28,10 @@ struct OutputMoments {
 std::vector<Factor> factorise_outputs(host::ThreadTeam& team, const OutputMoments& moments);
 
 // The most that one token may weigh, against the median token. The first input of a sequence can be thousands of
-// times larger than the rest, and must count without drowning them. Gradients are heavy-tailed throughout, and the
-// shape of G takes more even weights to estimate than its size does.
-constexpr float kHeaviestToken = 30;
-constexpr float kHeaviestTokenForShape = 2;
+// times larger than the rest, and must count without drowning them. Gradients are heavy-tailed throughout: the shape of
+// G is estimated from nearly even weights, but not its size, since the rare large ones are much of the loss.
+constexpr float kHeaviestInput = 30;
+constexpr float kHeaviestGradient = 2;
 
 // What to multiply each row of x by, to keep it within such a limit.
 std::vector<float> token_weights(const Matrix& x, float heaviest);
