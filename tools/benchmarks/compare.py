@@ -1,0 +1,134 @@
+"""Times Nopal and a native build of llama.cpp in turn, on the same model and threads, and prints the ratios."""
+
+import argparse
+import os
+import platform
+import re
+import statistics
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+from measure import DECODE, DEPTH, PREFILL, Contender, Llama, Nopal, finish, json_of, milliseconds, peak_memory, start
+from peer import COMMIT, Peer, call
+
+ROOT = Path(__file__).resolve().parents[2]
+MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"]
+SPEEDS = [f"Prefill {PREFILL}, tokens/s", f"Decode {DECODE}, tokens/s", f"Decode at depth {DEPTH}, tokens/s"]
+COSTS = ["Peak resident, MB", "Peak private, MB", "Start to first token, ms"]
+LONG_PREFILL = 10 * PREFILL
+
+Figures = dict[str, dict[Contender, float]]
+
+
+def measure_all(contenders: list[Contender], rounds: int) -> Figures:
+    """Medians. The contenders take turns, so that a machine that drifts treats them alike."""
+    samples: dict[str, dict[Contender, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for _ in range(rounds):
+        for contender in contenders:
+            prefill, decode = contender.speeds(json_of(contender.benchmark(PREFILL, DECODE, 0, 1)))
+            samples[SPEEDS[0]][contender] += prefill
+            samples[SPEEDS[1]][contender] += decode
+            samples[COSTS[2]][contender] += [milliseconds(contender.first_token()) for _ in range(2)]
+    for contender in contenders:
+        samples[SPEEDS[2]][contender] += contender.speeds(json_of(contender.benchmark(0, DECODE, DEPTH, 3)))[1]
+        for label, peak in zip(COSTS, peak_memory(contender.benchmark(PREFILL, DECODE, 0, 1)), strict=False):
+            samples[label][contender].append(peak)
+    return {label: {who: statistics.median(values) for who, values in row.items()} for label, row in samples.items()}
+
+
+def print_ratios(figures: Figures, ours: Nopal) -> None:
+    print("| | Nopal | llama.cpp | Ratio | llama.cpp's best setting |\n|---|---|---|---|---|")
+    for label in SPEEDS + COSTS:
+        others = {who: value for who, value in figures[label].items() if who is not ours}
+        best = (max if label in SPEEDS else min)(others, key=others.__getitem__)
+        own = figures[label][ours]
+        print(f"| {label} | {own:.1f} | {others[best]:.1f} | {own / others[best]:.2f} | {best.name} |")
+
+
+def print_limits(figures: Figures, ours: Nopal, roofline: Path) -> None:
+    text = finish(start([roofline, ours.threads])).decode()
+    model = json_of(ours.command("inspect"))
+    reads = {int(size): float(speed) for size, speed in re.findall(r"read +(\d+) MB +([\d.]+)", text)}
+    size = min(reads, key=lambda megabytes: abs(megabytes - model["weight_bytes"] / 1e6))
+    read = figures[SPEEDS[1]][ours] * model["weight_bytes"] / 1e9
+    print(f"- Decode reads {read:.1f} GB/s: {read / reads[size]:.0%} of the {reads[size]} GB/s for {size} MB.")
+    if peaks := [int(peak) for peak in re.findall(r"(\d+) GOP/s", text)]:
+        shapes = [tensor["shape"] for tensor in model["tensors"] if ".layers." in tensor["name"]]
+        weights = sum(shape[0] * shape[1] for shape in shapes if len(shape) == 2 and shape[0] > 1)
+        rate = figures[SPEEDS[0]][ours] * 2 * weights / 1e9
+        print(f"- Prefill's matrices alone come to {rate:.0f} GOP/s: {rate / max(peaks):.0%} of {max(peaks)} GOP/s.")
+
+
+def print_sharing(figures: Figures, ours: Nopal) -> None:
+    for label, sizes, part in zip(SPEEDS, [(PREFILL, 0), (0, DECODE)], ["prefill", "decode"], strict=False):
+        pair = [start(ours.benchmark(*sizes, 0, 7)) for _ in range(2)]
+        speeds = [float(re.findall(rf'"{part}_tps":([\d.]+)', finish(process).decode())[0]) for process in pair]
+        print(f"- Of two processes at once, the slower keeps {min(speeds) / figures[label][ours]:.0%} in {part}.")
+
+
+def print_long_prefill(ours: Nopal) -> None:
+    costs = []
+    for tokens in (PREFILL, LONG_PREFILL):
+        ops = json_of([*ours.benchmark(tokens, 0, 0, 1), "--profile"])["profile"]["prefill"]["ops"]
+        attention = sum(op["ms"] for op in ops if op["name"] == "attention") / tokens
+        costs.append(f"{attention:.3f} + {sum(op['ms'] for op in ops) / tokens - attention:.3f} ms at {tokens}")
+    print(f"- Attention + all else, for each token of a prefill: {'; '.join(costs)}.")
+
+
+def processor() -> str:
+    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return str(names[0]) if names else platform.machine()
+
+
+def parse_arguments() -> argparse.Namespace:
+    shared = ROOT.parent / "shared"
+    parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
+    parser.add_argument("models", nargs="*", default=MODELS, help="hub ids or folders")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--nopal", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--work", type=Path, required=True, help="where the peer and both sides' models are kept")
+    parser.add_argument("--roofline", type=Path, default=shared / "tools/roofline.cpp", help="used if it exists")
+    text = Path(os.environ.get("NOPAL_DATA", shared / "data"), "wikitext2/calibration.txt")
+    parser.add_argument("--calibration", type=Path, default=text, help="for the peer; used if it exists")
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    work: Path = arguments.work
+    work.mkdir(parents=True, exist_ok=True)
+    peer = Peer(work)
+    peer.build()
+    if arguments.roofline.exists():
+        call("c++", "-O2", "-march=native", "-pthread", arguments.roofline, "-o", work / "roofline")
+
+    for model in arguments.models:
+        name = Path(model).name
+        local = Path(model).is_dir()
+        source = Path(model if local else snapshot_download(model, allow_patterns=["*.json", "*.safetensors"]))
+        files = peer.quantized(source, name, arguments.calibration if arguments.calibration.exists() else None)
+        ours = Nopal(arguments.nopal, work / f"{name}.cact", arguments.threads)
+        if not ours.model.exists():
+            call(ours.program, "convert", source, "-o", ours.model)
+        bench = peer.programs / "llama-bench"
+        peers = [Llama(bench, file, ours.threads, flash) for file in files for flash in (True, False)]
+
+        print(f"timing {name}", file=sys.stderr)
+        figures = measure_all([ours, *peers], arguments.rounds)
+        kernels = json_of(ours.benchmark(1, 0, 0, 1))["kernels"]
+        print(f"\n{name} on {processor()}, {ours.threads} threads, {kernels} kernels, llama.cpp {COMMIT}\n")
+        print_ratios(figures, ours)
+        sizes = ", ".join(f"{file.name} {file.stat().st_size / 1e6:.1f} MB" for file in [ours.model, *files])
+        print(f"\n- Files: {sizes}.")
+        if arguments.roofline.exists():
+            print_limits(figures, ours, work / "roofline")
+        print_sharing(figures, ours)
+        print_long_prefill(ours)
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()
