@@ -102,6 +102,13 @@ def test_a_crash_quarantines_and_a_kill_does_not(nopal, configure, tiny):
     assert backend(nopal, "npu", "--retry")["available"] and backend(nopal, "npu")["available"]
 
 
+def test_conversion_uses_only_the_cpu(nopal, configure, tiny_source):
+    configure(PIN, tell="compile")
+    nopal.write("text.txt", "The quick brown fox jumps over the lazy dog. " * 200)
+    nopal.run("convert", tiny_source, "-o", "model.cact", "--bits", 8, "--calibration", "text.txt", "--force")
+    assert "npu: compile" not in nopal.stderr
+
+
 def test_check_plugin_passes_a_good_plugin_and_fails_a_faulty_one(nopal, install):
     plugin = install("npu")
     good = nopal.json("check-plugin", "plugins/npu.so", "--case", "add")
