@@ -134,9 +134,10 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
   completion.prefill_seconds = prefill_time.seconds();
 
   if (has_prompt) {
+    const bool drafting = options.draft && model.can_draft();
     const Stopwatch decode_time;
     answer.extend(sequence_.logits(0));
-    decode(sequence_, answer, options.draft && model.can_draft(), completion);
+    decode(sequence_, answer, drafting, completion);
     completion.decode_seconds = decode_time.seconds();
     completion.decode_tokens = answer.history().size() - prompt.size();
     completion.finish_reason = *answer.finish_reason();
