@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
+#include <random>
 #include <system_error>
 
 #include "support/error.h"
@@ -25,9 +25,10 @@ constexpr mode_t kMode = 0666;
 
 Path folder_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : Path("."); }
 
+// Random, because two containers that share a folder may also share a process id.
 Path staging_name(const Path& folder) {
-  static std::atomic<unsigned> counter;
-  return folder / fmt::format(".nopal-{}-{}.tmp", getpid(), counter++);
+  std::random_device random;
+  return folder / fmt::format(".nopal-{:08x}{:08x}.tmp", random(), random());
 }
 
 Path descriptor_path(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
@@ -40,7 +41,7 @@ int open_nameless([[maybe_unused]] const Path& folder) {
   return -1;
 }
 
-int open_new(const Path& path) { return ::open(path.c_str(), O_CREAT | O_TRUNC | O_RDWR | O_CLOEXEC, kMode); }
+int open_new(const Path& path) { return ::open(path.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, kMode); }
 
 }  // namespace
 
@@ -143,7 +144,6 @@ void AtomicFile::commit() {
   struct stat status{};
   if (fstat(file_.descriptor_, &status) != 0) fail_errno("write", file_.path_);
   if (status.st_nlink == 0) {
-    unlink(staging_.c_str());
     const Path self = descriptor_path(file_.descriptor_);
     if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, staging_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
       fail_errno("write", file_.path_);

@@ -8,30 +8,33 @@ namespace nopal {
 namespace {
 
 // Copying and printing a value recurse, so depth is bounded before anything is built.
-constexpr int kMaxDepth = 200;
+constexpr std::size_t kMaxDepth = 200;
 
-bool nests_too_deeply(std::string_view text) {
-  int depth = 0;
-  bool in_string = false;
+constexpr std::uint64_t kMaxKeyComparisons = 1 << 29;  // one object of 32,768 keys
+
+void check_limits(std::string_view text, std::string_view what, ErrorKind kind) {
+  std::vector<std::uint32_t> keys_by_depth;
+  std::uint64_t comparisons = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
     if (c == '"') {
-      in_string = !in_string;
-    } else if (in_string) {
-      i += c == '\\' ? 1 : 0;
+      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
     } else if (c == '[' || c == '{') {
-      if (++depth > kMaxDepth) return true;
-    } else if (c == ']' || c == '}') {
-      --depth;
+      keys_by_depth.push_back(0);
+      if (keys_by_depth.size() > kMaxDepth) fail(kind, "{} nests more than {} levels deep", what, kMaxDepth);
+    } else if ((c == ']' || c == '}') && !keys_by_depth.empty()) {
+      keys_by_depth.pop_back();
+    } else if (c == ':' && !keys_by_depth.empty()) {
+      comparisons += keys_by_depth.back()++;
+      if (comparisons > kMaxKeyComparisons) fail(kind, "{} has too many keys", what);
     }
   }
-  return false;
 }
 
 }  // namespace
 
 Json parse_json(std::string_view text, std::string_view what, ErrorKind kind) {
-  if (nests_too_deeply(text)) fail(kind, "{} nests more than {} levels deep", what, kMaxDepth);
+  check_limits(text, what, kind);
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {

@@ -49,7 +49,7 @@ class Planner {
   void place() {
     kit::ArenaPlan arena;
     const auto scratch = [&](std::size_t bytes, std::size_t copies, std::size_t first, std::size_t last) {
-      const auto stride = static_cast<std::uint32_t>(kit::round_up(bytes, kit::kLineBytes));
+      const std::size_t stride = kit::round_up(bytes, kit::kLineBytes);
       return Operand{{kit::Binding::kScratch, arena.place(stride * copies, first, last)}, 0, stride};
     };
     for (Operand& list : plan_.row_lists) list = scratch(span_.limits->tokens * sizeof(kit::Row), 1, 0, kNone);
@@ -67,7 +67,7 @@ class Planner {
     std::vector<Operand> operands;
     operands.reserve(buffers_.size());
     for (const Buffer& buffer : buffers_) {
-      const auto row_stride = static_cast<std::uint32_t>(buffer.row_bytes);
+      const std::size_t row_stride = buffer.row_bytes;
       if (buffer.external) {
         operands.push_back({*buffer.external, row_stride, 0});
       } else if (buffer.first_stage == buffer.last_stage && plan_.stages[buffer.first_stage].kind == Stage::kRows) {

@@ -17,8 +17,8 @@ struct Operand {
   }
 
   kit::Binding binding;
-  std::uint32_t row_stride = 0;
-  std::uint32_t thread_stride = 0;
+  std::size_t row_stride = 0;
+  std::size_t thread_stride = 0;
 };
 
 struct Step {

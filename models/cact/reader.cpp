@@ -13,6 +13,7 @@ namespace nopal::cact {
 namespace {
 
 constexpr std::uint32_t kMaxDimension = 1U << 24;
+constexpr std::size_t kMaxNameBytes = 1024;
 
 std::string_view name_of(const Tensor* tensor) { return tensor->weight.name; }
 
@@ -84,6 +85,10 @@ void Reader::verify() const {
     if (checksum({tensor.stored.data(), kit::round_up(tensor.stored.size(), kAlignment)}) != tensor.weight.checksum) {
       damaged(fmt::format("tensor {} does not match its checksum", tensor.weight.name));
     }
+    for (int code = 0; tensor.weight.type == NPL_CODEBOOK && tensor.weight.bits == 8 && code < 256; ++code) {
+      if (tensor.weight.levels[code] != static_cast<std::int8_t>(code))
+        damaged(fmt::format("tensor {} has 8-bit levels that are not its codes", tensor.weight.name));
+    }
   }
 }
 
@@ -154,6 +159,8 @@ void Reader::read_header(bool exact_size) {
 
 void Reader::read_entry(const Entry& entry, std::string_view names, std::uint64_t expected_offset) {
   if (entry.name_offset >= names.size()) damaged("a tensor has no name");
+  if (names.substr(entry.name_offset, kMaxNameBytes).find('\0') == std::string_view::npos)
+    damaged("a tensor's name is too long");
   const char* name = &names[entry.name_offset];
   if (entry.offset != expected_offset || entry.bytes > header_.directory_offset - entry.offset) {
     damaged(fmt::format("tensor {} is out of place", name));

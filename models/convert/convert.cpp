@@ -40,17 +40,17 @@ void convert(const host::Runtime& runtime, const Path& source_path, const std::s
   std::unique_ptr<source::Source> source = source::open_source(source_path);
   if (!options.lora.empty()) source = source::with_lora(std::move(source), options.lora);
   AtomicFile result(output);
-  if (options.bits == kHalfPrecisionBits) {
-    import_half_precision(*source, source_name, result.file(), reporter);
-    return result.commit();
-  }
-
   // Temporary files go beside the output, because the system's folder for them may be in memory.
   const Path folder = std::filesystem::absolute(output).parent_path();
-  File half_file = File::temporary(folder);
+  std::optional<File> temporary;
+  File& half_file = options.bits == kHalfPrecisionBits ? result.file() : temporary.emplace(File::temporary(folder));
   import_half_precision(*source, source_name, half_file, reporter);
   source.reset();
   const language::ModelFile half(std::make_unique<cact::Reader>(half_file));
+  if (!has_finite_outputs(runtime, half)) {
+    fail(ErrorKind::kUnsupported, "the model overflows at half precision, so it cannot be converted");
+  }
+  if (!temporary) return result.commit();
 
   const bool generated = options.calibration.empty();
   const Corpus corpus =

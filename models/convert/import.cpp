@@ -56,6 +56,21 @@ std::vector<Needed> list_needed(const source::Source& source, const language::Fa
   return needed;
 }
 
+// Some fine-tunes say that their head is tied to the embedding, and yet bring a different one.
+bool has_own_head(const source::Source& source) {
+  const source::TensorInfo *head = source.find_tensor("lm_head.weight"),
+                           *table = source.find_tensor("model.embed_tokens.weight");
+  if (head == nullptr || table == nullptr) return false;
+  if (head->shape != table->shape) return true;
+  std::vector<float> head_row(head->columns()), table_row(head->columns());
+  for (std::int64_t row = 0; row < head->rows(); ++row) {
+    source.read_rows(*head, row, head_row);
+    source.read_rows(*table, row, table_row);
+    if (head_row != table_row) return true;
+  }
+  return false;
+}
+
 void check_range(const Needed& tensor, std::span<const float> values, float largest) {
   const auto bad =
       std::find_if(values.begin(), values.end(), [&](float value) { return !(std::abs(value) <= largest); });
@@ -104,7 +119,9 @@ std::set<text::Token> end_tokens(const source::Source& source, const text::Token
 
 void import_half_precision(const source::Source& source, const std::string& source_name, File& output,
                            Reporter& reporter) {
-  const std::unique_ptr<language::Family> family = language::read_family(source.config());
+  Json config = source.config();
+  if (has_own_head(source)) config["tie_word_embeddings"] = false;
+  const std::unique_ptr<language::Family> family = language::read_family(config);
   const std::vector<Needed> needed = list_needed(source, *family);
   const std::vector<std::byte> image = text::compile_tokenizer(source.tokenizer_json());
   const text::Tokenizer tokenizer(image);
@@ -130,7 +147,7 @@ void import_half_precision(const source::Source& source, const std::string& sour
     reporter.progress("reading the source", static_cast<double>(done), static_cast<double>(parameters));
   }
 
-  const Json component = {{"config", source.config()},
+  const Json component = {{"config", config},
                           {"special_tokens", source.special_tokens()},
                           {"end_tokens", end_tokens(source, tokenizer, family->vocabulary)}};
   writer.finish({{"source", source_name},

@@ -54,6 +54,16 @@ class Predictor {
 
 }  // namespace
 
+bool has_finite_outputs(const host::Runtime& runtime, const language::ModelFile& model) {
+  Window window = model.tokenizer().encode("The first test, of 2 or so.");
+  window.insert(window.begin(), model.tokenizer().prefix().begin(), model.tokenizer().prefix().end());
+  window.resize(std::clamp<std::size_t>(window.size(), 1, 16));
+  Predictor predictor(runtime, {model.family(), model.lookup(), NPL_F16});
+  predictor.read(window);
+  const Matrix logits = predictor.logits(0, window.size());
+  return std::isfinite(largest_magnitude(logits.values()));
+}
+
 Quality measure_quality(const host::Runtime& runtime, const RoundedModel& model, Windows windows, Reporter& reporter) {
   constexpr std::size_t kRowsAtOnce = 64;
   const language::ModelFile& source = model.source();

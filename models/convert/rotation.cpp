@@ -9,6 +9,7 @@
 
 #include "host/executor.h"
 #include "support/checksum.h"
+#include "support/error.h"
 
 namespace nopal::convert {
 namespace {
@@ -17,6 +18,8 @@ namespace {
 constexpr double kBalance = 0.25;
 constexpr double kLargestScale = 32;
 constexpr std::uint32_t kRowsPerRun = 4096;
+// The mix is dense: beyond this it would cost as much as the matrices that it serves.
+constexpr std::uint32_t kMostBlocks = 256;
 
 // The Hartley matrix is orthogonal at every size, and no entry is above sqrt(2 / size).
 std::vector<float> hartley(std::size_t size) {
@@ -55,6 +58,11 @@ RotationTensors choose_rotation(const std::string& name, std::span<const float> 
                                    (random() & 1 ? 1 : -1));
   }
   const auto blocks = static_cast<std::uint32_t>(width >> std::countr_zero(width));
+  if (blocks > kMostBlocks) {
+    fail(ErrorKind::kUnsupported,
+         "{} is {} wide, which has an odd factor above {}, so it cannot be rotated; use --bits 16", name, width,
+         kMostBlocks);
+  }
   return {std::make_unique<cact::OwnedTensor>(name + ".rotation", 1, scales),
           std::make_unique<cact::OwnedTensor>("rotation/mix." + std::to_string(blocks), blocks, hartley(blocks))};
 }

@@ -9,7 +9,6 @@ namespace {
 
 constexpr std::uint64_t kMaxTextBytes = 256 << 20;
 constexpr std::size_t kMaxJsonBytes = 16 << 20;
-constexpr std::uint64_t kMaxKeyComparisons = 1 << 29;  // one object of 32,768 keys
 
 bool is_lfs_pointer(const File& file) {
   constexpr std::string_view kStart = "version https://git-lfs";
@@ -17,23 +16,6 @@ bool is_lfs_pointer(const File& file) {
   if (file.size() < start.size()) return false;
   file.read_at(0, std::as_writable_bytes(std::span(start)));
   return start == kStart;
-}
-
-bool has_too_many_keys(std::string_view text) {
-  std::vector<std::uint32_t> keys_of_open_objects;
-  std::uint64_t comparisons = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '"') {
-      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
-    } else if (text[i] == '{') {
-      keys_of_open_objects.push_back(0);
-    } else if (text[i] == '}' && !keys_of_open_objects.empty()) {
-      keys_of_open_objects.pop_back();
-    } else if (text[i] == ':' && !keys_of_open_objects.empty()) {
-      comparisons += keys_of_open_objects.back()++;
-    }
-  }
-  return comparisons > kMaxKeyComparisons;
 }
 
 }  // namespace
@@ -68,7 +50,6 @@ Json read_json_object(const Path& path) { return parse_json_object(read_text(pat
 
 Json parse_json_object(std::string_view text, const std::string& what) {
   if (text.size() > kMaxJsonBytes) fail(ErrorKind::kBadFile, "{} is larger than {} MiB", what, kMaxJsonBytes >> 20);
-  if (has_too_many_keys(text)) fail(ErrorKind::kBadFile, "{} has too many keys", what);
   Json value = parse_json(text, what);
   if (!value.is_object()) fail(ErrorKind::kBadFile, "{} must be a JSON object", what);
   return value;

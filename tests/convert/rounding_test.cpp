@@ -73,6 +73,16 @@ TEST_F(Rounding, ACorrectionCountsOnlyIfItsHalvesAgree) {
   EXPECT_LT(loss({tensor.weight, space, codebook, {}, &noise, ones}, w), usual * 2);
 }
 
+TEST_F(Rounding, ANanReachesTheOutputOfARoundedMatrix) {
+  const auto rounded = round_matrix(runtime().team(), {tensor.weight, space, codebook});
+  kit::Graph graph;
+  const kit::Tensor y = graph.matmul(graph.input("x", NPL_F32, kColumns), rounded->weight);
+  Matrix x = random_matrix(1, kColumns, 6);
+  x[0][3] = NAN;
+  const Window token(1);
+  EXPECT_TRUE(std::isnan(Segment(runtime(), graph, 0, 1, {y}).run({&token, 1}, {x})[0][0][0]));
+}
+
 TEST(Backward, MatchesFiniteDifferences) {
   constexpr std::size_t kTokens = 9, kWidth = 32;
   std::deque<cact::OwnedTensor> tensors;

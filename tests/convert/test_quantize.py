@@ -72,14 +72,8 @@ def test_the_same_input_gives_the_same_bytes_also_at_once(nopal, source):
 
 
 def test_a_ruined_model_is_refused_unless_forced(nopal, make_tiny_llama):
-    import safetensors.torch
-
-    source = make_tiny_llama(max_position_embeddings=200)
-    weights = safetensors.torch.load_file(source / "model.safetensors")
-    weights["lm_head.weight"] = weights["lm_head.weight"] * 8  # a confident model has more to lose
-    safetensors.torch.save_file(
-        {name: weight.clone() for name, weight in weights.items()}, source / "model.safetensors"
-    )
+    # A confident model has more to lose.
+    source = rewrite(make_tiny_llama(max_position_embeddings=200), lambda w: w["lm_head.weight"].mul_(8))
     earlier = nopal.write("model.cact", "an earlier file")
     assert "ruined: its KL divergence from the source is" in nopal.error("convert", source, "-o", earlier, "--bits", 1)
     assert earlier.read_text() == "an earlier file"
@@ -123,3 +117,32 @@ def test_widths_that_no_kernel_takes_still_convert(convert, make_tiny_llama, loa
     odd = make_tiny_llama(hidden_size=36, intermediate_size=51, num_attention_heads=6, max_position_embeddings=200)
     convert("--bits", 8, model=odd)
     assert divergence(load(odd), "model.cact", WINDOWS) < 0.002
+
+
+def rewrite(source, change):
+    import safetensors.torch
+
+    weights = {
+        name: weight.clone() for name, weight in safetensors.torch.load_file(source / "model.safetensors").items()
+    }
+    change(weights)
+    safetensors.torch.save_file(weights, source / "model.safetensors")
+    return source
+
+
+def test_a_head_that_is_said_to_be_tied_but_differs_is_kept(nopal, make_tiny_llama, read_cact):
+    for factor, is_kept in ((1, False), (2, True)):
+        source = make_tiny_llama(tie_word_embeddings=True)
+        rewrite(source, lambda w, factor=factor: w.update({"lm_head.weight": w["model.embed_tokens.weight"] * factor}))
+        nopal.run("convert", source, "-o", "model.cact", "--bits", 16)
+        assert ("language/lm_head.weight" in read_cact(nopal.folder / "model.cact").tensors) == is_kept
+
+
+def test_a_model_that_overflows_half_precision_is_refused(nopal, make_tiny_llama):
+    source = rewrite(make_tiny_llama(), lambda w: w["model.layers.0.self_attn.v_proj.weight"].mul_(60_000))
+    assert "overflows at half precision" in nopal.error("convert", source, "-o", "model.cact", "--bits", 16)
+
+
+def test_a_width_that_cannot_be_rotated_is_refused(nopal, make_tiny_llama):
+    error = nopal.error("convert", make_tiny_llama(intermediate_size=257), "-o", "model.cact")
+    assert "257 wide" in error and "--bits 16" in error

@@ -46,6 +46,12 @@ TEST(Json, MistakesNameTheKey) {
   EXPECT_EQ(fields.integer("none", 0, 9, 4), 4);
 }
 
+TEST(Json, KeysAreBounded) {
+  std::string text = "{";
+  for (int i = 0; i < 200000; ++i) text += "\"" + std::to_string(i) + "\":0,";
+  EXPECT_THAT([&] { parse_json(text, "the text"); }, fails_with("too many keys"));
+}
+
 TEST(Json, DepthIsBounded) {
   EXPECT_THAT([] { parse_json(std::string(100000, '['), "the text"); }, fails_with("levels deep"));
   EXPECT_TRUE(parse_json("\"\\\"" + std::string(1000, '[') + "\"", "the text").is_string());

@@ -73,7 +73,7 @@ struct RowKernels {
     float tail[kBlock] = {};
     if (whole < width) __builtin_memcpy(tail, x + whole, (width - whole) * sizeof(float));
 
-    F most{}, most_partial{};
+    F most{}, most_partial{}, everything{};
     for (std::size_t first = 0; first < width; first += kBlock) {
       const float* block = first < whole ? x + first : tail;
       F magnitudes{}, values{}, block_most{};
@@ -84,12 +84,16 @@ struct RowKernels {
         values = i == 0 ? value : values + value;
       });
       most = Isa::max(most, block_most);
+      everything += magnitudes;
       if constexpr (Isa::kNarrowSums) {
         const auto by_lane = [](F v) NOPAL_INLINE_LAMBDA { return V::template sums<4>(v + V::template swap<1>(v)); };
         most_partial = Isa::max(most_partial, by_lane(magnitudes) + V::abs(by_lane(values)));  // twice the larger part
       }
     }
-    const float scale = greater(V::largest(most) / 127, V::largest(most_partial) / (2 * kLargestPartialSum));
+    // A maximum may drop a NaN, and int8 cannot hold one, so it goes on in the scale.
+    const float zero_or_nan = 0 * V::sums(everything)[0];
+    const float scale =
+        greater(V::largest(most) / 127, V::largest(most_partial) / (2 * kLargestPartialSum)) + zero_or_nan;
 
     const float factor = V::inverse(scale);
     I sums{};
