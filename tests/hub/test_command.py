@@ -55,5 +55,5 @@ def test_a_download_that_was_stopped_is_not_trusted(online, hub, tiny, ending):
     if ending == signal.SIGINT:
         assert (process.returncode, errors.splitlines()[-1]) == (1, b"nopal: interrupted")
 
-    assert states(online) == {"owner/repo:tiny.cact": "unfinished"}
+    assert set(states(online).values()) <= {"unfinished"}  # nothing is kept if no byte had been read
     assert online.run("run", "owner/repo:tiny.cact", *flags) == online.run("run", tiny, *flags)
