@@ -123,6 +123,8 @@ bool run_on_cpu(const Program& program, const BoundSpan& span, Phase phase, cons
   const Workload workload{program.runtime(), suspect.ops, suspect.outputs, program.limits(), excluded, true};
   std::vector<const void*> inputs;
   std::vector<void*> outputs;
+  inputs.reserve(span.inputs.size());
+  outputs.reserve(span.outputs.size());
   for (const kit::Binding& binding : span.inputs) inputs.push_back(binding.in(whole));
   for (const kit::Binding& binding : span.outputs) outputs.push_back(binding.in(whole));
   Schedule schedule;

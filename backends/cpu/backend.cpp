@@ -21,9 +21,9 @@ const Kernels& choose(const npl_host& host, std::span<const Tier> tiers) {
     const auto named =
         std::find_if(tiers.begin(), tiers.end(), [&](const Tier& tier) { return tier.kernels->name == value; });
     if (named == tiers.end()) {
-      std::string known;
-      for (const Tier& tier : tiers) known.append(" ").append(tier.kernels->name);
-      throw std::invalid_argument("there are no kernels called " + value + "; there are:" + known);
+      std::string message = "there are no kernels called " + value + "; there are:";
+      for (const Tier& tier : tiers) message.append(" ").append(tier.kernels->name);
+      throw std::invalid_argument(message);
     }
     tiers = {named, 1};
   }

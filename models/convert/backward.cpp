@@ -166,7 +166,7 @@ class Backward {
 void run_backward(host::ThreadTeam& team, std::span<const kit::Op> ops, const Activations& values,
                   Activations& gradients) {
   Backward backward(team, ops, values, gradients);
-  for (auto op = ops.rbegin(); op != ops.rend(); ++op) backward.run(**op);
+  std::for_each(ops.rbegin(), ops.rend(), [&](kit::Op op) { backward.run(*op); });
 }
 
 void softmax(std::span<float> values) {

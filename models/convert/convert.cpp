@@ -12,7 +12,8 @@ namespace nopal::convert {
 namespace {
 
 void check_options(const Path& source, const Path& output, const Options& options) {
-  if (options.bits != kHalfPrecisionBits && !(options.bits >= 1 && options.bits <= 8)) {
+  const bool is_rounded_size = options.bits >= 1 && options.bits <= 8;
+  if (!is_rounded_size && options.bits != kHalfPrecisionBits) {
     fail(ErrorKind::kInvalidArgument, "bits must be from 1 to 8, or 16, not {}", options.bits);
   }
   if (std::error_code ignored; std::filesystem::equivalent(source, output, ignored)) {

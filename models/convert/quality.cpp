@@ -39,6 +39,7 @@ class Predictor {
 
   Matrix logits(std::size_t first, std::size_t count) {
     std::vector<Matrix> rows;
+    rows.reserve(hidden_.size());
     for (const Matrix& tensor : hidden_) rows.emplace_back(tensor.view().row_range(first, count));
     const Window part(count);
     return std::move(head_.run({&part, 1}, std::move(rows))[0]);

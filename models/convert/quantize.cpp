@@ -93,6 +93,7 @@ class Sweep {
 
     const Moments moments = measure(group, live);
     std::vector<WeightedMatrix> matrices;
+    matrices.reserve(group.matmuls.size());
     for (const kit::Op op : group.matmuls)
       matrices.push_back({op->weights[0], sensitivities_.at(op->weights[0]->name).row_weights});
     InputSpace space(runtime_, matrices, moments.inputs);

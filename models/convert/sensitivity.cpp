@@ -38,6 +38,7 @@ OutputMoments empty_moments(const npl_weight& matrix) {
 
 class Measurer {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): conversions must be repeatable
   Measurer(const host::Runtime& runtime, const language::ModelFile& source, Windows windows, const Path& folder,
            Spill& results)
       : runtime_(runtime),
@@ -62,8 +63,8 @@ class Measurer {
       source_.reader().release_pages();
       reporter.progress(kStage, done += 1, steps);
     }
-    for (auto layer = layers_.rbegin(); layer != layers_.rend(); ++layer) {
-      go_back(*layer);
+    for (std::size_t layer = layers_.size(); layer-- > 0;) {
+      go_back(layers_[layer]);
       source_.reader().release_pages();
       reporter.progress(kStage, done += 4, steps);
     }
@@ -165,6 +166,7 @@ class Measurer {
 
   void conclude(GroupMoments& moments) {
     std::vector<WeightedMatrix> matrices;
+    matrices.reserve(moments.outputs.size());
     for (std::size_t m = 0; m < moments.outputs.size(); ++m)
       matrices.push_back({moments.group.matmuls[m]->weights[0], moments.outputs[m].diagonal});
     const InputSpace space(runtime_, matrices, moments.inputs);
@@ -223,7 +225,7 @@ class Measurer {
   Spill checkpoints_;
   Spill& results_;
   std::vector<Activations> gradients_;  // for each window, at the boundary that the pass has reached
-  std::mt19937_64 random_;              // NOLINT(bugprone-random-generator-seed): conversions are repeatable
+  std::mt19937_64 random_;
   Matrix head_moments_;
   Matrix lookup_moments_;
   std::vector<float> frequencies_;
