@@ -10,13 +10,11 @@
 namespace nopal::sdk {
 namespace {
 
-constexpr double kRuinousKl = 1;
-
 void warn_if_ruined(const cact::Reader& reader, Events& events) {
   const Json* quality = JsonFields(reader.metadata(), reader.name()).find("quality");
   if (quality == nullptr) return;
   const double kl = JsonFields(*quality, "the quality of " + reader.name()).number("kl", -HUGE_VAL, HUGE_VAL, 0);
-  if (kl <= kRuinousKl) return;
+  if (kl <= cact::kRuinousKl) return;
   events.warn(fmt::format("conversion ruined {} (KL {:.2f}), so expect nonsense; convert it again with more bits",
                           reader.name(), kl));
 }

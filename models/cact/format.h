@@ -14,6 +14,8 @@ constexpr std::array<char, 8> kMagic = {'\x89', 'N', 'O', 'P', 'A', 'L', '\r', '
 constexpr std::uint32_t kVersion = 1;
 constexpr std::size_t kAlignment = 64;
 constexpr std::uint32_t kNoTensor = 0xffffffff;
+// A model whose stored quality is worse than this is ruined: written only if forced, and opened with a warning.
+constexpr double kRuinousKl = 1;
 
 struct Header {
   std::array<char, 8> magic;

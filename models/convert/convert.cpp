@@ -24,12 +24,12 @@ void check_options(const Path& source, const Path& output, const Options& option
 void check_quality(const Quality& quality, const Options& options) {
   if (!std::isfinite(quality.kl))
     fail(ErrorKind::kBadFile, "the model's outputs are not finite numbers, so it cannot be converted");
-  if (quality.kl > kRuinousKl && !options.force) {
+  if (quality.kl > cact::kRuinousKl && !options.force) {
     fail(ErrorKind::kUnsupported,
          "at {} bits a weight the model is ruined: its KL divergence from the source is {:.2f} (the limit is {}), and "
          "it picks "
          "the same token {:.0f}% of the time; ask for more bits, or use --force to keep it anyway",
-         options.bits, quality.kl, kRuinousKl, 100 * quality.top1);
+         options.bits, quality.kl, cact::kRuinousKl, 100 * quality.top1);
   }
 }
 

@@ -12,8 +12,6 @@ namespace nopal::convert {
 
 constexpr double kDefaultBits = 4.5;
 constexpr double kHalfPrecisionBits = 16;
-// A model further than this from its source is refused.
-constexpr double kRuinousKl = 1;
 
 enum class Target { kCpu, kNpu };
 

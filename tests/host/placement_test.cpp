@@ -192,7 +192,9 @@ TEST_F(Placing, MeasurementsOverrideClaimsAndAreRemembered) {
   Reporter silent;
   measure(*runtime, toy.graph.ops(), {&toy.logits, 1}, toy.limits, silent);
   EXPECT_EQ(plan().substr(7), "cccccc");
-  EXPECT_THAT(reasons.decode, Each(HasSubstr("(measured)")));
+  // Beside the launch, a layer this small can measure the same on both.
+  EXPECT_THAT(reasons.decode, Each(::testing::AnyOf(HasSubstr("(measured)"), HasSubstr("ties with"))));
+  EXPECT_THAT(reasons.decode, ::testing::Contains(HasSubstr("(measured)")));
 
   settings.backend_options["npu"]["chip"] = "another";
   plan();

@@ -22,7 +22,7 @@ LONG_PREFILL = 10 * PREFILL
 Figures = dict[str, dict[Contender, float]]
 
 
-def measure_all(contenders: list[Contender], rounds: int) -> Figures:
+def measure_all(contenders: list[Contender], rounds: int, depth_runs: int) -> Figures:
     """Medians. The contenders take turns, so that a machine that drifts treats them alike."""
     samples: dict[str, dict[Contender, list[float]]] = defaultdict(lambda: defaultdict(list))
     for _ in range(rounds):
@@ -32,7 +32,7 @@ def measure_all(contenders: list[Contender], rounds: int) -> Figures:
             samples[SPEEDS[1]][contender] += decode
             samples[COSTS[2]][contender] += [milliseconds(contender.first_token()) for _ in range(2)]
     for contender in contenders:
-        samples[SPEEDS[2]][contender] += contender.speeds(json_of(contender.benchmark(0, DECODE, DEPTH, 3)))[1]
+        samples[SPEEDS[2]][contender] += contender.speeds(json_of(contender.benchmark(0, DECODE, DEPTH, depth_runs)))[1]
         for label, peak in zip(COSTS, peak_memory(contender.benchmark(PREFILL, DECODE, 0, 1)), strict=False):
             samples[label][contender].append(peak)
     return {label: {who: statistics.median(values) for who, values in row.items()} for label, row in samples.items()}
@@ -88,6 +88,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("models", nargs="*", default=MODELS, help="hub ids or folders")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--depth-runs", type=int, default=3, help="the peer takes minutes over each")
     parser.add_argument("--nopal", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--work", type=Path, required=True, help="where the peer and both sides' models are kept")
     parser.add_argument("--roofline", type=Path, default=shared / "tools/roofline.cpp", help="used if it exists")
@@ -117,7 +118,7 @@ def main() -> None:
         peers = [Llama(bench, file, ours.threads, flash) for file in files for flash in (True, False)]
 
         print(f"timing {name}", file=sys.stderr)
-        figures = measure_all([ours, *peers], arguments.rounds)
+        figures = measure_all([ours, *peers], arguments.rounds, arguments.depth_runs)
         kernels = json_of(ours.benchmark(1, 0, 0, 1))["kernels"]
         print(f"\n{name} on {processor()}, {ours.threads} threads, {kernels} kernels, llama.cpp {COMMIT}\n")
         print_ratios(figures, ours)
