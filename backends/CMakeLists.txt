@@ -26,3 +26,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   nopal_tier(neon/i8mm.cpp -march=armv8.2-a+dotprod+i8mm ${keep_order})
   nopal_plugin(neon SOURCES neon/dot.cpp neon/i8mm.cpp neon/neon.cpp neon/plugin.cpp LINKS nopal_cpu)
 endif()
+
+add_subdirectory(npu)
+add_subdirectory(coreml)
+add_subdirectory(neuropilot)
+add_subdirectory(qnn)

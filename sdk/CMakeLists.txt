@@ -9,6 +9,11 @@ else()
   target_sources(nopal PRIVATE no_conversion.cpp)
 endif()
 
+add_subdirectory(completion)
+add_subdirectory(retrieval)
+add_subdirectory(routing)
+add_subdirectory(speech)
+
 set_source_files_properties(boundary.cpp PROPERTIES COMPILE_DEFINITIONS NOPAL_VERSION="${PROJECT_VERSION}")
 set_target_properties(nopal PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 nopal_export_only(nopal "nopal_*")

@@ -44,21 +44,28 @@ Json describe(const host::Placement& placement) {
 
 Model::Model(std::shared_ptr<Runtime> runtime, const Path& path, std::uint32_t context) : runtime_(std::move(runtime)) {
   const Stopwatch time;
-  file_.emplace(cact::open_verified(path, runtime_->stamps()));
-  const std::uint32_t longest = file_->family().context;
-  if (context > longest) {
-    fail(ErrorKind::kInvalidArgument, "a context of {} tokens is more than this model's {}", context, longest);
+  reader_ = cact::open_verified(path, runtime_->stamps());
+  if (context != 0 || cact::Component::is_in(*reader_, language::kComponent)) {
+    const std::uint32_t longest = file_.emplace(reader_).family().context;
+    if (context > longest) {
+      fail(ErrorKind::kInvalidArgument, "a context of {} tokens is more than this model's {}", context, longest);
+    }
+    context_ = context == 0 ? longest : context;
   }
-  context_ = context == 0 ? longest : context;
   load_seconds_ = time.seconds();
-  warn_if_ruined(file_->reader(), runtime_->events);
+  warn_if_ruined(*reader_, runtime_->events);
+}
+
+const language::ModelFile& Model::file() const {
+  if (!file_) cact::Component::fail_missing(*reader_, language::kComponent);
+  return *file_;
 }
 
 const language::Model& Model::placed() {
   const std::lock_guard lock(mutex_);
   if (!placed_) {
     const Stopwatch time;
-    placed_.emplace(runtime_->host, *file_, context_);
+    placed_.emplace(runtime_->host, file(), context_);
     load_seconds_ += time.seconds();
   }
   return *placed_;

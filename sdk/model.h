@@ -1,9 +1,11 @@
 // What stands behind a nopal_model.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <typeindex>
 
 #include "models/language/model.h"
 #include "sdk/runtime.h"
@@ -16,20 +18,34 @@ class Model {
   Model(std::shared_ptr<Runtime> runtime, const Path& path, std::uint32_t context);
 
   Runtime& runtime() const { return *runtime_; }
-  const language::ModelFile& file() const { return *file_; }
+  const cact::Reader& reader() const { return *reader_; }
+
+  // Its language model. These fail if it has none.
+  const language::ModelFile& file() const;
   std::uint32_t context() const { return context_; }
   // Placed at the first call, so that looking at a file needs no backend.
   const language::Model& placed();
   // To open and to place. Valid once it is placed.
   double load_seconds() const { return load_seconds_; }
 
+  // A component of another kind, placed at the first call by `Kind(host, reader)`.
+  template <class Kind>
+  const Kind& placed() {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<const void>& component = components_[typeid(Kind)];
+    if (!component) component = std::make_shared<const Kind>(runtime_->host, *reader_);
+    return *static_cast<const Kind*>(component.get());
+  }
+
  private:
   std::shared_ptr<Runtime> runtime_;
+  std::shared_ptr<const cact::Reader> reader_;
   std::optional<language::ModelFile> file_;
-  std::uint32_t context_;
+  std::uint32_t context_ = 0;
   double load_seconds_;
   std::mutex mutex_;
   std::optional<language::Model> placed_;
+  std::map<std::type_index, std::shared_ptr<const void>> components_;
 };
 
 }  // namespace nopal::sdk

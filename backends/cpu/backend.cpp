@@ -54,8 +54,9 @@ const char* Backend::objection(const npl_op& op) {
     case NPL_OP_RMS_NORM:
     case NPL_OP_ROPE:
     case NPL_OP_ADD:
-    case NPL_OP_ACTIVATION:
     case NPL_OP_PICK: return nullptr;
+    case NPL_OP_ACTIVATION:
+      return kit::parameters<npl_activation>(op).function > NPL_GELU_TANH ? "the function has no kernel" : nullptr;
     case NPL_OP_MATMUL: return objection_to_matrix(*op.weights[0]);
     case NPL_OP_ROTATE:
       return op.inputs[0]->width / op.weights[1]->rows < kLanes ? "the Hadamard order is below 16" : nullptr;

@@ -43,6 +43,22 @@ void rms_norm(const RowCall& c) {
   }
 }
 
+void layer_norm(const RowCall& c) {
+  const double mean = std::accumulate(c.a, c.a + c.width, 0.0) / c.width;
+  double squares = 0;
+  for (std::size_t i = 0; i < c.width; ++i) squares += (c.a[i] - mean) * (c.a[i] - mean);
+  const double deviation = std::sqrt(squares / c.width + parameters<npl_norm>(c.op).epsilon);
+  for (std::size_t i = 0; i < c.width; ++i) {
+    c.y[i] = floats(c.op.weights[0])[i] * (c.a[i] - mean) / deviation + floats(c.op.weights[1])[i];
+  }
+}
+
+void affine(const RowCall& c) {
+  for (std::size_t i = 0; i < c.width; ++i) {
+    c.y[i] = floats(c.op.weights[0])[i] * c.a[i] + (c.op.weight_count > 1 ? floats(c.op.weights[1])[i] : 0);
+  }
+}
+
 void rotate(const RowCall& c) {
   const bool transposed = parameters<npl_rotate>(c.op).transposed != 0;
   const float* scales = floats(c.op.weights[0]);
@@ -83,6 +99,12 @@ void store_kv(const RowCall& c) {
   }
 }
 
+float relative_bias(const RowCall& c, std::size_t head, std::size_t position) {
+  const std::ptrdiff_t count = c.op.inputs[1]->width / (c.width / c.op.state->width), reach = count / 2;
+  const std::ptrdiff_t distance = static_cast<std::ptrdiff_t>(position) - c.row.position;
+  return c.b[head * count + reach + std::clamp(distance, -reach, reach)];
+}
+
 void attention(const RowCall& c, float* probabilities) {
   const npl_state& state = *c.op.state;
   const auto& options = parameters<npl_attention>(c.op);
@@ -95,6 +117,7 @@ void attention(const RowCall& c, float* probabilities) {
     for (std::size_t p = begin; p < end; ++p) {
       kit::read_kv(state, c.memory(), head / group, p, key, value);
       shares[p] = options.scale * dot(c.a + head * width, key, width);
+      if (c.op.kind == NPL_OP_RELATIVE_ATTENTION) shares[p] += relative_bias(c, head, p);
       largest = std::max(largest, shares[p]);
     }
     double total = 0;
@@ -120,6 +143,10 @@ void activation(const RowCall& c) {
     double a = c.a[i];
     if (function == NPL_SILU) a *= sigmoid(a);
     if (function == NPL_GELU_TANH) a *= sigmoid(2 * std::sqrt(2 / std::numbers::pi) * (a + 0.044715 * a * a * a));
+    if (function == NPL_GELU) a *= (1 + std::erf(a / std::numbers::sqrt2)) / 2;
+    if (function == NPL_RELU) a = std::max(a, 0.0);
+    if (function == NPL_SIGMOID) a = sigmoid(a);
+    if (function == NPL_TANH) a = std::tanh(a);
     c.y[i] = c.b == nullptr ? a : a * c.b[i];
   }
 }
@@ -135,6 +162,16 @@ void causal_conv(const RowCall& c) {
     const float* x = earlier(kept - tap);
     for (std::size_t i = 0; i < c.width; ++i) c.y[i] += floats(c.op.weights[0])[tap * c.width + i] * x[i];
     if (tap > 0 && t + 1 == sequence.tokens) std::copy_n(x, c.width, c.memory().next + (tap - 1) * c.width);
+  }
+}
+
+void centered_conv(const RowCall& c) {
+  const std::ptrdiff_t reach = c.op.weights[0]->rows / 2, t = c.row.position - c.row.sequence->position;
+  const std::ptrdiff_t tokens = c.row.sequence->tokens, width = c.op.inputs[0]->width;
+  std::fill_n(c.y, width, 0.0F);
+  for (std::ptrdiff_t d = std::max(-reach, -t); d <= std::min(reach, tokens - 1 - t); ++d) {
+    const float* tap = floats(c.op.weights[0]) + (reach + d) * width;
+    for (std::ptrdiff_t i = 0; i < width; ++i) c.y[i] += tap[i] * c.a[d * width + i];
   }
 }
 
@@ -156,11 +193,17 @@ void evaluate_row(const Call& call, std::size_t r, float* workspace) {
     case NPL_OP_ROTATE: return rotate(c);
     case NPL_OP_ROPE: return rope(c);
     case NPL_OP_STORE_KV: return store_kv(c);
+    case NPL_OP_RELATIVE_ATTENTION:
     case NPL_OP_ATTENTION: return attention(c, row_of(call.outputs[1], op.outputs, 1));
     case NPL_OP_ADD: std::transform(c.a, c.a + c.width, c.b, c.y, std::plus()); return;
     case NPL_OP_ACTIVATION: return activation(c);
     case NPL_OP_PICK: std::copy_n(call.inputs[0] + c.row.token * c.width, c.width, c.y); return;
     case NPL_OP_CAUSAL_CONV: return causal_conv(c);
+    case NPL_OP_LAYER_NORM: return layer_norm(c);
+    case NPL_OP_AFFINE: return affine(c);
+    case NPL_OP_SLICE: std::copy_n(c.a + parameters<npl_slice>(op).first, op.outputs[0]->width, c.y); return;
+    case NPL_OP_CONCAT: std::copy_n(c.b, op.inputs[1]->width, std::copy_n(c.a, c.width, c.y)); return;
+    case NPL_OP_CENTERED_CONV: return centered_conv(c);
     default: return;
   }
 }
@@ -179,7 +222,7 @@ void evaluate_matmul_column(const Call& call, std::size_t column, float* workspa
 }  // namespace
 
 std::size_t workspace_floats(const npl_op& op, const npl_limits& limits) {
-  return op.kind == NPL_OP_ATTENTION ? std::size_t{2} * op.state->width + limits.context : op.inputs[0]->width;
+  return kit::is_attention(op) ? std::size_t{2} * op.state->width + limits.context : op.inputs[0]->width;
 }
 
 void evaluate(const Call& call, const npl_limits& limits) {

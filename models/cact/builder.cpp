@@ -29,6 +29,14 @@ kit::Tensor Builder::norm(kit::Tensor x, const std::string& module, float epsilo
   return rms_norm(x, require(module + ".weight", 1, x->width).weight, epsilon);
 }
 
+kit::Tensor Builder::layer_norm(kit::Tensor x, const std::string& module, float epsilon) {
+  return Graph::layer_norm(x, floats(module + ".weight", 1, x->width), floats(module + ".bias", 1, x->width), epsilon);
+}
+
+const npl_weight& Builder::floats(const std::string& name, std::uint32_t rows, std::uint32_t columns) const {
+  return require(name, rows, columns).weight;
+}
+
 const npl_weight& Builder::constant(std::string name, std::span<const float> values) {
   OwnedTensor& tensor = constants_.emplace_back(std::move(name), 1, values);
   tensor.weight.checksum = checksum(tensor.stored);

@@ -23,7 +23,10 @@ class Builder : public kit::Graph {
   kit::Tensor embedding(kit::Tensor ids, const std::string& module, std::uint32_t rows, std::uint32_t width);
   kit::Tensor linear(kit::Tensor x, const std::string& module, std::uint32_t width, bool bias = false);
   kit::Tensor norm(kit::Tensor x, const std::string& module, float epsilon);
+  kit::Tensor layer_norm(kit::Tensor x, const std::string& module, float epsilon);
 
+  // A stored vector, or a convolution's taps, by its whole name.
+  const npl_weight& floats(const std::string& name, std::uint32_t rows, std::uint32_t columns) const;
   // A vector that is computed, not stored.
   const npl_weight& constant(std::string name, std::span<const float> values);
 

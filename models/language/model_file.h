@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "models/cact/reader.h"
+#include "models/cact/component.h"
 #include "models/language/family.h"
 #include "models/template/chat_template.h"
 #include "models/text/tokenizer.h"
@@ -14,7 +14,7 @@ namespace nopal::language {
 
 class ModelFile {
  public:
-  explicit ModelFile(std::unique_ptr<cact::Reader> reader);
+  explicit ModelFile(std::shared_ptr<const cact::Reader> reader);
 
   const cact::Reader& reader() const { return *reader_; }
   const Family& family() const { return *family_; }
@@ -24,14 +24,12 @@ class ModelFile {
   // Parses the template. A base model has none.
   std::optional<ChatTemplate> chat_template() const;
 
-  cact::TensorLookup lookup() const;
-  // Half precision for a half-precision model, int8 for a quantized one.
-  std::uint32_t cache_type() const;
+  cact::TensorLookup lookup() const { return component_.lookup(); }
+  std::uint32_t cache_type() const { return component_.cache_type(); }
 
  private:
-  const Json& component() const;
-
-  std::unique_ptr<cact::Reader> reader_;
+  std::shared_ptr<const cact::Reader> reader_;
+  cact::Component component_;
   std::unique_ptr<Family> family_;
   text::Tokenizer tokenizer_;
   std::vector<text::Token> end_tokens_;

@@ -18,6 +18,7 @@ class Answer {
   Answer(const Model& model, Tokens prompt, const GenerationOptions& options, const TextSink& sink)
       : file_(model.file()),
         sink_(sink),
+        watcher_(options.watcher),
         sampler_(options.sampling, model.vocabulary()),
         stream_(options.stop_strings),
         room_(std::min(options.max_tokens, model.context() - prompt.size())) {
@@ -30,12 +31,14 @@ class Answer {
   std::size_t room() const { return room_; }
   std::optional<FinishReason> finish_reason() const { return finish_reason_; }
 
-  Token extend(std::span<float> logits) {
-    const Token token = sampler_.pick(logits, history_);
+  Token extend(Sequence& sequence, std::size_t row) {
+    if (watcher_ != nullptr) watcher_->before_pick(sequence, row);
+    const Token token = sampler_.pick(sequence.logits(row), history_);
     history_.push_back(token);
     --room_;
 
-    const bool wanted = show(stream_.push(visible_piece(token)));
+    const bool wanted =
+        (watcher_ == nullptr || watcher_->after_pick(token)) && show(stream_.push(visible_piece(token)));
     if (!wanted) {
       finish_reason_ = FinishReason::kCancelled;
     } else if (is_end(token) || stream_.stopped() || room_ == 0) {
@@ -68,6 +71,7 @@ class Answer {
 
   const ModelFile& file_;
   const TextSink& sink_;
+  Watcher* watcher_;
   text::Sampler sampler_;
   text::TextStream stream_;
   std::size_t room_;
@@ -100,7 +104,7 @@ void decode(Sequence& sequence, Answer& answer, bool drafting, Completion& compl
 
     std::size_t accepted = 0;
     for (;; ++accepted) {
-      const Token token = answer.extend(sequence.logits(accepted));
+      const Token token = answer.extend(sequence, accepted);
       if (answer.finish_reason() || accepted == drafted || token != draft[accepted]) break;
     }
     sequence.rewind(answer.history().size() - 1);
@@ -136,7 +140,7 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
   if (has_prompt) {
     const bool drafting = options.draft && model.can_draft();
     const Stopwatch decode_time;
-    answer.extend(sequence_.logits(0));
+    answer.extend(sequence_, 0);
     decode(sequence_, answer, drafting, completion);
     completion.decode_seconds = decode_time.seconds();
     completion.decode_tokens = answer.history().size() - prompt.size();

@@ -12,11 +12,23 @@
 
 namespace nopal::language {
 
+// Follows the model's own choices, to judge them. It must not allocate.
+class Watcher {
+ public:
+  virtual ~Watcher() = default;
+
+  // The next token is about to be picked from this row of the sequence's last step.
+  virtual void before_pick(Sequence& sequence, std::size_t row) = 0;
+  // False ends the answer, as if it were cancelled.
+  virtual bool after_pick(Token token) = 0;
+};
+
 struct GenerationOptions {
   text::SamplingOptions sampling;
   std::vector<std::string> stop_strings;
   std::size_t max_tokens = std::numeric_limits<std::size_t>::max();  // at least 1; the context bounds it too
   bool draft = true;                                                 // changes the speed, never the answer
+  Watcher* watcher = nullptr;
 };
 
 enum class FinishReason { kStop, kLength, kCancelled };

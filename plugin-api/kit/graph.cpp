@@ -47,6 +47,18 @@ Tensor Graph::rms_norm(Tensor x, const npl_weight& gain, float epsilon) {
   return with(npl_norm{sizeof(npl_norm), epsilon}, append(NPL_OP_RMS_NORM, x->width, {x}, {&gain}));
 }
 
+Tensor Graph::layer_norm(Tensor x, const npl_weight& gain, const npl_weight& bias, float epsilon) {
+  require_vector(gain, x->width);
+  require_vector(bias, x->width);
+  return with(npl_norm{sizeof(npl_norm), epsilon}, append(NPL_OP_LAYER_NORM, x->width, {x}, {&gain, &bias}));
+}
+
+Tensor Graph::affine(Tensor x, const npl_weight& gain, const npl_weight* bias) {
+  require_vector(gain, x->width);
+  if (bias != nullptr) require_vector(*bias, x->width);
+  return append(NPL_OP_AFFINE, x->width, {x}, {&gain, bias});
+}
+
 Tensor Graph::rotate(Tensor x, const npl_weight& scales, const npl_weight& mix, bool transposed) {
   require_vector(scales, x->width);
   require(mix.type == NPL_F32 && mix.rows == mix.columns && divides(mix.rows, x->width) &&
@@ -70,8 +82,7 @@ void Graph::store_kv(Tensor keys, Tensor values, const npl_state* state) {
 }
 
 Tensor Graph::attention(Tensor queries, const npl_state* state, float scale, bool causal) {
-  require(state->kind != NPL_STATE_FIXED && divides(std::size_t{state->heads} * state->width, queries->width),
-          queries->name, "must have a multiple of its state's heads");
+  require_queries(queries, *state);
   return with(npl_attention{sizeof(npl_attention), scale, causal},
               append(NPL_OP_ATTENTION, queries->width, {queries}, {}, state));
 }
@@ -89,6 +100,15 @@ Tensor Graph::tap_probabilities(std::vector<std::uint32_t> heads, std::uint32_t 
   node.op.output_count = 2;
   return node.outputs[1] = tensor(std::string(node.outputs[0]->name) + ".p", NPL_F32, queries->rows,
                                   attention.listed_head_count * positions);
+}
+
+Tensor Graph::relative_attention(Tensor queries, Tensor biases, const npl_state* state, float scale, bool causal) {
+  require_queries(queries, *state);
+  const std::uint32_t heads = queries->width / state->width;
+  require(biases->rows == queries->rows && divides(heads, biases->width) && biases->width / heads % 2 == 1,
+          biases->name, "must have an odd number of values for each head");
+  return with(npl_attention{sizeof(npl_attention), scale, causal},
+              append(NPL_OP_RELATIVE_ATTENTION, queries->width, {queries, biases}, {}, state));
 }
 
 Tensor Graph::add(Tensor a, Tensor b) {
@@ -110,6 +130,22 @@ Tensor Graph::causal_conv(Tensor x, const npl_weight& taps) {
   require(taps.type == NPL_F32 && taps.rows > 1 && taps.columns == x->width && x->rows == NPL_ROWS_TOKENS, taps.name,
           "must be two or more rows of floats, as wide as its input");
   return append(NPL_OP_CAUSAL_CONV, x->width, {x}, {&taps}, state(NPL_STATE_FIXED, NPL_F32, taps.rows - 1, x->width));
+}
+
+Tensor Graph::centered_conv(Tensor x, const npl_weight& taps) {
+  require(taps.type == NPL_F32 && taps.rows % 2 == 1 && taps.columns == x->width && x->rows == NPL_ROWS_TOKENS,
+          taps.name, "must be an odd number of rows of floats, as wide as its input");
+  return append(NPL_OP_CENTERED_CONV, x->width, {x}, {&taps});
+}
+
+Tensor Graph::slice(Tensor x, std::uint32_t first, std::uint32_t width) {
+  require(width > 0 && first < x->width && width <= x->width - first, x->name, "does not hold that slice");
+  return with(npl_slice{sizeof(npl_slice), first}, append(NPL_OP_SLICE, width, {x}));
+}
+
+Tensor Graph::concat(Tensor a, Tensor b) {
+  require(a->rows == b->rows && b->width <= UINT32_MAX - a->width, b->name, "cannot be joined to what comes before it");
+  return append(NPL_OP_CONCAT, a->width + b->width, {a, b});
 }
 
 const char* Graph::keep(std::string text) { return names_.emplace_back(std::move(text)).c_str(); }
@@ -154,6 +190,11 @@ Tensor Graph::with(Parameters parameters, Tensor output) {
 
 void Graph::require(bool condition, const char* subject, const char* rule) const {
   if (!condition) throw ShapeError(std::string("in layer ") + layer_ + ", " + subject + " " + rule);
+}
+
+void Graph::require_queries(Tensor queries, const npl_state& state) const {
+  require(state.kind != NPL_STATE_FIXED && divides(std::size_t{state.heads} * state.width, queries->width),
+          queries->name, "must have a multiple of its state's heads");
 }
 
 void Graph::require_vector(const npl_weight& weight, std::size_t length) const {

@@ -34,16 +34,22 @@ class Graph {
   Tensor embed(Tensor ids, const npl_weight& table);
   Tensor matmul(Tensor x, const npl_weight& matrix, const npl_weight* bias = nullptr);
   Tensor rms_norm(Tensor x, const npl_weight& gain, float epsilon);
+  Tensor layer_norm(Tensor x, const npl_weight& gain, const npl_weight& bias, float epsilon);
+  Tensor affine(Tensor x, const npl_weight& gain, const npl_weight* bias = nullptr);
   Tensor rotate(Tensor x, const npl_weight& scales, const npl_weight& mix, bool transposed = false);
   Tensor rope(Tensor x, const npl_weight& frequencies);
   void store_kv(Tensor keys, Tensor values, const npl_state* state);
   Tensor attention(Tensor queries, const npl_state* state, float scale, bool causal = true);
   // Gives the last op, an attention, its second output.
   Tensor tap_probabilities(std::vector<std::uint32_t> heads, std::uint32_t positions);
+  Tensor relative_attention(Tensor queries, Tensor biases, const npl_state* state, float scale, bool causal);
   Tensor add(Tensor a, Tensor b);
   Tensor activation(std::uint32_t function, Tensor a, Tensor b = nullptr);
   Tensor pick(Tensor x);
   Tensor causal_conv(Tensor x, const npl_weight& taps);
+  Tensor centered_conv(Tensor x, const npl_weight& taps);
+  Tensor slice(Tensor x, std::uint32_t first, std::uint32_t width);
+  Tensor concat(Tensor a, Tensor b);
 
   std::span<const Op> ops() const { return ops_; }
   const std::deque<npl_state>& states() const { return states_; }
@@ -56,7 +62,7 @@ class Graph {
     std::array<Tensor, 2> inputs{};
     std::array<Tensor, 2> outputs{};
     std::array<const npl_weight*, 2> weights{};
-    std::variant<npl_norm, npl_rotate, npl_attention, npl_activation> parameters;
+    std::variant<npl_norm, npl_rotate, npl_slice, npl_attention, npl_activation> parameters;
   };
 
   const char* keep(std::string text);
@@ -67,6 +73,7 @@ class Graph {
   template <class Parameters>
   Tensor with(Parameters parameters, Tensor output);
   void require(bool condition, const char* subject, const char* rule) const;
+  void require_queries(Tensor queries, const npl_state& state) const;
   void require_vector(const npl_weight& weight, std::size_t length) const;
 
   // Deques, because the structs point at each other.

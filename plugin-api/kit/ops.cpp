@@ -9,8 +9,10 @@
 namespace nopal::kit {
 namespace {
 
-constexpr const char* kNames[] = {"unknown",  "embed",     "matmul", "rms_norm",   "rotate", "rope",
-                                  "store_kv", "attention", "add",    "activation", "pick",   "causal_conv"};
+constexpr const char* kNames[] = {
+    "unknown",    "embed",     "matmul", "rms_norm",   "rotate",        "rope",
+    "store_kv",   "attention", "add",    "activation", "pick",          "causal_conv",
+    "layer_norm", "affine",    "slice",  "concat",     "centered_conv", "relative_attention"};
 
 bool is_known_tensor(Tensor tensor) {
   return (tensor->type == NPL_F32 || tensor->type == NPL_I32) &&
@@ -41,7 +43,7 @@ const char* unknown_feature(const npl_op& op) {
   }
   if (!std::all_of(op.weights, op.weights + op.weight_count, is_known_weight)) return "unknown type of weight";
   if (op.state != nullptr && !is_known_state(*op.state)) return "unknown kind of state";
-  if (op.kind == NPL_OP_ACTIVATION && parameters<npl_activation>(op).function > NPL_GELU_TANH) {
+  if (op.kind == NPL_OP_ACTIVATION && parameters<npl_activation>(op).function > NPL_TANH) {
     return "unknown activation function";
   }
   return nullptr;

@@ -22,6 +22,10 @@ const Parameters& parameters(const npl_op& op) {
   return *static_cast<const Parameters*>(op.parameters);
 }
 
+inline bool is_attention(const npl_op& op) {
+  return op.kind == NPL_OP_ATTENTION || op.kind == NPL_OP_RELATIVE_ATTENTION;
+}
+
 inline std::size_t max_rows(Tensor tensor, const npl_limits& limits) {
   return tensor->rows == NPL_ROWS_TOKENS ? limits.tokens : limits.wanted;
 }

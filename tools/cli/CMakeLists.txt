@@ -2,6 +2,9 @@ add_executable(nopal_cli
   main.cpp arguments.cpp console.cpp input.cpp invocation.cpp parser.cpp signals.cpp table.cpp
   # The commands
   benchmark.cpp check_plugin.cpp files.cpp placement.cpp run.cpp score.cpp store.cpp text.cpp)
+add_subdirectory(retrieval)
+add_subdirectory(routing)
+add_subdirectory(speech)
 target_link_libraries(nopal_cli PRIVATE nopal nopal_support CLI11::CLI11 ${CMAKE_DL_LIBS})
 add_dependencies(nopal_cli nopal-check-plugin nopal-probe)
 # Nothing here is hot, and this level compiles much sooner.

@@ -48,6 +48,10 @@ struct Command {
 };
 
 Command run_command();
+Command transcribe_command();
+Command embed_command();
+Command search_command();
+Command calibrate_command();
 Command convert_command();
 Command inspect_command();
 Command verify_command();

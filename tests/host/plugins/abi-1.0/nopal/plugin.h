@@ -155,7 +155,22 @@ enum {
   NPL_OP_PICK = 10,
   /* Input: x. Weight: n taps by width, oldest first. State: fixed, the last n - 1 rows of x, oldest first.
    * y[t] = the sum over i of taps[i] * x[t - (n - 1) + i]. */
-  NPL_OP_CAUSAL_CONV = 11
+  NPL_OP_CAUSAL_CONV = 11,
+  /* Input: x. Weights: a gain g, a bias b. Parameters: npl_norm.
+   * With v = x - mean(x), y = g * v / sqrt(mean(v * v) + epsilon) + b. */
+  NPL_OP_LAYER_NORM = 12,
+  /* Input: x. Weights: a vector g, [a vector b]. y = g * x + b. */
+  NPL_OP_AFFINE = 13,
+  /* Input: x. Parameters: npl_slice. y = as many values of x as y is wide, from `first` on. */
+  NPL_OP_SLICE = 14,
+  /* Inputs: a, b. y = a, then b. */
+  NPL_OP_CONCAT = 15,
+  /* For encoders, which bring a sequence whole, in one step. Input: x, a row a token. Weight: n taps by width, n odd.
+   * y[t] = the sum over i of taps[i] * x[t - (n - 1) / 2 + i], where x is 0 outside the sequence's step. */
+  NPL_OP_CENTERED_CONV = 16,
+  /* As NPL_OP_ATTENTION, with one output, and a second input: 2n + 1 biases b for each head of the queries. After
+   * scaling, the score of position p gains b[n + d], where d is p minus the row's position, limited to -n..n. */
+  NPL_OP_RELATIVE_ATTENTION = 17
 };
 
 typedef struct npl_norm {
@@ -168,6 +183,11 @@ typedef struct npl_rotate {
   uint32_t transposed;
 } npl_rotate;
 
+typedef struct npl_slice {
+  size_t struct_size;
+  uint32_t first;
+} npl_slice;
+
 typedef struct npl_attention {
   size_t struct_size;
   float scale;
@@ -178,8 +198,12 @@ typedef struct npl_attention {
 
 enum {
   NPL_IDENTITY = 0,
-  NPL_SILU = 1,     /* a * sigmoid(a) */
-  NPL_GELU_TANH = 2 /* a * sigmoid(2 * sqrt(2 / pi) * (a + 0.044715 * a^3)) */
+  NPL_SILU = 1,      /* a * sigmoid(a) */
+  NPL_GELU_TANH = 2, /* a * sigmoid(2 * sqrt(2 / pi) * (a + 0.044715 * a^3)) */
+  NPL_GELU = 3,      /* a * (1 + erf(a / sqrt(2))) / 2 */
+  NPL_RELU = 4,
+  NPL_SIGMOID = 5,
+  NPL_TANH = 6
 };
 
 typedef struct npl_activation {
@@ -345,8 +369,8 @@ typedef struct npl_plugin {
   npl_status (*query)(npl_backend* backend, const npl_question* question, npl_cost* cost, npl_message* message);
   npl_status (*compile)(npl_backend* backend, const npl_span* span, npl_program** program, uint64_t* scratch_bytes,
                         npl_message* message);
-  /* Allocates nothing. On a CPU, a sequence's result depends neither on the other sequences, nor on how its tokens
-   * are divided into steps, nor on the number of threads. */
+  /* Allocates nothing. On a CPU, a sequence's result depends neither on the other sequences, nor on the number of
+   * threads, nor, where every op is causal, on how its tokens are divided into steps. */
   npl_status (*run)(npl_program* program, const npl_run* run, npl_message* message);
   void (*release)(npl_program* program);
 

@@ -1,0 +1,78 @@
+// What a family of speech models provides. Audio is mono, at kSampleRate, and from -1 to 1.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "support/reporter.h"
+
+namespace nopal::host {
+class Backend;
+class Program;
+}  // namespace nopal::host
+
+namespace nopal::speech {
+
+constexpr const char* kComponent = "speech";
+constexpr std::size_t kSampleRate = 16000;
+constexpr std::size_t kLongestPiece = 30 * kSampleRate;
+
+using Samples = std::span<const float>;
+
+// Text is valid UTF-8, and starts with the space, if any, that parts it from the text before. Times are in seconds.
+struct Word {
+  std::string text;
+  double start = 0;
+  double end = 0;
+  double confidence = 0;
+};
+
+struct Segment : Word {
+  std::vector<Word> words;  // only if they were asked for
+};
+
+struct Options {
+  std::string language;    // such as "fr"; if empty, it is detected from the first speech
+  bool translate = false;  // into English
+  std::string vocabulary;  // names and terms to expect
+  bool word_times = false;
+};
+
+struct Captions {
+  std::string confirmed;  // new, and final
+  std::string pending;    // follows it, and replaces what was pending before
+};
+
+// One recording or stream. For one thread at a time; a reporter can cancel between steps.
+class Recognizer {
+ public:
+  virtual ~Recognizer() = default;
+
+  // How many pieces are worth bringing at once.
+  virtual std::size_t batch() const = 0;
+  // Each piece holds speech and is at most kLongestPiece long. Times count from its start.
+  virtual std::vector<std::vector<Segment>> transcribe(std::span<const Samples> pieces, Reporter& reporter) = 0;
+
+  // Takes the next audio of an utterance, which may go on for any time. At its end all is confirmed, and the next
+  // call begins another. A call costs about the same for little audio as for much.
+  virtual Captions listen(Samples fresh, bool is_end, Reporter& reporter) = 0;
+
+  // Empty until it is known, and where the model does not say.
+  virtual std::string language() const = 0;
+  virtual std::vector<const host::Backend*> backends() const = 0;
+};
+
+// A model placed on backends. It never changes, so any number of recognizers may run it at once.
+class Family {
+ public:
+  virtual ~Family() = default;
+
+  // Refuses an option that the model cannot honour. The family must outlive the result.
+  virtual std::unique_ptr<Recognizer> start(const Options& options) const = 0;
+  // In the order in which they run.
+  virtual std::vector<const host::Program*> programs() const = 0;
+};
+
+}  // namespace nopal::speech

@@ -1,0 +1,1 @@
+target_sources(nopal PRIVATE local.cpp)

@@ -1,0 +1,25 @@
+// Answers requests on the device.
+#pragma once
+
+#include "models/language/session.h"
+#include "sdk/model.h"
+
+namespace nopal::sdk {
+
+// Takes one call at a time, and keeps its cache between them.
+class LocalAnswerer {
+ public:
+  // The model must outlive it.
+  explicit LocalAnswerer(Model& model) : model_(model), session_(model.placed()) {}
+
+  // The request and the result are those of nopal_complete, without retrieval and routing. `time` began with the call.
+  Json answer(const Json& request, const language::TextSink& sink, language::Watcher* watcher, const Stopwatch& time,
+              Call& call);
+  void trim(bool drop_cache) { session_.trim(drop_cache); }
+
+ private:
+  Model& model_;
+  language::Session session_;
+};
+
+}  // namespace nopal::sdk

@@ -1,0 +1,2 @@
+add_subdirectory(coreml)
+add_subdirectory(neuropilot)

@@ -1,0 +1,1 @@
+target_sources(nopal_cli PRIVATE embed.cpp)
