@@ -19,7 +19,7 @@ double assumed_seconds(const npl_op& op, const npl_limits& typical, unsigned thr
   if (op.kind == NPL_OP_MATMUL) {
     bytes += op.weights[0]->bytes;
     products = rows * op.weights[0]->rows * op.weights[0]->columns;
-  } else if (op.kind == NPL_OP_ATTENTION) {
+  } else if (kit::is_attention(op)) {
     products = 2 * rows * op.inputs[0]->width * std::min(typical.context, kTypicalPositions);
   }
   return kSecondsPerOp + std::max(transfer_seconds(bytes), products / (kProductsPerThreadSecond * threads));

@@ -17,9 +17,12 @@ Key of_values(const npl_weight& weight) {
 Key of_parameters(const npl_op& op) {
   if (op.parameters == nullptr) return 0;
   switch (op.kind) {
+    case NPL_OP_LAYER_NORM:
     case NPL_OP_RMS_NORM: return fingerprint(kit::parameters<npl_norm>(op).epsilon);
     case NPL_OP_ROTATE: return kit::parameters<npl_rotate>(op).transposed;
     case NPL_OP_ACTIVATION: return kit::parameters<npl_activation>(op).function;
+    case NPL_OP_SLICE: return kit::parameters<npl_slice>(op).first;
+    case NPL_OP_RELATIVE_ATTENTION:
     case NPL_OP_ATTENTION: {
       const auto& attention = kit::parameters<npl_attention>(op);
       return fingerprint(attention.scale, attention.causal,

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <openssl/evp.h>
 
-#include "models/hub/system_library.h"
 #include "support/error.h"
+#include "support/system_library.h"
 
 namespace nopal::hub {
 namespace {

@@ -6,7 +6,7 @@
 #include <exception>
 
 #include "models/hub/environment.h"
-#include "models/hub/system_library.h"
+#include "support/system_library.h"
 
 namespace nopal::hub {
 namespace {

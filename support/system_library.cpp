@@ -1,10 +1,10 @@
-#include "models/hub/system_library.h"
+#include "support/system_library.h"
 
 #include <dlfcn.h>
 
 #include "support/error.h"
 
-namespace nopal::hub {
+namespace nopal {
 
 SystemLibrary::SystemLibrary(const char* name, std::initializer_list<const char*> file_names) : name_(name) {
   std::string first_reason;
@@ -14,12 +14,12 @@ SystemLibrary::SystemLibrary(const char* name, std::initializer_list<const char*
     const char* reason = dlerror();
     if (first_reason.empty() && reason != nullptr) first_reason = reason;
   }
-  fail(ErrorKind::kUnsupported, "downloads need {}, which cannot be loaded ({}); install it", name, first_reason);
+  fail(ErrorKind::kUnsupported, "this needs {}, which cannot be loaded ({}); install it", name, first_reason);
 }
 
 void* SystemLibrary::symbol(const char* symbol_name) const {
   if (void* address = dlsym(handle_, symbol_name)) return address;
-  fail(ErrorKind::kUnsupported, "downloads need a newer {}: this one has no {}", name_, symbol_name);
+  fail(ErrorKind::kUnsupported, "this needs a newer {}: this one has no {}", name_, symbol_name);
 }
 
-}  // namespace nopal::hub
+}  // namespace nopal

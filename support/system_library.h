@@ -1,10 +1,10 @@
 // Libraries that are loaded on first use. Linking them would cost every start milliseconds and megabytes, though
-// most starts download nothing.
+// most starts use none of them.
 #pragma once
 
 #include <initializer_list>
 
-namespace nopal::hub {
+namespace nopal {
 
 // Never unloaded: these libraries leave threads and exit handlers behind.
 class SystemLibrary {
@@ -24,4 +24,4 @@ class SystemLibrary {
   decltype(&::function) function = reinterpret_cast<decltype(&::function)>((library).symbol(#function))
 // NOLINTEND(bugprone-macro-parentheses)
 
-}  // namespace nopal::hub
+}  // namespace nopal
