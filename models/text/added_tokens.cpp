@@ -35,14 +35,15 @@ std::optional<Token> AddedTokens::find(std::string_view text) const {
   return image_.checked(entry->token);
 }
 
-void AddedTokens::split(std::string_view text, std::vector<Token>& tokens, const OnText& on_text) const {
+void AddedTokens::split(std::string_view text, Specials specials, std::vector<Token>& tokens,
+                        const OnText& on_text) const {
   std::size_t gap = 0;        // where the text that is not yet accounted for begins
   std::size_t space_end = 0;  // remembered so that a long run of spaces is crossed once
   for (std::size_t end = 0; end < text.size() && !entries_.empty();) {
     const std::size_t begin = end;
     const format::AddedToken* entry = longest_at_start(text.substr(begin));
     end += entry != nullptr ? entry->text.size : 1;
-    if (entry == nullptr) continue;
+    if (entry == nullptr || (specials == Specials::kAsText && image_.is_special(entry->token))) continue;
     if (!is_character_boundary(text, begin) || !is_character_boundary(text, end)) {
       fail_corrupt_tokenizer("an added token is not UTF-8");
     }

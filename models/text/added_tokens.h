@@ -11,6 +11,8 @@
 
 namespace nopal::text {
 
+enum class Specials { kRecognise, kAsText };
+
 class AddedTokens {
  public:
   using OnText = std::function<void(std::string_view)>;
@@ -21,7 +23,7 @@ class AddedTokens {
   std::optional<Token> find(std::string_view text) const;
 
   // Goes through valid UTF-8 in order, appending added tokens to `tokens` and handing all else to `on_text`.
-  void split(std::string_view text, std::vector<Token>& tokens, const OnText& on_text) const;
+  void split(std::string_view text, Specials specials, std::vector<Token>& tokens, const OnText& on_text) const;
 
  private:
   const format::AddedToken* longest_at_start(std::string_view text) const;

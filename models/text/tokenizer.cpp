@@ -12,6 +12,7 @@ namespace nopal::text {
 
 struct Tokenizer::Parts {
   explicit Parts(std::span<const std::byte> bytes) : image(bytes) {}
+  std::vector<Token> encode(std::string_view text, Specials specials) const;
 
   TokenizerImage image;
   AddedTokens raw_added{image, format::kRawAddedTokens};
@@ -24,26 +25,31 @@ Tokenizer::Tokenizer(Tokenizer&& other) noexcept = default;
 Tokenizer& Tokenizer::operator=(Tokenizer&& other) noexcept = default;
 Tokenizer::~Tokenizer() = default;
 
-std::vector<Token> Tokenizer::encode(std::string_view text) const {
+std::vector<Token> Tokenizer::Parts::encode(std::string_view text, Specials specials) const {
   if (const auto offset = find_invalid_utf8(text)) {
     fail(ErrorKind::kInvalidArgument, "the text is not valid UTF-8 at byte {}", *offset);
   }
   std::vector<Token> tokens;
   Matcher matcher;
-  BytePairEncoder encoder(parts_->image);
+  BytePairEncoder encoder(image);
 
   // The stages, from last to first. Each hands the next whatever it does not turn into tokens itself.
   const auto encode_word = [&](std::string_view word) { encoder.encode(word, tokens); };
-  const auto encode_plain = [&](std::string_view plain) { parts_->splitter.split(plain, matcher, encode_word); };
+  const auto encode_words = [&](std::string_view plain) { splitter.split(plain, matcher, encode_word); };
   const auto encode_raw = [&](std::string_view raw) {
-    if (parts_->image.has(format::kNfc)) {
-      parts_->normalized_added.split(to_nfc(raw), tokens, encode_plain);
+    if (image.has(format::kNfc)) {
+      normalized_added.split(to_nfc(raw), specials, tokens, encode_words);
     } else {
-      parts_->normalized_added.split(raw, tokens, encode_plain);
+      normalized_added.split(raw, specials, tokens, encode_words);
     }
   };
-  parts_->raw_added.split(text, tokens, encode_raw);
+  raw_added.split(text, specials, tokens, encode_raw);
   return tokens;
+}
+
+std::vector<Token> Tokenizer::encode(std::string_view text) const { return parts_->encode(text, Specials::kRecognise); }
+std::vector<Token> Tokenizer::encode_plain(std::string_view text) const {
+  return parts_->encode(text, Specials::kAsText);
 }
 
 std::string Tokenizer::decode(std::span<const Token> tokens) const {

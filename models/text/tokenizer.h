@@ -24,6 +24,8 @@ class Tokenizer {
 
   // Recognises added and special tokens in the text, and adds none. The text must be UTF-8.
   std::vector<Token> encode(std::string_view text) const;
+  // The same, but a special token's spelling is ordinary text: for what a user or a document says.
+  std::vector<Token> encode_plain(std::string_view text) const;
   // The pieces joined, special ones too. They may end inside a character; TextStream makes them valid text.
   std::string decode(std::span<const Token> tokens) const;
 

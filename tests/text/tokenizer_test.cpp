@@ -51,6 +51,7 @@ TEST(Tokenizer, MapsBetweenTokensAndBytes) {
   const Tokenizer tokenizer(image);
   EXPECT_EQ(tokenizer.size(), 9);
   EXPECT_THAT(tokenizer.encode("ba abab <s> z"), ElementsAre(1, 0, 4, 3, 7, 6));
+  EXPECT_THAT(tokenizer.encode_plain("ab<s> 한"), ElementsAre(3, 6, 6, 6, 2, 8));
   EXPECT_EQ(tokenizer.decode(std::vector<Token>{7, 4, 9, -1, 5}), "<s> ab\xFF");
   EXPECT_EQ(tokenizer.find(" ab"), 4);
   EXPECT_EQ(tokenizer.find("<s>"), 7);
