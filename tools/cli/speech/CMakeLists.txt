@@ -1,1 +1,1 @@
-target_sources(nopal_cli PRIVATE transcribe.cpp)
+target_sources(nopal_cli PRIVATE question.cpp transcribe.cpp)

@@ -1,0 +1,33 @@
+// Any number of channels to one. A plain mean would cancel channels in opposite phase, which a miswired cable gives,
+// and would make one voice among unused channels faint.
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace nopal::audio {
+
+class Mixer {
+ public:
+  Mixer(std::size_t channels, double rate) : channels_(channels), rate_(rate) {}
+
+  // Returns the start of `frames`, where it leaves the mix.
+  std::span<float> mix(std::span<float> frames);
+
+ private:
+  struct Channel {
+    // Sums over the last few seconds: of its squares, and of its products with the leader.
+    double energy = 0;
+    double agreement = 0;
+    float sign = 1;
+    bool is_used = false;
+  };
+
+  void observe(std::span<const float> frames);
+
+  std::vector<Channel> channels_;
+  double rate_;
+  std::size_t leader_ = 0;  // a loud one
+};
+
+}  // namespace nopal::audio

@@ -1,0 +1,40 @@
+// Audio from a file, a pipe or a microphone, as a stream of mono samples at kSampleRate, from -1 to 1.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "support/file.h"
+#include "support/reporter.h"
+
+namespace nopal::audio {
+
+constexpr std::size_t kSampleRate = 16000;
+
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  // Appends the next tenth of a second or so; false at the end. It waits only for a moment, so that the caller can
+  // stop, and may then append nothing. Damage ends the audio with a warning, or is an error if nothing came before it.
+  virtual bool read(std::vector<float>& samples, Reporter& reporter) = 0;
+  // The likely length, or 0 if it is unknown.
+  virtual double seconds() const { return 0; }
+};
+
+// The format is told from the contents. The path may name a pipe.
+std::unique_ptr<Reader> open_file(const Path& path, Reporter& reporter);
+// What does not begin like an audio file is taken for 16-bit little-endian samples, mono at kSampleRate.
+std::unique_ptr<Reader> open_standard_input(Reporter& reporter);
+// `device` is an ALSA name, such as "default". It records from now on, whether or not it is being read.
+std::unique_ptr<Reader> open_microphone(const std::string& device);
+
+// For short files, since it holds all of one.
+std::vector<float> read_whole(const Path& path, Reporter& reporter);
+
+// Limits samples to -1..1, and silences those that are not finite. Returns whether all were.
+bool tame(std::span<float> samples);
+
+}  // namespace nopal::audio
