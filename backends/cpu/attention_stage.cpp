@@ -20,8 +20,12 @@ class Attention {
       : context_(context),
         step_(context.steps[0]),
         state_(*step_.op->state),
+        options_(kit::parameters<npl_attention>(*step_.op)),
+        listed_(options_.listed_heads, options_.listed_head_count),
         width_(state_.width),
-        group_(step_.op->inputs[0]->width / width_ / state_.heads) {}
+        group_(step_.op->inputs[0]->width / width_ / state_.heads),
+        biases_(step_.op->input_count > 1 ? step_.op->inputs[1]->width / (group_ * state_.heads) : 0),
+        tapped_(listed_.empty() ? 0 : step_.op->outputs[1]->width / listed_.size()) {}
 
   void run() const {
     std::size_t first = static_cast<std::size_t>(-1), end = 0;
@@ -77,7 +81,7 @@ class Attention {
           });
     }
     for (std::size_t query = queries.begin; query < queries.end; ++query)
-      finish(running[query - queries.begin], output(queries.head, query));
+      finish(running[query - queries.begin], queries.head, query);
   }
 
   void run_by_chunks(std::size_t first, std::size_t count) const {
@@ -98,7 +102,7 @@ class Attention {
       PartialSoftmax running{};
       for (auto [chunk, end] = chunks(query / group_); chunk < end; ++chunk)
         merge(running, output(head, query), share_of(head, chunk, query));
-      finish(running, output(head, query));
+      finish(running, head, query);
     });
   }
 
@@ -111,9 +115,10 @@ class Attention {
     const npl_sequence* sequence = nullptr;
     const auto flush = [&] {
       if (count == 0) return;
-      const float scale = kit::parameters<npl_attention>(*step_.op).scale;
       const bool cold = chunk == 0 && context_.rows.size() <= kFewRows;
-      context_.kernels.attend({&state_, sequence->states[state_.id], queries.head, start, scale, cold}, batch, count);
+      context_.kernels.attend(
+          {&state_, sequence->states[state_.id], queries.head, start, options_.scale, cold, biases_ / 2, tapped_},
+          batch, count);
       for (std::size_t i = 0; i < count; ++i) done(numbers[i], Share{batch[i].softmax, batch[i].sum});
       count = 0;
     };
@@ -127,8 +132,14 @@ class Attention {
       sequence = context_.rows[row].sequence;
       const Share share = place(query, count);
       numbers[count] = query;
-      batch[count++] = {step_.a.at(context_.run, row) + offset(queries.head, query), begin, end, share.softmax,
-                        share.sum};
+      batch[count++] = {step_.a.at(context_.run, row) + offset(queries.head, query),
+                        begin,
+                        end,
+                        share.softmax,
+                        share.sum,
+                        context_.rows[row].position,
+                        biases(queries.head, query),
+                        scores(queries.head, query)};
     }
     flush();
   }
@@ -139,9 +150,34 @@ class Attention {
     std::copy_n(share.sum, width_, sum);
   }
 
-  void finish(const PartialSoftmax& softmax, float* sum) const {
+  void finish(const PartialSoftmax& softmax, std::size_t head, std::size_t query) const {
+    if (float* tap = scores(head, query)) finish_probabilities(softmax, head, query, tap);
+    float* sum = output(head, query);
     if (softmax.total != 0) return context_.kernels.scale(sum, 1 / softmax.total, width_, sum);
     std::fill_n(sum, width_, 0.0F);
+  }
+
+  void finish_probabilities(const PartialSoftmax& softmax, std::size_t head, std::size_t query, float* tap) const {
+    const kit::PositionRange seen = visible(query / group_);
+    const std::size_t begin = std::min<std::size_t>(seen.begin, tapped_),
+                      end = std::min<std::size_t>(seen.end, tapped_);
+    std::fill(tap, tap + begin, 0.0F);
+    context_.kernels.normalize(softmax, tap + begin, end - begin);
+    std::fill(tap + end, tap + tapped_, 0.0F);
+    for (std::size_t i = 0; i < listed_.size(); ++i) {
+      float* repeat = step_.probabilities.at(context_.run, query / group_) + i * tapped_;
+      if (listed_[i] == query_head(head, query) && repeat != tap) std::copy_n(tap, tapped_, repeat);
+    }
+  }
+
+  const float* biases(std::size_t head, std::size_t query) const {
+    return biases_ == 0 ? nullptr : step_.b.at(context_.run, query / group_) + query_head(head, query) * biases_;
+  }
+  // A listed head's scores wait where its probabilities will be.
+  float* scores(std::size_t head, std::size_t query) const {
+    if (listed_.empty()) return nullptr;
+    const std::size_t index = std::find(listed_.begin(), listed_.end(), query_head(head, query)) - listed_.begin();
+    return index == listed_.size() ? nullptr : step_.probabilities.at(context_.run, query / group_) + index * tapped_;
   }
 
   kit::PositionRange visible(std::size_t row) const {
@@ -151,7 +187,8 @@ class Attention {
     const kit::PositionRange seen = visible(row);
     return {seen.begin / kChunkPositions, kit::ceil_div(seen.end, kChunkPositions)};
   }
-  std::size_t offset(std::size_t head, std::size_t query) const { return (head * group_ + query % group_) * width_; }
+  std::size_t query_head(std::size_t head, std::size_t query) const { return head * group_ + query % group_; }
+  std::size_t offset(std::size_t head, std::size_t query) const { return query_head(head, query) * width_; }
   float* output(std::size_t head, std::size_t query) const {
     return step_.y.at(context_.run, query / group_) + offset(head, query);
   }
@@ -159,8 +196,12 @@ class Attention {
   const Context& context_;
   const Step& step_;
   const npl_state& state_;
+  const npl_attention& options_;
+  std::span<const std::uint32_t> listed_;
   std::size_t width_;
   std::size_t group_;
+  std::size_t biases_;  // for each head
+  std::size_t tapped_;  // positions
 };
 
 }  // namespace

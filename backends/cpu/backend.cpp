@@ -54,15 +54,20 @@ const char* Backend::objection(const npl_op& op) {
     case NPL_OP_RMS_NORM:
     case NPL_OP_ROPE:
     case NPL_OP_ADD:
-    case NPL_OP_PICK: return nullptr;
     case NPL_OP_ACTIVATION:
-      return kit::parameters<npl_activation>(op).function > NPL_GELU_TANH ? "the function has no kernel" : nullptr;
+    case NPL_OP_PICK:
+    case NPL_OP_CAUSAL_CONV:
+    case NPL_OP_LAYER_NORM:
+    case NPL_OP_AFFINE:
+    case NPL_OP_SLICE:
+    case NPL_OP_CONCAT:
+    case NPL_OP_CENTERED_CONV: return nullptr;
     case NPL_OP_MATMUL: return objection_to_matrix(*op.weights[0]);
     case NPL_OP_ROTATE:
       return op.inputs[0]->width / op.weights[1]->rows < kLanes ? "the Hadamard order is below 16" : nullptr;
     case NPL_OP_STORE_KV:
     case NPL_OP_ATTENTION:
-      if (op.output_count > 1) return "attention probabilities have no kernel";
+    case NPL_OP_RELATIVE_ATTENTION:
       return op.state->width % kLanes != 0 || op.state->width > kMaxHeadWidth
                  ? "the head width is not a multiple of 16, up to 512"
                  : nullptr;

@@ -63,6 +63,9 @@ struct Query {
   std::uint32_t end;
   PartialSoftmax* softmax;
   float* sum;
+  std::uint32_t position;
+  const float* biases;  // or null: 2 * Chunk::reach + 1 of them, by distance from `position`
+  float* scores;        // or null: gets the score of each position below Chunk::tapped that it sees
 };
 
 struct Chunk {
@@ -72,12 +75,17 @@ struct Chunk {
   std::size_t first_position;
   float scale;
   bool cold;  // its keys are in no cache, nor has the chunk before it asked for them
+  std::size_t reach;
+  std::size_t tapped;
 };
 
 struct Kernels {
   const char* name;
 
   void (*rms_norm)(const float* x, const float* gain, float epsilon, std::size_t width, float* y);
+  void (*layer_norm)(const float* x, const float* gain, const float* bias, float epsilon, std::size_t width, float* y);
+  // y = a * b + c, where c may be null, or y.
+  void (*multiply_add)(const float* a, const float* b, const float* c, std::size_t width, float* y);
   // `workspace` holds one row.
   void (*rotate)(const Rotation& rotation, const float* x, float* workspace, float* y);
   // `turns` is `pairs` cosines, then as many sines.
@@ -95,6 +103,8 @@ struct Kernels {
   // Folds a later chunk's share into the running one.
   void (*merge)(PartialSoftmax& softmax, float* sum, const PartialSoftmax& later, const float* later_sum,
                 std::size_t width);
+  // Turns scores into probabilities, in place.
+  void (*normalize)(const PartialSoftmax& softmax, float* scores, std::size_t count);
   void (*scale)(const float* x, float factor, std::size_t width, float* y);
 };
 

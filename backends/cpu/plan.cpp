@@ -13,6 +13,8 @@ namespace {
 
 constexpr std::size_t kNone = static_cast<std::size_t>(-1);
 
+bool is_convolution(const npl_op& op) { return op.kind == NPL_OP_CAUSAL_CONV || op.kind == NPL_OP_CENTERED_CONV; }
+
 struct Buffer {
   std::size_t row_bytes;
   std::size_t rows;
@@ -28,7 +30,7 @@ class Planner {
   void add(std::uint32_t index) {
     const npl_op& op = *span_.ops[index];
     const std::uint32_t rows = (op.output_count > 0 ? op.outputs : op.inputs)[0]->rows;
-    Uses uses{buffer_of(op.inputs[0]), op.input_count > 1 ? buffer_of(op.inputs[1]) : kNone, kNone};
+    Uses uses{buffer_of(op.inputs[0]), op.input_count > 1 ? buffer_of(op.inputs[1]) : kNone, kNone, kNone};
     Stage::Kind stage = Stage::kRows;
     Levels levels{};
     if (op.kind == NPL_OP_MATMUL) {
@@ -37,13 +39,13 @@ class Planner {
         levels = *split_levels(*op.weights[0]);
         uses[0] = rounded(index, uses[0]);
       }
-    } else if (op.kind == NPL_OP_ATTENTION) {
+    } else if (kit::is_attention(op)) {
       stage = Stage::kAttention;
     } else if (op.kind == NPL_OP_ROPE) {
       uses[1] = turns(index);
     }
-    if (op.output_count > 0) uses[2] = buffer_of(op.outputs[0]);
-    append({Step::kOp, index, &op, {}, {}, {}, levels}, uses, stage, rows);
+    for (std::size_t i = 0; i < op.output_count; ++i) uses[2 + i] = buffer_of(op.outputs[i]);
+    append({Step::kOp, index, &op, {}, {}, {}, {}, levels}, uses, stage, rows);
   }
 
   void place() {
@@ -57,7 +59,7 @@ class Planner {
     for (const kit::Op op : std::span(span_.ops, span_.op_count)) {
       if (op->kind == NPL_OP_MATMUL) workspace = std::max(workspace, matmul_workspace_bytes(*op));
       if (op->kind == NPL_OP_ROTATE) workspace = std::max(workspace, op->inputs[0]->width * sizeof(float));
-      if (op->kind == NPL_OP_ATTENTION)
+      if (kit::is_attention(*op))
         shared_workspace = std::max(shared_workspace, attention_workspace_bytes(*op, *span_.limits));
     }
     plan_.workspace = scratch(workspace, threads_, 0, kNone);
@@ -85,12 +87,13 @@ class Planner {
       step.a = operand(0);
       step.b = operand(1);
       step.y = operand(2);
+      step.probabilities = operand(3);
     }
     plan_.scratch_bytes = arena.size();
   }
 
  private:
-  using Uses = std::array<std::size_t, 3>;  // the buffers of a, b and y
+  using Uses = std::array<std::size_t, 4>;  // the buffers of a step's operands
 
   // The buffer for `key`, and whether it is new.
   std::pair<std::size_t, bool> find_or_make(const void* key, Step::Kind kind, const Buffer& buffer) {
@@ -110,7 +113,7 @@ class Planner {
     const Buffer buffer{kit::round_up(x->width, kRoundedAlignment) + kit::kLineBytes,
                         kit::round_up(kit::max_rows(x, *span_.limits), kRoundedRowGroup)};
     const auto [result, is_new] = find_or_make(x, Step::kRound, buffer);
-    if (is_new) append({Step::kRound, index, span_.ops[index]}, {source, kNone, result}, Stage::kRows, x->rows);
+    if (is_new) append({Step::kRound, index, span_.ops[index]}, {source, kNone, result, kNone}, Stage::kRows, x->rows);
     return result;
   }
 
@@ -121,25 +124,27 @@ class Planner {
     // Only token rows are worth sharing; keying the rest by their op keeps the two kinds apart.
     const bool shared = op.inputs[0]->rows == NPL_ROWS_TOKENS;
     const auto [result, is_new] = find_or_make(shared ? frequencies.data : &op, Step::kTurns, buffer);
-    if (is_new) append({Step::kTurns, index, &op}, {kNone, kNone, result}, Stage::kRows, op.inputs[0]->rows);
+    if (is_new) append({Step::kTurns, index, &op}, {kNone, kNone, result, kNone}, Stage::kRows, op.inputs[0]->rows);
     return result;
   }
 
-  bool joins_last_stage(Stage::Kind kind, std::uint32_t rows, const Uses& uses) const {
+  bool joins_last_stage(const Step& step, Stage::Kind kind, std::uint32_t rows, const Uses& uses) const {
     if (plan_.stages.empty() || plan_.stages.back().kind != kind || plan_.stages.back().rows != rows) return false;
-    if (kind != Stage::kMatmuls) return kind == Stage::kRows;
-    const Buffer& x = buffers_[uses[0]];
-    return x.first_stage != plan_.stages.size() - 1;
+    if (kind == Stage::kAttention) return false;
+    const bool needs_all_rows = kind == Stage::kMatmuls || is_convolution(*step.op);
+    return !needs_all_rows || buffers_[uses[0]].first_stage != plan_.stages.size() - 1;
   }
 
   void append(const Step& step, const Uses& uses, Stage::Kind kind, std::uint32_t rows) {
     const auto index = static_cast<std::uint32_t>(plan_.steps.size());
-    if (!joins_last_stage(kind, rows, uses)) plan_.stages.push_back({kind, rows, index, index});
+    if (!joins_last_stage(step, kind, rows, uses)) plan_.stages.push_back({kind, rows, index, index});
     ++plan_.stages.back().end_step;
     plan_.steps.push_back(step);
     uses_.push_back(uses);
     const std::size_t stage = plan_.stages.size() - 1;
-    if (uses[2] != kNone) buffers_[uses[2]].first_stage = stage;
+    for (const std::size_t made : {uses[2], uses[3]}) {
+      if (made != kNone) buffers_[made].first_stage = stage;
+    }
     for (const std::size_t use : uses) {
       if (use != kNone) buffers_[use].last_stage = stage;
     }

@@ -34,6 +34,7 @@ struct Step {
   Operand a;
   Operand b;
   Operand y;
+  Operand probabilities;
   Levels levels;
 };
 

@@ -21,6 +21,27 @@ void write_turns(const npl_weight& frequencies, std::uint32_t position, float* t
   }
 }
 
+// In both convolutions, the rows of the sequence's other tokens lie around x.
+void causal_conv(const Kernels& kernels, const npl_op& op, const kit::Row& row, const float* x, float* y) {
+  const npl_state_memory& memory = *row.sequence->states[op.state->id];
+  const std::size_t width = op.state->width, kept = op.state->heads, token = row.position - row.sequence->position;
+  for (std::size_t tap = 0; tap <= kept; ++tap) {
+    const float* source = token + tap >= kept ? x - (kept - tap) * width : memory.previous + (token + tap) * width;
+    kernels.multiply_add(source, floats(op.weights[0]) + tap * width, tap == 0 ? nullptr : y, width, y);
+    if (tap > 0 && token + 1 == row.sequence->tokens) std::copy_n(source, width, memory.next + (tap - 1) * width);
+  }
+}
+
+void centered_conv(const Kernels& kernels, const npl_op& op, const kit::Row& row, const float* x, float* y) {
+  const npl_weight& taps = *op.weights[0];
+  const std::size_t width = taps.columns, reach = taps.rows / 2, token = row.position - row.sequence->position;
+  const std::size_t before = std::min(reach, token), after = std::min(reach, row.sequence->tokens - 1 - token);
+  for (std::size_t i = 0; i <= before + after; ++i) {
+    kernels.multiply_add(x - before * width + i * width, floats(&taps) + (reach - before + i) * width,
+                         i == 0 ? nullptr : y, width, y);
+  }
+}
+
 void run_step(const Context& context, const Step& step, std::size_t index, std::size_t thread) {
   const Kernels& kernels = context.kernels;
   const npl_op& op = *step.op;
@@ -39,6 +60,12 @@ void run_step(const Context& context, const Step& step, std::size_t index, std::
         kernels.rms_norm(a + start, floats(op.weights[0]), parameters<npl_norm>(op).epsilon, length, y + start);
       }
       return;
+    case NPL_OP_LAYER_NORM:
+      return kernels.layer_norm(a, floats(op.weights[0]), floats(op.weights[1]), parameters<npl_norm>(op).epsilon,
+                                width, y);
+    case NPL_OP_AFFINE:
+      return kernels.multiply_add(a, floats(op.weights[0]), op.weight_count > 1 ? floats(op.weights[1]) : nullptr,
+                                  width, y);
     case NPL_OP_ROTATE: {
       const std::size_t blocks = op.weights[1]->rows;
       const Rotation rotation{floats(op.weights[0]), floats(op.weights[1]), blocks, width / blocks,
@@ -51,6 +78,10 @@ void run_step(const Context& context, const Step& step, std::size_t index, std::
     case NPL_OP_ACTIVATION:
       return kernels.activation(parameters<npl_activation>(op).function, a, op.input_count > 1 ? b : nullptr, width, y);
     case NPL_OP_PICK: std::copy_n(a, width, y); return;
+    case NPL_OP_SLICE: std::copy_n(a + parameters<npl_slice>(op).first, op.outputs[0]->width, y); return;
+    case NPL_OP_CONCAT: std::copy_n(b, op.inputs[1]->width, std::copy_n(a, width, y)); return;
+    case NPL_OP_CAUSAL_CONV: return causal_conv(kernels, op, row, a, y);
+    case NPL_OP_CENTERED_CONV: return centered_conv(kernels, op, row, a, y);
     default: return;
   }
 }

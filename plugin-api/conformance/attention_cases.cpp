@@ -1,4 +1,4 @@
-// The ops on keys and values: store_kv and attention.
+// The ops on keys and values: store_kv and both kinds of attention.
 #include <algorithm>
 #include <cmath>
 
@@ -16,13 +16,20 @@ struct Attention {
     }
     if (group == 0) return;
     const kit::Tensor queries = m.input(heads * group * width, fill);
-    m.graph.attention(picked ? m.graph.pick(queries) : queries, state, sharpness / std::sqrt(width), causal);
-    if (tapped_positions > 0) m.graph.tap_probabilities({heads * group - 1, 0}, tapped_positions);
+    const auto wanted = [&](kit::Tensor x) { return picked ? m.graph.pick(x) : x; };
+    const float scale = sharpness / std::sqrt(width);
+    if (biases > 0) {
+      const kit::Tensor by_distance = wanted(m.input(heads * group * biases));
+      m.graph.relative_attention(wanted(queries), by_distance, state, scale, causal);
+      return;
+    }
+    m.graph.attention(wanted(queries), state, scale, causal);
+    if (tapped_positions > 0) m.graph.tap_probabilities({heads * group - 1, 0, heads * group - 1}, tapped_positions);
   }
 
   Trial on(Schedule schedule) const {
     return {text(heads, " heads of ", width, " in groups of ", group, window > 0 ? text(", window ", window) : "",
-                 ", context ", limits_of(schedule).context),
+                 biases > 0 ? text(", ", biases, " biases") : "", ", context ", limits_of(schedule).context),
             *this, std::move(schedule)};
   }
 
@@ -35,6 +42,7 @@ struct Attention {
   bool causal = true;
   bool picked = false;
   std::uint32_t tapped_positions = 0;
+  std::uint32_t biases = 0;  // for each head
   float sharpness = 1;
   Fill fill = fill_normal;  // of queries and keys
   Fill fill_values = fill_normal;
@@ -117,7 +125,26 @@ Trials probabilities(std::uint32_t type) {
           Attention{.type = type, .picked = true, .tapped_positions = 70}.on(mixed_batches()),
           Attention{.type = type, .kind = NPL_STATE_RING, .window = 9, .tapped_positions = 100}.on(across({64})),
           Attention{.type = type, .kind = NPL_STATE_READ_ONLY, .causal = false, .tapped_positions = 100}.on(
-              mixed_batches())};
+              mixed_batches()),
+          Attention{.type = type, .group = 1, .kind = NPL_STATE_READ_ONLY, .causal = false, .tapped_positions = 600}.on(
+              steps_of({1, 3}, 596))};
+}
+
+// The biases reach nowhere, less far than the sequence, and beyond it.
+Trials relative(std::uint32_t type) {
+  Trials trials;
+  for (const std::uint32_t biases : {1, 7, 41, 601}) {
+    Attention attention{.type = type, .width = 16, .causal = false, .biases = biases};
+    trials.push_back(attention.on(steps_of({1, 33})));
+    trials.push_back(attention.on(steps_of({1, 17}, 250)));
+    attention.causal = true;
+    trials.push_back(attention.on(steps_of({1, 5}, 254)));
+  }
+  trials.push_back(Attention{.type = type, .causal = false, .picked = true, .biases = 9}.on(mixed_batches()));
+  trials.push_back(Attention{.type = type, .kind = NPL_STATE_RING, .window = 20, .biases = 9}.on(across({64})));
+  trials.push_back(
+      Attention{.type = type, .kind = NPL_STATE_READ_ONLY, .causal = false, .biases = 9}.on(mixed_batches()));
+  return trials;
 }
 
 // Rows of zeros have no int8 scale, and scores of 128 overflow a softmax that does not subtract the largest.
@@ -158,6 +185,7 @@ void add_attention_cases(Cases& cases) {
     for (const auto& [aspect, trials] : kAspects) {
       cases.push_back({text("attention/", name, "/", aspect), Comparison{NPL_OP_ATTENTION, trials(type)}});
     }
+    cases.push_back({text("relative_attention/", name), Comparison{NPL_OP_RELATIVE_ATTENTION, relative(type)}});
   }
 }
 

@@ -6,9 +6,9 @@ namespace {
 
 using BuildOfWidth = std::function<void(Model&, std::uint32_t width)>;
 
-Fill fill_scaled(float deviation) {
+Fill fill_scaled(float deviation, float mean = 0) {
   return [=](Random& random, std::uint32_t, std::span<float> row) {
-    for (float& value : row) value = deviation * random.normal();
+    for (float& value : row) value = mean + deviation * random.normal();
   };
 }
 
@@ -33,6 +33,26 @@ Comparison rms_norm() {
     comparison.trials.push_back({text("3 runs of ", length), build, steps_of({1, 5})});
   }
   return comparison;
+}
+
+Comparison layer_norm() {
+  const auto build = [](Model& m, std::uint32_t width, const Fill& fill, float epsilon) {
+    const npl_weight gain = m.vector(width, 1, 0.3F), bias = m.vector(width);
+    m.graph.layer_norm(m.input(width, fill), gain, bias, epsilon);
+  };
+  Comparison comparison = at_every_width(
+      NPL_OP_LAYER_NORM, [=](Model& m, std::uint32_t width) { build(m, width, fill_some_zeros, 1e-5F); });
+  comparison.trials.push_back({"a large epsilon", [=](Model& m) { build(m, 40, fill_normal, 0.25F); }, steps_of({5})});
+  comparison.trials.push_back(
+      {"a large mean", [=](Model& m) { build(m, 100, fill_scaled(1, 6), 1e-5F); }, steps_of({5})});
+  return comparison;
+}
+
+Comparison affine(bool biased) {
+  return at_every_width(NPL_OP_AFFINE, [=](Model& m, std::uint32_t width) {
+    const npl_weight gain = m.vector(width), bias = m.vector(width);
+    m.graph.affine(m.input(width), gain, biased ? &bias : nullptr);
+  });
 }
 
 Comparison rotate(bool transposed) {
@@ -81,6 +101,22 @@ Comparison causal_conv() {
   });
 }
 
+// The taps may reach further than a step is long.
+void build_centered_conv(Model& m, std::uint32_t width) {
+  m.graph.centered_conv(m.input(width), m.matrix({NPL_F32}, 1 + 2 * (width % 5), width));
+}
+
+void build_slices(Model& m, std::uint32_t width) {
+  const kit::Tensor x = m.input(width + 5);
+  for (const std::uint32_t first : {0, 3, 5}) m.graph.slice(x, first, width);
+}
+
+void build_concat(Model& m, std::uint32_t width) {
+  const kit::Tensor a = m.input(width);
+  m.graph.concat(a, m.input(1 + width % 7));
+  m.graph.concat(a, a);
+}
+
 void build_add(Model& m, std::uint32_t width) {
   const kit::Tensor a = m.input(width);
   m.graph.add(a, m.input(width));
@@ -92,17 +128,25 @@ void build_pick(Model& m, std::uint32_t width) { m.graph.pick(m.input(width)); }
 
 void add_row_cases(Cases& cases) {
   cases.push_back({"rms_norm", rms_norm()});
+  cases.push_back({"layer_norm", layer_norm()});
+  cases.push_back({"affine/plain", affine(false)});
+  cases.push_back({"affine/biased", affine(true)});
   cases.push_back({"rotate/forward", rotate(false)});
   cases.push_back({"rotate/transposed", rotate(true)});
   cases.push_back({"rope", rope()});
   cases.push_back({"add", at_every_width(NPL_OP_ADD, build_add)});
   for (const auto& [name, function] :
-       {std::pair("identity", NPL_IDENTITY), std::pair("silu", NPL_SILU), std::pair("gelu_tanh", NPL_GELU_TANH)}) {
+       {std::pair("identity", NPL_IDENTITY), std::pair("silu", NPL_SILU), std::pair("gelu_tanh", NPL_GELU_TANH),
+        std::pair("gelu", NPL_GELU), std::pair("relu", NPL_RELU), std::pair("sigmoid", NPL_SIGMOID),
+        std::pair("tanh", NPL_TANH)}) {
     cases.push_back({text("activation/", name, "/plain"), activation(function, false)});
     cases.push_back({text("activation/", name, "/gated"), activation(function, true)});
   }
   cases.push_back({"pick", at_every_width(NPL_OP_PICK, build_pick)});
   cases.push_back({"causal_conv", causal_conv()});
+  cases.push_back({"centered_conv", at_every_width(NPL_OP_CENTERED_CONV, build_centered_conv)});
+  cases.push_back({"slice", at_every_width(NPL_OP_SLICE, build_slices)});
+  cases.push_back({"concat", at_every_width(NPL_OP_CONCAT, build_concat)});
 }
 
 }  // namespace nopal::conformance

@@ -22,11 +22,12 @@ X86_TIERS = {
     "amx": AVX512 | {"amx_tile", "amx_int8"},
 }
 
-# What a Llama model needs. The first cases hold only its shapes; the others also hold some that may be declined.
+# What the models need. The first cases hold only their shapes; the others also hold some that may be declined.
 TAKEN_WHOLE = [
     *(f"{op}/{weights}" for op in ["embed", "matmul"] for weights in ["f16", "codebook"]),
-    *["rms_norm", "rope", "add", "pick", "activation/silu"],
-    *(f"attention/*/{aspect}" for aspect in ["depths", "wanted-rows", "handover"]),
+    *["rms_norm", "rope", "add", "pick", "activation", "layer_norm", "affine", "slice", "concat", "*_conv"],
+    *(f"attention/*/{aspect}" for aspect in ["depths", "wanted-rows", "handover", "non-causal", "probabilities"]),
+    "relative_attention",
     *["span/*/plain", "span/*/tapped", "span/*/picked-early", "rollback/*/plain"],
 ]
 TAKEN_IN_PART = ["rotate", "store_kv", "attention/*/shapes", "cpu/independence", "cpu/overlapping-runs"]

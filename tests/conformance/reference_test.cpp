@@ -89,6 +89,30 @@ TEST(Reference, NormalisesEachRun) {
   EXPECT_THAT(evaluate(steps_of({1}), build), near({1, 10, 0.6F * std::sqrt(17.0F), -10}));
 }
 
+TEST(Reference, CentresThenNormalises) {
+  // The mean is 3 and the variance 5.
+  const auto build = [](Model& m) {
+    return m.graph.layer_norm(given(m, {{0, 2, 4, 6}}), m.floats(1, {1, 3, 6, 2}), m.floats(1, {0, 10, 20, 30}), 4);
+  };
+  EXPECT_THAT(evaluate(steps_of({1}), build), near({-1, 9, 22, 32}));
+}
+
+TEST(Reference, ScalesAndShifts) {
+  const auto build = [](Model& m) {
+    const npl_weight bias = m.floats(1, {100, 200});
+    return m.graph.affine(m.graph.affine(given(m, {{1, 2}}), m.floats(1, {3, -4}), &bias), m.floats(1, {1, 2}));
+  };
+  EXPECT_THAT(evaluate(steps_of({1}), build), near({103, 384}));
+}
+
+TEST(Reference, SlicesAndJoins) {
+  const auto build = [](Model& m) {
+    const kit::Tensor middle = m.graph.slice(given(m, {{1, 2, 3, 4}, {5, 6, 7, 8}}), 1, 2);
+    return m.graph.concat(middle, given(m, {{10}, {20}}));
+  };
+  EXPECT_THAT(evaluate(steps_of({2}), build), near({2, 3, 10, 6, 7, 20}));
+}
+
 TEST(Reference, RotatesByAKroneckerProduct) {
   const auto rotated = [](bool transposed) {
     return evaluate(steps_of({1}), [=](Model& m) {
@@ -132,6 +156,19 @@ TEST(Reference, TapsTheProbabilitiesOfListedHeads) {
     return m.graph.tap_probabilities({1, 0}, 3);
   };
   EXPECT_THAT(evaluate(steps_of({2}), build), near({1, 0, 0, 1, 0, 0, 0.5F, 0.5F, 0, 1 / 3.0F, 2 / 3.0F, 0}));
+}
+
+TEST(Reference, BiasesScoresByDistance) {
+  // The keys weigh 1, 1 and 2. With the first head, an earlier position weighs 1 times that, the row's own 2 and a
+  // later one 4. The second head has no bias.
+  const auto build = [](Model& m) {
+    constexpr float kLn2 = std::numbers::ln2_v<float>;
+    const npl_state* state = m.graph.state(NPL_STATE_APPENDED, NPL_F16, 1, 1);
+    m.graph.store_kv(given(m, {{0}, {0}, {1}}), given(m, {{7}, {0}, {14}}), state);
+    const kit::Tensor biases = given(m, std::vector(3, Floats{0, kLn2, 2 * kLn2, 0, 0, 0}));
+    return m.graph.relative_attention(given(m, std::vector(3, Floats{1, 1})), biases, state, kLn2, false);
+  };
+  EXPECT_THAT(evaluate(steps_of({3}), build), near({9, 8.75F, 119 / 11.0F, 8.75F, 10.5F, 8.75F}));
 }
 
 TEST(Reference, SharesAStateHeadBetweenConsecutiveHeads) {
@@ -179,6 +216,11 @@ TEST(Reference, ActivatesAndGates) {
   // From PyTorch's silu and gelu(approximate="tanh").
   EXPECT_THAT(activated(NPL_SILU), near({-0.238406F, 0.311230F, 1.462117F}));
   EXPECT_THAT(activated(NPL_GELU_TANH), near({-0.045402F, 0.345714F, 1.682384F}));
+  // From Python's math.erf, math.exp and math.tanh.
+  EXPECT_THAT(activated(NPL_GELU), near({-0.045500F, 0.345731F, 1.682689F}));
+  EXPECT_THAT(activated(NPL_RELU), near({0, 0.5F, 2}));
+  EXPECT_THAT(activated(NPL_SIGMOID), near({0.119203F, 0.622459F, 1.462117F}));
+  EXPECT_THAT(activated(NPL_TANH), near({-0.964028F, 0.462117F, 1.523188F}));
 }
 
 TEST(Reference, ConvolvesAcrossSteps) {
@@ -186,6 +228,13 @@ TEST(Reference, ConvolvesAcrossSteps) {
     return m.graph.causal_conv(given(m, {{1}, {2}, {3}, {4}, {5}}), m.floats(3, {100, 10, 1}));
   };
   EXPECT_THAT(evaluate(steps_of({1, 3, 1}), build), near({1, 12, 123, 234, 345}));
+}
+
+TEST(Reference, ConvolvesAroundEachTokenWithinItsSequence) {
+  const auto build = [](Model& m) {
+    return m.graph.centered_conv(given(m, {{1}, {2}, {3}}), m.floats(3, {100, 10, 1}));
+  };
+  EXPECT_THAT(evaluate({{{{0, 0, 3, 3}, {1, 0, 2, 2}}}}, build), near({12, 123, 230, 12, 120}));
 }
 
 }  // namespace

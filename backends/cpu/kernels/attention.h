@@ -64,6 +64,11 @@ struct AttentionKernels {
     }
   }
 
+  static void normalize(const PartialSoftmax& softmax, float* scores, std::size_t count) {
+    const float largest = softmax.largest, factor = 1 / softmax.total;
+    V::each(count, [&](auto at) NOPAL_INLINE_LAMBDA { at.put(scores, V::exp(at(scores) - largest) * factor); });
+  }
+
  private:
   // Small enough to split into two signed bytes, and for 512 products with int8 to fit 32 bits.
   static constexpr float kLargestOperand = 32000;
@@ -101,11 +106,31 @@ struct AttentionKernels {
     return scale;
   }
 
+  static void add_biases(const Chunk& chunk, const Query& query, float* scores) {
+    // Counted from the chunk's first position: where the first bias belongs, and the run that has one of its own.
+    const auto origin = static_cast<std::ptrdiff_t>(query.position - chunk.reach - chunk.first_position);
+    const auto count = static_cast<std::ptrdiff_t>(2 * chunk.reach + 1);
+    const auto begin = static_cast<std::ptrdiff_t>(query.begin - chunk.first_position);
+    const auto end = static_cast<std::ptrdiff_t>(query.end - chunk.first_position);
+    const std::ptrdiff_t near = lesser(greater(origin, begin), end), far = lesser(greater(origin + count, begin), end);
+    const auto add = [&](std::ptrdiff_t from, std::ptrdiff_t to, auto bias) NOPAL_INLINE_LAMBDA {
+      V::each(to - from, [&](auto at) NOPAL_INLINE_LAMBDA { at.put(scores + from, at(scores + from) + bias(at)); });
+    };
+    add(begin, near, [&](auto) NOPAL_INLINE_LAMBDA { return query.biases[0]; });
+    add(near, far, [&](auto at) NOPAL_INLINE_LAMBDA { return at(query.biases + (near - origin)); });
+    add(far, end, [&](auto) NOPAL_INLINE_LAMBDA { return query.biases[count - 1]; });
+  }
+
   // Turns scores into exp(score - largest) * weights, or 0 where the query does not see. Returns the largest of them.
   [[gnu::noinline]] static float softmax(const Chunk& chunk, const Query& query, Range lines, float* weights,
                                          float* scores) {
     const auto begin = static_cast<std::int32_t>(query.begin - chunk.first_position);
     const auto end = static_cast<std::int32_t>(query.end - chunk.first_position);
+    if (query.biases != nullptr) add_biases(chunk, query, scores);
+    if (query.scores != nullptr && query.begin < chunk.tapped) {
+      __builtin_memcpy(query.scores + query.begin, scores + begin,
+                       (lesser<std::size_t>(query.end, chunk.tapped) - query.begin) * sizeof(float));
+    }
     const auto where_seen = [&](std::size_t p, F value, float otherwise) NOPAL_INLINE_LAMBDA {
       const auto first = static_cast<std::int32_t>(p);
       if (first >= begin && first + static_cast<std::int32_t>(kLanes) <= end) [[likely]]

@@ -13,15 +13,22 @@ struct RowKernels {
   static constexpr std::size_t kLanes = Isa::kLanes;
 
   static void rms_norm(const float* x, const float* gain, float epsilon, std::size_t width, float* y) {
-    F squares[4] = {};  // taken in turn, to hide the latency of the sum
-    V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA {
-      const F oldest = Isa::fma(at(x), at(x), squares[0]);
-      unroll<3>([&](auto i) NOPAL_INLINE_LAMBDA { squares[i] = squares[i + 1]; });
-      squares[3] = oldest;
-    });
-    const float total = V::sums((squares[0] + squares[1]) + (squares[2] + squares[3]))[0];
-    const float factor = 1 / __builtin_sqrtf(total / static_cast<float>(width) + epsilon);
+    const float factor = inverse_rms(x, epsilon, width);
     V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA { at.put(y, at(x) * factor * at(gain)); });
+  }
+
+  static void layer_norm(const float* x, const float* gain, const float* bias, float epsilon, std::size_t width,
+                         float* y) {
+    const float mean = mean_of(x, width, [](F value, F sum) NOPAL_INLINE_LAMBDA { return value + sum; });
+    V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA { at.put(y, at(x) - mean); });
+    const float factor = inverse_rms(y, epsilon, width);
+    V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA { at.put(y, Isa::fma(at(y) * factor, at(gain), at(bias))); });
+  }
+
+  static void multiply_add(const float* a, const float* b, const float* c, std::size_t width, float* y) {
+    V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA {
+      at.put(y, c == nullptr ? at(a) * at(b) : Isa::fma(at(a), at(b), at(c)));
+    });
   }
 
   static void rope(const float* x, const float* turns, std::size_t pairs, std::size_t width, float* y) {
@@ -51,14 +58,17 @@ struct RowKernels {
     };
     const auto gate = [](F x, F logit)
                           NOPAL_INLINE_LAMBDA { return x / (1.0F + V::exp(-Isa::max(V::splat(-87.0F), logit))); };
-    if (function == NPL_SILU) {
-      apply([&](F x) NOPAL_INLINE_LAMBDA { return gate(x, x); });
-    } else if (function == NPL_GELU_TANH) {
-      apply([&](F x) NOPAL_INLINE_LAMBDA {
-        return gate(x, x * Isa::fma(x * x, V::splat(0.0713548163F), V::splat(1.59576912F)));
-      });
-    } else {
-      apply([](F x) NOPAL_INLINE_LAMBDA { return x; });
+    switch (function) {
+      case NPL_SILU: return apply([&](F x) NOPAL_INLINE_LAMBDA { return gate(x, x); });
+      case NPL_GELU_TANH:
+        return apply([&](F x) NOPAL_INLINE_LAMBDA {
+          return gate(x, x * Isa::fma(x * x, V::splat(0.0713548163F), V::splat(1.59576912F)));
+        });
+      case NPL_GELU: return apply([](F x) NOPAL_INLINE_LAMBDA { return gelu(x); });
+      case NPL_RELU: return apply([](F x) NOPAL_INLINE_LAMBDA { return Isa::max(F{}, x); });
+      case NPL_SIGMOID: return apply([&](F x) NOPAL_INLINE_LAMBDA { return gate(V::splat(1), x); });
+      case NPL_TANH: return apply([&](F x) NOPAL_INLINE_LAMBDA { return gate(V::splat(2), x + x) - 1.0F; });
+      default: return apply([](F x) NOPAL_INLINE_LAMBDA { return x; });
     }
   }
 
@@ -108,6 +118,33 @@ struct RowKernels {
     }
     if (first < padded) __builtin_memset(y + first, 0, kBlock);
     store(y + padded, RoundedFooter{scale, V::sums(sums)[0]});
+  }
+
+ private:
+  template <class Add>
+  NOPAL_INLINE static float mean_of(const float* x, std::size_t width, Add add) {
+    F sums[4] = {};  // taken in turn, to hide the latency of the sum
+    V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA {
+      const F oldest = add(at(x), sums[0]);
+      unroll<3>([&](auto i) NOPAL_INLINE_LAMBDA { sums[i] = sums[i + 1]; });
+      sums[3] = oldest;
+    });
+    return V::sums((sums[0] + sums[1]) + (sums[2] + sums[3]))[0] / static_cast<float>(width);
+  }
+
+  NOPAL_INLINE static float inverse_rms(const float* x, float epsilon, std::size_t width) {
+    const auto add_square = [](F value, F sum) NOPAL_INLINE_LAMBDA { return Isa::fma(value, value, sum); };
+    return 1 / __builtin_sqrtf(mean_of(x, width, add_square) + epsilon);
+  }
+
+  // Abramowitz and Stegun 7.1.28 gives erfc, to 3e-7, as a polynomial to the power -16. These coefficients also hold
+  // GELU's factors sqrt(2) and 2.
+  NOPAL_INLINE static F gelu(F x) {
+    const F size = V::abs(x);
+    F root = V::polynomial(size, 1.04427378F, 0.052075163F, 0.0220769985F, 0.00342273924F, 3.9686137e-05F,
+                           5.1055209e-05F, 5.62129966e-06F);
+    unroll<4>([&](auto) NOPAL_INLINE_LAMBDA { root *= root; });
+    return Isa::max(F{}, x) - size / root;
   }
 };
 

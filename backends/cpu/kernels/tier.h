@@ -13,6 +13,8 @@ constexpr Kernels make_kernels(const char* name) {
   return {
       .name = name,
       .rms_norm = RowKernels<Isa>::rms_norm,
+      .layer_norm = RowKernels<Isa>::layer_norm,
+      .multiply_add = RowKernels<Isa>::multiply_add,
       .rotate = RotateKernel<Isa>::rotate,
       .rope = RowKernels<Isa>::rope,
       .add = RowKernels<Isa>::add,
@@ -22,6 +24,7 @@ constexpr Kernels make_kernels(const char* name) {
       .store_kv = AttentionKernels<Isa>::store_kv,
       .attend = AttentionKernels<Isa>::attend,
       .merge = AttentionKernels<Isa>::merge,
+      .normalize = AttentionKernels<Isa>::normalize,
       .scale = RowKernels<Isa>::scale,
   };
 }

@@ -101,19 +101,23 @@ struct Vectors {
     return fold(x, [](F a, F b) NOPAL_INLINE_LAMBDA { return Isa::max(a, b); })[0];
   }
 
+  // The constant term comes first.
+  template <class... Higher>
+  NOPAL_INLINE static F polynomial(F x, float constant, Higher... higher) {
+    if constexpr (sizeof...(higher) == 0) {
+      return splat(constant);
+    } else {
+      return Isa::fma(polynomial(x, higher...), x, splat(constant));
+    }
+  }
+
   // For x up to 88, good to 2e-7. Below -87 the result is as good as zero.
   NOPAL_INLINE static F exp(F x) {
     x = Isa::max(splat(-87.0F), x);
     const I power = Isa::round(x * 1.44269504F);
     const F whole = to_float(power);
     const F r = Isa::fma(whole, splat(-1.42860677e-6F), Isa::fma(whole, splat(-0.693145752F), x));
-    F series = splat(1.0F / 720);
-    series = Isa::fma(series, r, splat(1.0F / 120));
-    series = Isa::fma(series, r, splat(1.0F / 24));
-    series = Isa::fma(series, r, splat(1.0F / 6));
-    series = Isa::fma(series, r, splat(0.5F));
-    series = Isa::fma(series, r, splat(1.0F));
-    series = Isa::fma(series, r, splat(1.0F));
+    const F series = polynomial(r, 1.0F, 1.0F, 0.5F, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720);
     return series * reinterpret_cast<F>((power + 127) << 23);
   }
 
