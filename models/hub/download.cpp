@@ -15,11 +15,18 @@ namespace {
 constexpr const char* kConfig = "config.json";
 constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kShardIndex = "model.safetensors.index.json";
-constexpr const char* kOptionalFiles[] = {"generation_config.json",  "tokenizer.json",      "tokenizer_config.json",
-                                          "special_tokens_map.json", "chat_template.jinja", "README.md"};
+constexpr const char* kOptionalFiles[] = {"generation_config.json", "tokenizer.json", "tokenizer_config.json",
+                                          "special_tokens_map.json", "chat_template.jinja", "README.md",
+                                          // Speech and vision
+                                          "preprocessor_config.json", "processor_config.json",
+                                          // Sentence embeddings
+                                          "modules.json", "sentence_bert_config.json",
+                                          "config_sentence_transformers.json", "1_Pooling/config.json"};
 
-// Only the last part of a remote path is used, so nothing lands outside the folder.
-Path local_path(const Path& folder, const std::string& remote) { return folder / Path(remote).filename(); }
+// Of a path that the user or the hub chose only the last part is used, so nothing lands outside the folder.
+Path local_path(const Path& folder, const std::string& remote) {
+  return folder / (std::ranges::count(kOptionalFiles, remote) > 0 ? Path(remote) : Path(remote).filename());
+}
 
 // The end of an error message, if the repository has models that are single files.
 std::string suggest_files(const Repository& repository) {
@@ -125,7 +132,9 @@ void download(const HubId& id, const Path& folder, const ConfigCheck& check_conf
   double done = 0;
   for (const std::string& name : names) {
     const RemoteFile& file = require(repository, name);
-    repository.fetch(file, local_path(folder, name), [&](std::uint64_t bytes) {
+    const Path path = local_path(folder, name);
+    make_folders(path.parent_path());
+    repository.fetch(file, path, [&](std::uint64_t bytes) {
       reporter.progress(kDownloading, done + static_cast<double>(bytes), total);
     });
     done += static_cast<double>(file.size);

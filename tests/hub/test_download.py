@@ -12,7 +12,7 @@ INDEX = "model.safetensors.index.json"
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def index_of(*shards):
@@ -34,6 +34,13 @@ def test_only_what_is_needed_is_fetched(store, hub):
     total = sum(map(len, needed.values()))
     assert store.events[-1] == f"progress: downloading {total} {total}"
     assert len(hub.ranges("config.json")) == 1
+
+
+def test_side_files_keep_their_places(store, hub):
+    names = ["preprocessor_config.json", "processor_config.json", "modules.json", "sentence_bert_config.json"]
+    hub.files |= {name: name.encode() for name in [*names, "1_Pooling/config.json"]}
+    kill_during_download(store, hub)
+    assert contents(store.path("source", MODEL)) == hub.files
 
 
 def test_a_model_that_is_here_needs_no_network(store, hub):
