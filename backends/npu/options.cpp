@@ -1,0 +1,47 @@
+#include "backends/npu/options.h"
+
+#include <algorithm>
+#include <charconv>
+#include <stdexcept>
+
+namespace nopal::npu {
+namespace {
+
+constexpr std::uint32_t kLargestSize = 1 << 17;
+
+}  // namespace
+
+Options::Options(const npl_host& host, std::span<const std::string_view> vendor_keys) : host_(host) {
+  for (const std::string_view key : std::span(host.option_keys, host.option_count)) {
+    if (key == "token_buckets" || key == "context_buckets" || std::ranges::count(vendor_keys, key) > 0) continue;
+    std::string known;
+    for (const std::string_view vendor_key : vendor_keys) known.append(vendor_key).append(", ");
+    throw std::invalid_argument("unknown option \"" + std::string(key) + "\"; it takes " + known +
+                                "token_buckets and context_buckets");
+  }
+}
+
+std::optional<std::string> Options::text(std::string_view key) const {
+  for (std::uint32_t i = 0; i < host_.option_count; ++i) {
+    if (host_.option_keys[i] == key) return host_.option_values[i];
+  }
+  return std::nullopt;
+}
+
+std::vector<std::uint32_t> Options::sizes(std::string_view key) const {
+  const std::optional<std::string> list = text(key);
+  std::vector<std::uint32_t> sizes;
+  for (std::size_t begin = 0, end = 0; list && begin <= list->size(); begin = end + 1) {
+    end = std::min(list->find(',', begin), list->size());
+    std::uint32_t size = 0;
+    const char* stop = std::from_chars(list->data() + begin, list->data() + end, size).ptr;
+    if (stop != list->data() + end || size <= (sizes.empty() ? 0 : sizes.back()) || size > kLargestSize) {
+      throw std::invalid_argument(std::string(key) + " must be ascending numbers from 1 to " +
+                                  std::to_string(kLargestSize) + ", not \"" + *list + "\"");
+    }
+    sizes.push_back(size);
+  }
+  return sizes;
+}
+
+}  // namespace nopal::npu

@@ -1,0 +1,171 @@
+// A plugin that stands in for another, runs each step on a CPU backend too, and notes how far the two differ. So any
+// layer of any model is checked on its real activations. Its options `plugin`, `cpu` and `report` are files; the others
+// go to the plugin. The report has a line of JSON for each step of each span.
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <map>
+
+#include "plugin-api/kit/export.h"
+#include "plugin-api/kit/kv.h"
+
+namespace nopal {
+namespace {
+
+using Floats = std::vector<float>;
+
+struct Opened {
+  Opened(const std::string& path, const npl_host& host) : host(host) {
+    void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (library == nullptr) throw std::runtime_error(dlerror());
+    plugin = reinterpret_cast<decltype(&nopal_plugin_entry)>(dlsym(library, "nopal_plugin_entry"))();
+    npl_message message{};
+    if (plugin->open(&this->host, &backend, &device, &message) != NPL_OK) throw std::runtime_error(message.text);
+  }
+  ~Opened() { plugin->close(backend); }
+
+  npl_host host;
+  const npl_plugin* plugin;
+  npl_backend* backend = nullptr;
+  npl_device device{sizeof(npl_device)};
+};
+
+struct Compiled {
+  Compiled(const Opened& opened, const npl_span& span) : plugin(*opened.plugin) {
+    npl_message message{};
+    if (plugin.compile(opened.backend, &span, &program, &scratch_bytes, &message) != NPL_OK) {
+      throw std::runtime_error(message.text);
+    }
+  }
+  ~Compiled() { plugin.release(program); }
+
+  void run(const npl_run& run) const {
+    npl_message message{};
+    if (plugin.run(program, &run, &message) != NPL_OK) throw std::runtime_error(message.text);
+  }
+
+  const npl_plugin& plugin;
+  npl_program* program = nullptr;
+  std::uint64_t scratch_bytes = 0;
+};
+
+struct Witness {
+  Witness(const npl_host& host, npl_device& device) {
+    for (std::uint32_t i = 0; i < host.option_count; ++i) {
+      const std::string key = host.option_keys[i];
+      if (key == "plugin" || key == "cpu" || key == "report") {
+        files[key] = host.option_values[i];
+      } else {
+        keys.push_back(host.option_keys[i]);
+        values.push_back(host.option_values[i]);
+      }
+    }
+    npl_host inner = host;
+    inner.option_count = 0;
+    cpu = std::make_unique<Opened>(files.at("cpu"), inner);
+    inner.option_keys = keys.data();
+    inner.option_values = values.data();
+    inner.option_count = keys.size();
+    subject = std::make_unique<Opened>(files.at("plugin"), inner);
+    device = subject->device;
+    device.kind = NPL_DEVICE_EMULATOR;
+  }
+
+  const char* objection(const npl_op& op) {
+    const npl_limits typical = kit::make_limits(1, 1, 1, 1);
+    const npl_question question{sizeof question, &op, &typical, 0};
+    npl_cost cost{sizeof cost};
+    return subject->plugin->query(subject->backend, &question, &cost, &reason) == NPL_OK ? nullptr : reason.text;
+  }
+
+  std::map<std::string, std::string> files;
+  std::vector<const char*> keys, values;
+  std::unique_ptr<Opened> cpu, subject;
+  npl_message reason{};
+};
+
+// Row by row, so that a huge first token hides nothing.
+struct Difference {
+  void add(const Floats& actual, const Floats& expected, std::size_t width) {
+    for (std::size_t first = 0; first < expected.size(); first += width) {
+      double error = 0, size = 1e-30;
+      for (std::size_t i = first; i < first + width; ++i) {
+        error += std::pow(actual[i] - expected[i], 2);
+        size += std::pow(expected[i], 2);
+        largest = std::max(largest, std::abs(expected[i]));
+      }
+      worst = std::max(worst, std::isfinite(error) ? std::sqrt(error / size) : 1e30);
+    }
+  }
+
+  double worst = 0;
+  float largest = 0;
+};
+
+class Trial {
+ public:
+  Trial(const Witness& witness, const npl_span& span)
+      : report_(witness.files.at("report")), span_(span), cpu_(*witness.cpu, span), subject_(*witness.subject, span) {}
+
+  std::size_t scratch_bytes() const { return std::max(cpu_.scratch_bytes, subject_.scratch_bytes); }
+
+  void run(const npl_run& run) const {
+    cpu_.run(run);
+    const std::vector<Made> expected = take(run, true);
+    subject_.run(run);
+    const std::vector<Made> actual = take(run, false);
+    Difference difference;
+    for (std::size_t i = 0; i < actual.size(); ++i) difference.add(actual[i].rows, expected[i].rows, actual[i].width);
+    std::ofstream(report_, std::ios::app)
+        << R"({"first": ")" << span_.ops[0]->layer << R"(", "last": ")" << span_.ops[span_.op_count - 1]->layer
+        << R"(", "ops": )" << span_.op_count << R"(, "position": )" << run.sequences[0]->position << R"(, "tokens": )"
+        << run.sequences[0]->tokens << R"(, "error": )" << difference.worst << R"(, "largest": )" << difference.largest
+        << "}\n";
+  }
+
+ private:
+  struct Made {
+    std::size_t width;
+    Floats rows;
+  };
+
+  // The outputs, and this step's keys and values. Erasing them leaves nothing for a plugin that writes none to pass by.
+  std::vector<Made> take(const npl_run& run, bool erase) const {
+    const npl_sequence& step = *run.sequences[0];
+    std::vector<Made> made;
+    for (std::size_t i = 0; i < span_.output_count; ++i) {
+      const npl_tensor& tensor = *span_.outputs[i];
+      const std::span values(static_cast<float*>(run.outputs[i]),
+                             std::size_t{tensor.rows == NPL_ROWS_TOKENS ? step.tokens : step.wanted} * tensor.width);
+      made.push_back({tensor.width, {values.begin(), values.end()}});
+      if (erase) std::ranges::fill(values, 0);
+    }
+    for (const kit::Op op : std::span(span_.ops, span_.op_count)) {
+      if (op->kind != NPL_OP_STORE_KV) continue;
+      const npl_state& state = *op->state;
+      const Floats zeros(state.width);
+      Made keys{op->inputs[0]->width, Floats(std::size_t{step.tokens} * op->inputs[0]->width)}, values = keys;
+      for (std::size_t i = 0; i < std::size_t{step.tokens} * state.heads; ++i) {
+        const std::size_t head = i % state.heads, position = step.position + i / state.heads, at = i * state.width;
+        kit::read_kv(state, *step.states[state.id], head, position, &keys.rows[at], &values.rows[at]);
+        if (erase) kit::write_kv(state, *step.states[state.id], head, position, zeros.data(), zeros.data());
+      }
+      made.insert(made.end(), {keys, values});
+    }
+    return made;
+  }
+
+  std::string report_;
+  const npl_span& span_;
+  Compiled cpu_, subject_;
+};
+
+}  // namespace
+}  // namespace nopal
+
+const npl_plugin* nopal_plugin_entry() {
+  static constexpr npl_plugin kPlugin = nopal::kit::make_plugin<nopal::Witness, nopal::Trial>("witness", "1");
+  return &kPlugin;
+}
