@@ -1,5 +1,6 @@
 #include "models/text/byte_pair_encoder.h"
 
+#include "models/text/utf8.h"
 #include "support/error.h"
 
 namespace nopal::text {
@@ -24,20 +25,33 @@ void BytePairEncoder::encode(std::string_view word, std::vector<Token>& tokens) 
   for (Position at = 0; at != kNone; at = symbols_[at].next) tokens.push_back(symbols_[at].token);
 }
 
-// A byte that the vocabulary lacks becomes the unknown token, or vanishes if there is none.
+// What the vocabulary lacks becomes the unknown token, or vanishes if there is none.
 void BytePairEncoder::spell(std::string_view word) {
   symbols_.clear();
-  bool after_unknown = false;
-  for (const char byte : word) {
-    Token token = image_.byte_token(byte);
-    const bool is_unknown = token == format::kNoToken;
-    if (is_unknown && !(after_unknown && image_.has(format::kFuseUnknown))) token = image_.unknown();
+  for (bool after_unknown = false; !word.empty();) {
+    const std::size_t size = image_.model() == format::kCharacterBpe ? first_character(word).size : 1;
+    const bool is_unknown = !spell_unit(word.substr(0, size));
+    const bool is_fused = after_unknown && image_.has(format::kFuseUnknown);
+    if (is_unknown && !is_fused && image_.unknown() != format::kNoToken) append(image_.unknown());
     after_unknown = is_unknown;
-    if (token == format::kNoToken) continue;
-    const Position at = symbols_.size();
-    symbols_.push_back({.token = token, .previous = at == 0 ? kNone : at - 1, .next = at + 1});
+    word.remove_prefix(size);
   }
   if (!symbols_.empty()) symbols_.back().next = kNone;
+}
+
+bool BytePairEncoder::spell_unit(std::string_view unit) {
+  if (const auto character = image_.model() == format::kCharacterBpe ? image_.find(unit) : std::nullopt) {
+    append(*character);
+    return true;
+  }
+  if (!image_.has_tokens_for(unit)) return false;
+  for (const char byte : unit) append(image_.byte_token(byte));
+  return true;
+}
+
+void BytePairEncoder::append(Token token) {
+  const Position at = symbols_.size();
+  symbols_.push_back({.token = token, .previous = at == 0 ? kNone : at - 1, .next = at + 1});
 }
 
 void BytePairEncoder::consider_pair_at(Position left) {

@@ -1,4 +1,4 @@
-// Byte-pair encoding: starts a word as one token a byte, and joins the best-ranked pair until none is left to join.
+// Byte-pair encoding: starts a word as one token a byte or a character, and joins the best-ranked pair while it can.
 #pragma once
 
 #include <cstdint>
@@ -7,15 +7,16 @@
 #include <vector>
 
 #include "models/text/tokenizer_image.h"
+#include "models/text/word_encoder.h"
 
 namespace nopal::text {
 
-// Holds working memory, so each thread needs its own. A word of n bytes takes O(n log n).
-class BytePairEncoder {
+// A word of n bytes takes O(n log n).
+class BytePairEncoder final : public WordEncoder {
  public:
   explicit BytePairEncoder(const TokenizerImage& image) : image_(image) {}
 
-  void encode(std::string_view word, std::vector<Token>& tokens);
+  void encode(std::string_view word, std::vector<Token>& tokens) override;
 
  private:
   using Position = std::uint32_t;
@@ -30,6 +31,8 @@ class BytePairEncoder {
   };
 
   void spell(std::string_view word);
+  bool spell_unit(std::string_view unit);
+  void append(Token token);
   void consider_pair_at(Position left);
   void join_pair_at(Position left);
 

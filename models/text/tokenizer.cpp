@@ -2,13 +2,24 @@
 
 #include "models/text/added_tokens.h"
 #include "models/text/byte_pair_encoder.h"
+#include "models/text/normalizer.h"
 #include "models/text/tokenizer_image.h"
-#include "models/text/unicode.h"
+#include "models/text/unigram_encoder.h"
 #include "models/text/utf8.h"
+#include "models/text/word_piece_encoder.h"
 #include "models/text/word_splitter.h"
 #include "support/error.h"
 
 namespace nopal::text {
+namespace {
+
+std::unique_ptr<WordEncoder> make_encoder(const TokenizerImage& image) {
+  if (image.model() == format::kUnigram) return std::make_unique<UnigramEncoder>(image);
+  if (image.model() == format::kWordPiece) return std::make_unique<WordPieceEncoder>(image);
+  return std::make_unique<BytePairEncoder>(image);
+}
+
+}  // namespace
 
 struct Tokenizer::Parts {
   explicit Parts(std::span<const std::byte> bytes) : image(bytes) {}
@@ -17,6 +28,7 @@ struct Tokenizer::Parts {
   TokenizerImage image;
   AddedTokens raw_added{image, format::kRawAddedTokens};
   AddedTokens normalized_added{image, format::kNormalizedAddedTokens};
+  Normalizer normalizer{image};
   WordSplitter splitter{image};
 };
 
@@ -31,17 +43,15 @@ std::vector<Token> Tokenizer::Parts::encode(std::string_view text, Specials spec
   }
   std::vector<Token> tokens;
   Matcher matcher;
-  BytePairEncoder encoder(image);
+  const std::unique_ptr<WordEncoder> encoder = make_encoder(image);
 
   // The stages, from last to first. Each hands the next whatever it does not turn into tokens itself.
-  const auto encode_word = [&](std::string_view word) { encoder.encode(word, tokens); };
-  const auto encode_words = [&](std::string_view plain) { splitter.split(plain, matcher, encode_word); };
+  const auto encode_word = [&](std::string_view word) { encoder->encode(word, tokens); };
   const auto encode_raw = [&](std::string_view raw) {
-    if (image.has(format::kNfc)) {
-      normalized_added.split(to_nfc(raw), specials, tokens, encode_words);
-    } else {
-      normalized_added.split(raw, specials, tokens, encode_words);
-    }
+    const std::string normalized = normalizer.normalize(raw, matcher);
+    normalized_added.split(normalized, specials, tokens, [&](std::string_view words) {
+      splitter.split(words, raw.data() == text.data() && words.data() == normalized.data(), matcher, encode_word);
+    });
   };
   raw_added.split(text, specials, tokens, encode_raw);
   return tokens;
@@ -61,7 +71,9 @@ std::string Tokenizer::decode(std::span<const Token> tokens) const {
 std::optional<Token> Tokenizer::find(std::string_view piece) const {
   if (const auto token = parts_->raw_added.find(piece)) return token;
   if (const auto token = parts_->normalized_added.find(piece)) return token;
-  return parts_->image.find(piece);
+  if (const auto token = parts_->image.find(piece)) return token;
+  if (piece.size() != 1 || !parts_->image.has_tokens_for(piece)) return std::nullopt;
+  return parts_->image.byte_token(piece[0]);
 }
 
 std::string_view Tokenizer::piece(Token token) const { return parts_->image.piece(token); }

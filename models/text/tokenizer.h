@@ -29,7 +29,8 @@ class Tokenizer {
   // The pieces joined, special ones too. They may end inside a character; TextStream makes them valid text.
   std::string decode(std::span<const Token> tokens) const;
 
-  // Raw bytes. Empty past the vocabulary, because models pad their embedding.
+  // The bytes to show. Where the model marks each word's start (SentencePiece, WordPiece), that is a space, before the
+  // first word too. Empty past the vocabulary, because models pad their embedding.
   std::string_view piece(Token token) const;
   bool is_special(Token token) const;
   // The one token that spells these bytes; an added token before an ordinary one.

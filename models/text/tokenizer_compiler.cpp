@@ -1,12 +1,12 @@
 #include "models/text/tokenizer_compiler.h"
 
 #include <algorithm>
-#include <array>
 #include <unordered_map>
+#include <utility>
 
 #include "models/text/tokenizer_description.h"
 #include "models/text/tokenizer_pipeline.h"
-#include "models/text/utf8.h"
+#include "models/text/tokenizer_vocabulary.h"
 #include "support/json.h"
 
 namespace nopal::text {
@@ -17,30 +17,6 @@ using SortedJson = nlohmann::json;
 using Vocabulary = std::unordered_map<std::string, Token>;
 
 constexpr int kDeepest = 32;
-
-// A byte-level vocabulary spells visible Latin-1 as itself, and the other 68 bytes in order from U+0100.
-constexpr auto kByteOfLetter = [] {
-  std::array<int, 256 + 68> bytes{};
-  std::size_t next_stand_in = 256;
-  for (int byte = 0; byte < 256; ++byte) {
-    const bool visible = (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
-    bytes[byte] = visible ? byte : -1;
-    if (!visible) bytes[next_stand_in++] = byte;
-  }
-  return bytes;
-}();
-
-// A spelling with any other letter stands for itself, and no word can become it.
-TokenizerDescription::Piece piece_of(const std::string& spelling) {
-  std::string bytes;
-  for (std::string_view rest = spelling; !rest.empty();) {
-    const Character letter = first_character(rest);
-    if (letter.code >= kByteOfLetter.size() || kByteOfLetter[letter.code] < 0) return {.bytes = spelling};
-    bytes += static_cast<char>(kByteOfLetter[letter.code]);
-    rest.remove_prefix(letter.size);
-  }
-  return {.bytes = bytes, .ordinary = true};
-}
 
 bool is_deeper_than(const SortedJson& json, int depth) {
   if (!json.is_structured()) return false;
@@ -64,41 +40,85 @@ SortedJson parse(std::string_view text) {
 // Null if it is missing.
 SortedJson take_from_model(SortedJson& tokenizer, const char* key) {
   const auto model = tokenizer.find("model");
-  return model != tokenizer.end() && model->is_object() ? std::move((*model)[key]) : SortedJson();
-}
-
-void read_model_options(const JsonFields& model, TokenizerDescription& description) {
-  const auto refuse = [&](std::string_view key) {
-    fail(ErrorKind::kUnsupported, "the tokenizer's model has {} {}, which is not supported", key,
-         dump_json(model.at(key)));
-  };
-  if (model.string("type", "BPE") != "BPE") refuse("type");  // early files name none
-  if (model.boolean("byte_fallback", false)) refuse("byte_fallback");
-  if (model.number("dropout", 0, 1, 0) != 0) refuse("dropout");
-  for (const std::string_view affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (!model.string(affix, "").empty()) refuse(affix);
-  }
-  if (model.boolean("ignore_merges", false)) description.flags |= format::kIgnoreMerges;
-  if (model.boolean("fuse_unk", false)) description.flags |= format::kFuseUnknown;
+  return model != tokenizer.end() && model->contains(key) ? std::move((*model)[key]) : SortedJson();
 }
 
 void refuse_unknown_keys(const Json& object, std::string what, std::initializer_list<std::string_view> known) {
   JsonFields(object, std::move(what), ErrorKind::kUnsupported).reject_unknown(known);
 }
 
-Vocabulary read_vocabulary(const SortedJson& json, std::vector<TokenizerDescription::Piece>& pieces) {
+[[noreturn]] void refuse(const JsonFields& model, std::string_view key) {
+  fail(ErrorKind::kUnsupported, "the tokenizer's model has {} {}, which is not supported", key,
+       dump_json(model.at(key)));
+}
+
+void read_bpe_options(const JsonFields& model, TokenizerDescription& description) {
+  description.model = format::kCharacterBpe;
+  if (model.number("dropout", 0, 1, 0) != 0) refuse(model, "dropout");
+  for (const std::string_view affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
+    if (!model.string(affix, "").empty()) refuse(model, affix);
+  }
+  if (model.boolean("ignore_merges", false)) description.flags |= format::kIgnoreMerges;
+  if (model.boolean("fuse_unk", false)) description.flags |= format::kFuseUnknown;
+}
+
+void read_model_options(const Json& json, TokenizerDescription& description) {
+  const std::string what = "the tokenizer's model";
+  const JsonFields model(json, what);
+  // Early files name no type.
+  const std::string type = model.string("type", json.contains("unk_id")                     ? "Unigram"
+                                                : json.contains("max_input_chars_per_word") ? "WordPiece"
+                                                                                            : "BPE");
+  if (type == "BPE") {
+    refuse_unknown_keys(json, what,
+                        {"type", "vocab", "merges", "unk_token", "fuse_unk", "ignore_merges", "byte_fallback",
+                         "dropout", "continuing_subword_prefix", "end_of_word_suffix"});
+    read_bpe_options(model, description);
+  } else if (type == "Unigram") {
+    refuse_unknown_keys(json, what, {"type", "vocab", "unk_id", "byte_fallback"});
+    description.model = format::kUnigram;
+  } else if (type == "WordPiece") {
+    refuse_unknown_keys(json, what,
+                        {"type", "vocab", "unk_token", "continuing_subword_prefix", "max_input_chars_per_word"});
+    if (model.string("continuing_subword_prefix") != kContinuation) refuse(model, "continuing_subword_prefix");
+    description.model = format::kWordPiece;
+    description.longest_word = model.integer("max_input_chars_per_word", 0, UINT32_MAX);
+  } else {
+    refuse(model, "type");
+  }
+}
+
+using Pieces = std::vector<TokenizerDescription::Piece>;
+
+Vocabulary read_vocabulary(const SortedJson& json, const Spelling& spelling, Pieces& pieces) {
   if (!json.is_object() || json.empty()) fail(ErrorKind::kBadFile, "the tokenizer's model has no \"vocab\" object");
   Vocabulary vocabulary(json.size());
-  for (const auto& [spelling, id] : json.get_ref<const SortedJson::object_t&>()) {
+  for (const auto& [spelled, id] : json.get_ref<const SortedJson::object_t&>()) {
     if (!id.is_number_unsigned() || id.get<std::uint64_t>() >= format::Merge::kLimit) {
-      fail(ErrorKind::kBadFile, "the tokenizer's id for {} must be a whole number below {}", dump_json(spelling),
+      fail(ErrorKind::kBadFile, "the tokenizer's id for {} must be a whole number below {}", dump_json(spelled),
            format::Merge::kLimit);
     }
     const auto token = id.get<std::size_t>();
     if (token >= pieces.size()) pieces.resize(token + 1);
     if (!pieces[token].bytes.empty()) fail(ErrorKind::kBadFile, "the tokenizer gives id {} to two tokens", token);
-    pieces[token] = piece_of(spelling);
-    vocabulary.emplace(spelling, token);
+    pieces[token] = spelling.piece_of(spelled);
+    vocabulary.emplace(spelled, token);
+  }
+  return vocabulary;
+}
+
+Vocabulary read_scored_vocabulary(const SortedJson& json, const Spelling& spelling, Pieces& pieces) {
+  if (!json.is_array() || json.empty()) fail(ErrorKind::kBadFile, "the tokenizer's model has no \"vocab\" array");
+  Vocabulary vocabulary(json.size());
+  for (const SortedJson& entry : json) {
+    if (!entry.is_array() || entry.size() != 2 || !entry[0].is_string() || !entry[1].is_number()) {
+      fail(ErrorKind::kBadFile, "the tokenizer's token {} is not a spelling and a score", pieces.size());
+    }
+    // Of two tokens with one spelling, the `tokenizers` package uses the last.
+    const auto [known, is_new] = vocabulary.emplace(entry[0].get<std::string>(), pieces.size());
+    if (!is_new) pieces[std::exchange(known->second, pieces.size())].ordinary = false;
+    pieces.push_back(spelling.piece_of(known->first));
+    pieces.back().score = entry[1].get<double>();
   }
   return vocabulary;
 }
@@ -146,12 +166,21 @@ void read_added_token(const JsonFields& fields, const Vocabulary& vocabulary, To
   if (known == vocabulary.end()) description.pieces.push_back({.bytes = text});
 
   const bool special = fields.boolean("special", false);
-  description.pieces[token].special = special;
+  // However it is spelt in the vocabulary, only its own text can become a special token.
+  if (special) description.pieces[token] = {.bytes = text, .special = true};
   std::uint32_t flags = 0;
   if (fields.boolean("single_word", false)) flags |= format::kSingleWord;
   if (fields.boolean("lstrip", false)) flags |= format::kStripLeft;
   if (fields.boolean("rstrip", false)) flags |= format::kStripRight;
   description.added_tokens.push_back({text, token, flags, fields.boolean("normalized", !special)});
+}
+
+Token read_unknown(const JsonFields& model, const Vocabulary& vocabulary, const TokenizerDescription& description) {
+  if (description.model == format::kUnigram) return model.integer("unk_id", 0, std::ssize(description.pieces) - 1);
+  const bool spells_all = std::ranges::count(description.pieces, true, &TokenizerDescription::Piece::is_byte) >= 256;
+  if (description.model != format::kWordPiece && (spells_all || model.find("unk_token") == nullptr))
+    return format::kNoToken;
+  return token_of(vocabulary, model.string("unk_token"), "unk_token");
 }
 
 }  // namespace
@@ -166,28 +195,26 @@ std::vector<std::byte> compile_tokenizer(std::string_view tokenizer_json) {
   const JsonFields model(tokenizer.at("model"), "the tokenizer's model");
 
   TokenizerDescription description;
-  read_model_options(model, description);
+  read_model_options(tokenizer.at("model"), description);
   // Truncation and padding are left over from the last batch before the file was saved; transformers resets them too.
   refuse_unknown_keys(json, "the tokenizer",
                       {"version", "truncation", "padding", "added_tokens", "normalizer", "pre_tokenizer", "model",
                        "post_processor", "decoder"});
-  refuse_unknown_keys(tokenizer.at("model"), "the tokenizer's model",
-                      {"type", "vocab", "merges", "unk_token", "fuse_unk", "ignore_merges", "byte_fallback", "dropout",
-                       "continuing_subword_prefix", "end_of_word_suffix"});
+  read_pipeline(json, description);
 
-  const Vocabulary vocabulary = read_vocabulary(vocabulary_json, description.pieces);
-  description.merges = read_merges(merges_json, vocabulary);
-  const auto is_byte = [](const auto& piece) { return piece.ordinary && piece.bytes.size() == 1; };
-  if (model.find("unk_token") != nullptr && std::ranges::count_if(description.pieces, is_byte) < 256) {
-    description.unknown = token_of(vocabulary, model.string("unk_token"), "unk_token");
-  }
+  const Spelling spelling{description.model, model.boolean("byte_fallback", false)};
+  const auto read = description.model == format::kUnigram ? read_scored_vocabulary : read_vocabulary;
+  const Vocabulary vocabulary = read(vocabulary_json, spelling, description.pieces);
+  if (description.model <= format::kCharacterBpe) description.merges = read_merges(merges_json, vocabulary);
+  description.unknown = read_unknown(model, vocabulary, description);
   if (const Json* added_tokens = tokenizer.find("added_tokens")) {
     if (!added_tokens->is_array()) tokenizer.reject("added_tokens", "an array");
     for (const Json& added : *added_tokens) {
       read_added_token(JsonFields(added, "the tokenizer's added token"), vocabulary, description);
     }
   }
-  read_pipeline(json, description);
+  std::erase_if(description.merges, [&](const auto& merge) { return description.pieces[merge.result].special; });
+  read_post_processors(json, description);
   return write_tokenizer_image(description);
 }
 

@@ -7,8 +7,8 @@
 
 namespace nopal::text {
 
-// From the text of a Hugging Face tokenizer.json (byte-level BPE) to an image; the same text gives the same bytes.
-// Any other pipeline is a kUnsupported error that names the part.
+// From the text of a Hugging Face tokenizer.json to an image; the same text gives the same bytes.
+// A pipeline that docs/tokenizer-format.md does not list is a kUnsupported error that names the part.
 std::vector<std::byte> compile_tokenizer(std::string_view tokenizer_json);
 
 }  // namespace nopal::text

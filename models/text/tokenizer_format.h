@@ -17,10 +17,10 @@ inline constexpr std::uint32_t kAlignment = 8;
 inline constexpr std::uint32_t kMostSteps = 16;
 inline constexpr Token kNoToken = -1;
 
-enum Model : std::uint32_t { kByteLevelBpe = 1 };
+enum Model : std::uint32_t { kByteLevelBpe = 1, kCharacterBpe, kUnigram, kWordPiece };
 
-enum Flag : std::uint32_t { kNfc = 1, kIgnoreMerges = 2, kFuseUnknown = 4 };
-inline constexpr std::uint32_t kKnownFlags = kNfc | kIgnoreMerges | kFuseUnknown;
+enum Flag : std::uint32_t { kIgnoreMerges = 2, kFuseUnknown = 4 };
+inline constexpr std::uint32_t kKnownFlags = kIgnoreMerges | kFuseUnknown;
 
 // Followed by one Range for each section.
 struct Header {
@@ -47,8 +47,14 @@ enum Section : std::uint32_t {
   kByteTokens,
   kMergeStarts,
   kMerges,
+  kRewrites,
+  kScores,
+  kLongestWord,
   kSectionCount,
 };
+
+// An image may end its list here, which leaves the rest empty.
+inline constexpr std::uint32_t kFewestSections = kRewrites;
 
 // In bytes.
 struct Range {
@@ -57,11 +63,27 @@ struct Range {
 };
 
 // One stage of cutting text into words.
-enum StepKind : std::uint32_t { kKeepBoth = 1, kKeepMatches, kKeepGaps, kPrefixSpace };
+enum StepKind : std::uint32_t {
+  kKeepBoth = 1,
+  kKeepMatches,
+  kKeepGaps,
+  kPrefixSpace,
+  kPrefixSpaceAtStart,
+  kUnmarkSpaces
+};
 
 struct Step {
   std::uint32_t kind;
   Range pattern;  // in kStrings
+};
+
+// One stage of normalizing text.
+enum RewriteKind : std::uint32_t { kReplace = 1, kSurround, kPrepend, kCharacterMap, kLowercase, kNfc, kNfd };
+
+struct Rewrite {
+  std::uint32_t kind;
+  Range pattern;  // both in kStrings
+  Range content;
 };
 
 enum AddedTokenFlag : std::uint32_t { kSingleWord = 1, kStripLeft = 2, kStripRight = 4 };
@@ -88,5 +110,6 @@ struct Merge {
 };
 
 static_assert(sizeof(Header) == 32 && sizeof(Step) == 12 && sizeof(AddedToken) == 16 && sizeof(Merge) == 8);
+static_assert(sizeof(Rewrite) == 20);
 
 }  // namespace nopal::text::format

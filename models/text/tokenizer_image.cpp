@@ -33,7 +33,7 @@ TokenizerImage::TokenizerImage(std::span<const std::byte> bytes) : bytes_(bytes)
   for (const Token token : byte_tokens_) {
     if (token != format::kNoToken) checked(token);
   }
-  if (unknown() != format::kNoToken) checked(unknown());
+  if (unknown() != format::kNoToken || model() == format::kUnigram || model() == format::kWordPiece) checked(unknown());
   for (const Token token : prefix()) checked(token);
   for (const Token token : suffix()) checked(token);
 }
@@ -47,16 +47,18 @@ void TokenizerImage::read_header() {
     if (!known) fail(ErrorKind::kUnsupported, "the tokenizer has {} {}, which needs a newer Nopal", what, value);
   };
   require_known(header_.version == format::kVersion, "format version", header_.version);
-  require_known(header_.model == format::kByteLevelBpe, "model kind", header_.model);
+  require_known(header_.model >= format::kByteLevelBpe && header_.model <= format::kWordPiece, "model kind",
+                header_.model);
   require_known((header_.flags & ~format::kKnownFlags) == 0, "flags", header_.flags);
   if (header_.token_count > format::Merge::kLimit) fail_corrupt_tokenizer("it has too many tokens");
 }
 
 void TokenizerImage::read_sections() {
-  if (header_.section_count < sections_.size() || bytes_.size() < sizeof header_ + sizeof sections_) {
+  const std::size_t listed = std::min<std::size_t>(header_.section_count, sections_.size()) * sizeof(format::Range);
+  if (header_.section_count < format::kFewestSections || bytes_.size() < sizeof header_ + listed) {
     fail_corrupt_tokenizer("its list of sections is incomplete");
   }
-  std::memcpy(sections_.data(), bytes_.data() + sizeof header_, sizeof sections_);
+  std::memcpy(sections_.data(), bytes_.data() + sizeof header_, listed);
   for (const format::Range range : sections_) {
     if (range.offset % format::kAlignment != 0) fail_corrupt_tokenizer("a section is misaligned");
     if (std::uint64_t{range.offset} + range.size > bytes_.size()) fail_corrupt_tokenizer("a section runs past its end");
@@ -65,7 +67,9 @@ void TokenizerImage::read_sections() {
   const std::size_t starts_size = (token_count() + 1) * sizeof(std::uint32_t);
   if (sections_[format::kPieceStarts].size != starts_size || sections_[format::kMergeStarts].size != starts_size ||
       sections_[format::kSpecialBits].size != (token_count() + 7) / 8 ||
-      sections_[format::kByteTokens].size != 256 * sizeof(Token) || steps().size() > format::kMostSteps) {
+      sections_[format::kByteTokens].size != 256 * sizeof(Token) || steps().size() > format::kMostSteps ||
+      rewrites().size() > format::kMostSteps || (model() == format::kUnigram && scores().size() != token_count() + 1) ||
+      (model() == format::kWordPiece && sections_[format::kLongestWord].size != sizeof(std::uint32_t))) {
     fail_corrupt_tokenizer("a section has the wrong size");
   }
 }
@@ -91,6 +95,25 @@ std::optional<Token> TokenizerImage::find(std::string_view piece) const {
   const auto found = std::ranges::lower_bound(tokens, piece, {}, piece_of);
   if (found == tokens.end() || piece_of(*found) != piece) return std::nullopt;
   return *found;
+}
+
+// The sorted list serves as a trie: each byte narrows it, and a piece that ends there comes first in what is left.
+void TokenizerImage::find_prefixes(std::string_view text, std::vector<Token>& found) const {
+  found.clear();
+  auto candidates = section<Token>(format::kTokensByPiece);
+  for (std::size_t depth = 0; depth < text.size() && !candidates.empty(); ++depth) {
+    const auto byte_of = [&](Token token) {
+      const std::string_view bytes = piece(checked(token));
+      return depth < bytes.size() ? static_cast<unsigned char>(bytes[depth]) : -1;
+    };
+    const int byte = static_cast<unsigned char>(text[depth]);
+    candidates = std::ranges::equal_range(candidates, byte, {}, byte_of);
+    if (!candidates.empty() && piece(candidates.front()).size() == depth + 1) found.push_back(candidates.front());
+  }
+}
+
+bool TokenizerImage::has_tokens_for(std::string_view bytes) const {
+  return std::ranges::none_of(bytes, [this](char byte) { return byte_token(byte) == format::kNoToken; });
 }
 
 const format::Merge* TokenizerImage::find_merge(Token left, Token right) const {

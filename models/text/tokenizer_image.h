@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "models/text/tokenizer_format.h"
 
@@ -18,6 +19,7 @@ class TokenizerImage {
  public:
   explicit TokenizerImage(std::span<const std::byte> bytes);
 
+  format::Model model() const { return static_cast<format::Model>(header_.model); }
   bool has(format::Flag flag) const { return (header_.flags & flag) != 0; }
   std::size_t token_count() const { return header_.token_count; }
   // For a token that was read from the image.
@@ -27,13 +29,21 @@ class TokenizerImage {
   bool is_special(Token token) const;
   // Among the ordinary tokens.
   std::optional<Token> find(std::string_view piece) const;
+  // Replaces `found` with the ordinary tokens that the text starts with, shortest first.
+  void find_prefixes(std::string_view text, std::vector<Token>& found) const;
 
   // Both may be kNoToken.
   Token byte_token(unsigned char byte) const { return byte_tokens_[byte]; }
   Token unknown() const { return header_.unknown; }
+  bool has_tokens_for(std::string_view bytes) const;
   // Null if there is none. `left` must be in the vocabulary.
   const format::Merge* find_merge(Token left, Token right) const;
+  // Of a Unigram image: one a token, then that of an unknown character.
+  std::span<const double> scores() const { return section<double>(format::kScores); }
+  // Of a WordPiece image, in characters.
+  std::size_t longest_word() const { return section<std::uint32_t>(format::kLongestWord)[0]; }
 
+  std::span<const format::Rewrite> rewrites() const { return section<format::Rewrite>(format::kRewrites); }
   std::string_view string(format::Range range) const;
   std::span<const format::Step> steps() const { return section<format::Step>(format::kSteps); }
   std::span<const format::AddedToken> added_tokens(format::Section which) const {

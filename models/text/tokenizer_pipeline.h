@@ -6,7 +6,9 @@
 
 namespace nopal::text {
 
-// The description must already have its pieces.
+// The stages before the model, and the decoder, which must only undo them. They decide what kind of BPE a model is.
 void read_pipeline(const Json& tokenizer, TokenizerDescription& description);
+// The description must already have its pieces.
+void read_post_processors(const Json& tokenizer, TokenizerDescription& description);
 
 }  // namespace nopal::text

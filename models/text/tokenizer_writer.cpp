@@ -7,9 +7,9 @@
 #include <span>
 #include <string_view>
 
+#include "models/text/normalizer.h"
 #include "models/text/tokenizer.h"
 #include "models/text/tokenizer_description.h"
-#include "models/text/unicode.h"
 #include "support/error.h"
 
 namespace nopal::text {
@@ -26,20 +26,24 @@ class ImageWriter {
   explicit ImageWriter(const TokenizerDescription& description) : description_(description) {}
 
   std::vector<std::byte> write() && {
-    const format::Header header{.flags = description_.flags,
+    const format::Header header{.model = description_.model,
+                                .flags = description_.flags,
                                 .token_count = static_cast<std::uint32_t>(description_.pieces.size()),
                                 .unknown = description_.unknown,
                                 .section_count = format::kSectionCount};
     image_.resize(sizeof header + sizeof sections_);
     // What every start reads goes first, to share a page with the header.
     write_steps();
+    write_rewrites();
     write_added_tokens(format::kRawAddedTokens, false);
     write_added_tokens(format::kNormalizedAddedTokens, true);
     write_section(format::kStrings, strings_);
     write_section(format::kPrefix, description_.prefix);
     write_section(format::kSuffix, description_.suffix);
+    write_section(format::kLongestWord, std::array{description_.longest_word});
     write_lookups();
     write_merges();
+    write_scores();
     write_pieces();
     require_at_most(image_.size(), UINT32_MAX, "bytes");
     std::memcpy(image_.data(), &header, sizeof header);
@@ -69,11 +73,22 @@ class ImageWriter {
     write_section(format::kSteps, steps);
   }
 
+  void write_rewrites() {
+    std::vector<format::Rewrite> rewrites;
+    for (const auto& [kind, pattern, content] : description_.rewrites) {
+      rewrites.push_back({kind, add_string(pattern), add_string(content)});
+      normalizer_.add(kind, pattern, content);
+    }
+    write_section(format::kRewrites, rewrites);
+  }
+
   void write_added_tokens(format::Section section, bool normalized) {
-    const bool nfc = normalized && (description_.flags & format::kNfc) != 0;
+    Matcher matcher;
     std::map<std::string, const TokenizerDescription::AddedToken*> sorted;
     for (const auto& added : description_.added_tokens) {
-      if (added.normalized == normalized) sorted.emplace(nfc ? to_nfc(added.text) : added.text, &added);
+      if (added.normalized != normalized) continue;
+      const std::string text = normalized ? normalizer_.normalize(added.text, matcher) : added.text;
+      if (!text.empty()) sorted.emplace(text, &added);
     }
     std::vector<format::AddedToken> entries;
     entries.reserve(sorted.size());
@@ -86,9 +101,8 @@ class ImageWriter {
     std::vector<Token> byte_tokens(256, format::kNoToken);
     std::vector<Token> by_piece;
     for (std::size_t token = 0; token < pieces.size(); ++token) {
-      if (!pieces[token].ordinary) continue;
-      by_piece.push_back(token);
-      if (pieces[token].bytes.size() == 1) byte_tokens[static_cast<unsigned char>(pieces[token].bytes[0])] = token;
+      if (pieces[token].ordinary) by_piece.push_back(token);
+      if (pieces[token].is_byte) byte_tokens[static_cast<unsigned char>(pieces[token].bytes[0])] = token;
     }
     std::ranges::stable_sort(by_piece, {}, [&](Token token) { return std::string_view(pieces[token].bytes); });
     write_section(format::kByteTokens, byte_tokens);
@@ -113,6 +127,17 @@ class ImageWriter {
     write_section(format::kMerges, merges);
   }
 
+  void write_scores() {
+    if (description_.model != format::kUnigram) return;
+    // SentencePiece's: an unknown character is far less likely than any token.
+    constexpr double kUnknownPenalty = 10;
+    std::vector<double> scores;
+    scores.reserve(description_.pieces.size() + 1);
+    for (const auto& piece : description_.pieces) scores.push_back(piece.score);
+    scores.push_back(std::ranges::min(scores) - kUnknownPenalty);
+    write_section(format::kScores, scores);
+  }
+
   void write_pieces() {
     const auto& pieces = description_.pieces;
     std::vector<std::uint8_t> special_bits((pieces.size() + 7) / 8);
@@ -132,6 +157,7 @@ class ImageWriter {
   std::vector<std::byte> image_;
   std::array<format::Range, format::kSectionCount> sections_{};
   std::string strings_;
+  Normalizer normalizer_;
 };
 
 }  // namespace
@@ -140,6 +166,7 @@ std::vector<std::byte> write_tokenizer_image(const TokenizerDescription& descrip
   require_at_most(description.pieces.size(), format::Merge::kLimit, "tokens");
   require_at_most(description.merges.size(), format::Merge::kLimit, "merges");
   require_at_most(description.steps.size(), format::kMostSteps, "pre-tokenizer steps");
+  require_at_most(description.rewrites.size(), format::kMostSteps, "normalizer steps");
   std::vector<std::byte> image = ImageWriter(description).write();
   // Opening compiles the patterns, so that a bad one fails the conversion and not the first run.
   const Tokenizer opened(image);

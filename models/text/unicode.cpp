@@ -47,12 +47,14 @@ void order_marks(std::span<Code> codes) {
   }
 }
 
+void append(Code code, std::string& text) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(code, bytes.data()));
+}
+
 void append_composed(std::span<Code> codes, std::string& text) {
   const auto count = utf8proc_normalize_utf32(codes.data(), codes.size(), kCompose);
-  for (const Code code : codes.first(count)) {
-    std::array<utf8proc_uint8_t, 4> bytes{};
-    text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(code, bytes.data()));
-  }
+  for (const Code code : codes.first(count)) append(code, text);
 }
 
 }  // namespace
@@ -86,6 +88,48 @@ std::string to_nfc(std::string_view text) {
     start = end;
   }
   return composed;
+}
+
+std::string to_nfd(std::string_view text) {
+  std::vector<Code> codes = decompose(text);
+  order_marks(codes);
+  std::string decomposed;
+  for (const Code code : codes) append(code, decomposed);
+  return decomposed;
+}
+
+std::string to_lowercase(std::string_view text) {
+  // The one letter whose lower case is two characters.
+  constexpr char32_t kDottedCapitalI = 0x130;
+  constexpr Code kDotAbove = 0x307;
+  std::string lower;
+  while (!text.empty()) {
+    const Character character = first_character(text);
+    append(utf8proc_tolower(character.code), lower);
+    if (character.code == kDottedCapitalI) append(kDotAbove, lower);
+    text.remove_prefix(character.size);
+  }
+  return lower;
+}
+
+std::size_t first_cluster_size(std::string_view text) {
+  Character previous = first_character(text);
+  std::size_t size = previous.size;
+  for (utf8proc_int32_t state = 0; size < text.size(); size += previous.size) {
+    const Character next = first_character(text.substr(size));
+    if (utf8proc_grapheme_break_stateful(previous.code, next.code, &state)) break;
+    previous = next;
+  }
+  return size;
+}
+
+std::string unmark_spaces(std::string_view text) {
+  std::string spaced;
+  for (std::size_t mark = 0; (mark = text.find(kSpaceMark)) != std::string_view::npos;) {
+    spaced.append(text.substr(0, mark)).append(" ");
+    text.remove_prefix(mark + kSpaceMark.size());
+  }
+  return spaced.append(text);
 }
 
 }  // namespace nopal::text

@@ -19,8 +19,9 @@ class WordSplitter {
   explicit WordSplitter(const TokenizerImage& image);
 
   // The text must be valid UTF-8. Words are never empty, and last only for the call.
-  void split(std::string_view text, Matcher& matcher, const OnWord& on_word) const {
-    run_step(0, text, matcher, on_word);
+  // `at_start` says that nothing, not even an added token, came before the text.
+  void split(std::string_view text, bool at_start, Matcher& matcher, const OnWord& on_word) const {
+    run_step(0, text, at_start, matcher, on_word);
   }
 
  private:
@@ -30,7 +31,7 @@ class WordSplitter {
   };
 
   // Hands each part that step `index` makes to the step after it.
-  void run_step(std::size_t index, std::string_view text, Matcher& matcher, const OnWord& on_word) const;
+  void run_step(std::size_t index, std::string_view text, bool at_start, Matcher& matcher, const OnWord& on_word) const;
 
   std::vector<Step> steps_;
 };

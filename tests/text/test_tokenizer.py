@@ -8,8 +8,9 @@ from functools import cache
 from types import SimpleNamespace
 
 import pytest
+from huggingface_hub import hf_hub_download
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, processors, trainers
-from tokenizers.pre_tokenizers import ByteLevel, Digits, Sequence, Split
+from tokenizers.pre_tokenizers import BertPreTokenizer, ByteLevel, Digits, Metaspace, Sequence, Split
 
 SAMPLES = [
     "",
@@ -117,6 +118,8 @@ def compare(driver):
         lines = result.stdout.splitlines()
         (size,), prefix, suffix, special, *ids = ([int(n) for n in line.split()] for line in lines[:4] + lines[4::2])
         oracle = Tokenizer.from_str(json.dumps(spec))
+        oracle.no_truncation()
+        oracle.no_padding()
         for text, ours in zip(texts, ids, strict=True):
             assert ours == oracle.encode(text, add_special_tokens=False).ids, ascii(text[:200])
         assert size == oracle.get_vocab_size()
@@ -191,6 +194,75 @@ def test_long_runs(compare, pipeline):
     compare(spec_of(train(pipeline)), ["x" + run + "x" for run in runs])
 
 
+@pytest.mark.parametrize(
+    "repository",
+    [
+        "sentence-transformers/all-MiniLM-L6-v2",
+        pytest.param("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", marks=pytest.mark.extended),
+        "openai/whisper-tiny",
+        "nvidia/parakeet-tdt-0.6b-v3",
+        "nvidia/parakeet-ctc-0.6b",
+    ],
+)
+def test_published_tokenizers(compare, data, repository):
+    with open(hf_hub_download(repository, "tokenizer.json"), encoding="utf-8") as file:
+        spec = json.load(file)
+    lines = (data / "wikitext2/test.txt").read_text().splitlines()[:200]
+    added = [token["content"] for token in spec["added_tokens"][-5:]]
+    result = compare(spec, ["the cats sat", "İ ﬃ ｶﾞ ##ing " + "a" * 101, *SAMPLES, *lines, *random_texts(1000, added)])
+    assert result.decoded[0].lstrip() == "the cats sat"
+
+
+MARK_SPACES = normalizers.Replace(" ", "▁")
+MARKED = {
+    "gemma": (MARK_SPACES, Split(" ", "merged_with_previous")),
+    "llama2": (normalizers.Sequence([normalizers.Prepend("▁"), MARK_SPACES]), None),
+    "mistral": (None, Metaspace(prepend_scheme="first", split=False)),
+    "folded": (
+        normalizers.Sequence([normalizers.NFD(), normalizers.StripAccents(), normalizers.Lowercase()]),
+        Sequence([Split(".", "merged_with_previous"), Metaspace(prepend_scheme="never")]),
+    ),
+}
+
+
+@pytest.mark.parametrize("pipeline", MARKED)
+@pytest.mark.parametrize("byte_fallback", [False, True])
+@pytest.mark.parametrize("model", ["BPE", "Unigram"])
+def test_sentencepiece_pipelines(compare, model, byte_fallback, pipeline):
+    tokenizer = Tokenizer(getattr(models, model)())
+    tokenizer.normalizer, tokenizer.pre_tokenizer = MARKED[pipeline]
+    tokenizer.decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()])
+    options = {"vocab_size": 700, "special_tokens": ["<unk>", *(f"<0x{byte:02X}>" for byte in range(256))]}
+    trainer = (
+        trainers.BpeTrainer(**options) if model == "BPE" else trainers.UnigramTrainer(**options, unk_token="<unk>")
+    )
+    trainer.show_progress = False
+    tokenizer.train_from_iterator(SAMPLES[:-1] * 2, trainer)
+    unknown = {"unk_token": "<unk>", "fuse_unk": True} if model == "BPE" else {}
+    spec = spec_of(tokenizer, byte_fallback=byte_fallback, **unknown)
+    del spec["added_tokens"][1:]
+    if model == "Unigram":  # Sums of these are exact, so ties do not depend on how a score is parsed.
+        spec["model"]["vocab"] = [[piece, round(score * 64) / 64] for piece, score in spec["model"]["vocab"]]
+    tokenizer = Tokenizer.from_str(json.dumps(spec))
+    tokenizer.add_tokens([ADDED[0], ADDED[7]])
+
+    texts = SAMPLES + random_texts(400, ["<s>", "x<s", "▁"])
+    result = compare(spec_of(tokenizer), texts)
+    if byte_fallback and pipeline == "gemma":
+        assert result.decoded == [text.replace("▁", " ") for text in texts]
+
+
+@pytest.mark.parametrize("lowercase", [False, True])
+def test_word_piece(compare, lowercase):
+    tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]", max_input_chars_per_word=9))
+    tokenizer.normalizer = normalizers.BertNormalizer(lowercase=lowercase)
+    tokenizer.pre_tokenizer = BertPreTokenizer()
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 2), ("[CLS]", 1))
+    trainer = trainers.WordPieceTrainer(special_tokens=["[UNK]", "[CLS]", "[SEP]"], show_progress=False)
+    tokenizer.train_from_iterator(SAMPLES + random_texts(300), trainer)
+    compare(spec_of(tokenizer), SAMPLES + random_texts(600))
+
+
 def split_on(pattern, behavior="Isolated"):
     return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False}
 
@@ -201,21 +273,23 @@ BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False}
 @pytest.mark.parametrize(
     ("path", "value", "kind", "named"),
     [
-        ("model.type", "Unigram", "unsupported", "Unigram"),
-        ("model.byte_fallback", True, "unsupported", "byte_fallback"),
+        ("model.type", "WordLevel", "unsupported", "WordLevel"),
         ("model.dropout", 0.1, "unsupported", "dropout"),
         ("model.end_of_word_suffix", "</w>", "unsupported", "end_of_word_suffix"),
         ("model.novelty", 1, "unsupported", "novelty"),
-        ("normalizer", {"type": "Sequence", "normalizers": [{"type": "Lowercase"}]}, "unsupported", "Lowercase"),
-        ("pre_tokenizer", {"type": "Metaspace"}, "unsupported", "Metaspace"),
-        ("pre_tokenizer", None, "unsupported", "without a ByteLevel"),
+        ("normalizer", {"type": "Sequence", "normalizers": [{"type": "Nmt"}]}, "unsupported", "Nmt"),
+        ("normalizer", {"type": "Precompiled", "precompiled_charsmap": "?"}, "bad", "base64"),
+        ("normalizer", {"type": "Precompiled", "precompiled_charsmap": "/wAAAAAA"}, "bad", "character map"),
+        ("pre_tokenizer", {"type": "Metaspace", "replacement": "_"}, "unsupported", "Metaspace"),
+        ("pre_tokenizer", None, "unsupported", "neither ByteLevel"),
         ("pre_tokenizer.pretokenizers", [BYTE_LEVEL, split_on("a")], "unsupported", "after ByteLevel"),
         ("pre_tokenizer.pretokenizers", [split_on("a", "Contiguous"), BYTE_LEVEL], "unsupported", "Contiguous"),
         ("pre_tokenizer.pretokenizers", [split_on(r"[\p{L}&&a]"), BYTE_LEVEL], "unsupported", "&&"),
         ("pre_tokenizer.pretokenizers", [split_on(r"\p{Han}"), BYTE_LEVEL], "unsupported", r"\p{Han}"),
         ("pre_tokenizer.pretokenizers", [split_on(r"\h"), BYTE_LEVEL], "unsupported", r"\h"),
         ("pre_tokenizer.pretokenizers", [split_on("(a"), BYTE_LEVEL], "bad", "split pattern is invalid"),
-        ("post_processor", {"type": "BertProcessing"}, "unsupported", "BertProcessing"),
+        ("post_processor", {"type": "Novelty"}, "unsupported", "Novelty"),
+        ("post_processor", {"type": "BertProcessing", "cls": ["a", 2]}, "bad", "cls"),
         ("decoder", {"type": "WordPiece"}, "unsupported", "WordPiece"),
         ("model", [], "bad", "model"),
         ("model.vocab", {"a": 0, "b": 0}, "bad", "id 0 to two tokens"),

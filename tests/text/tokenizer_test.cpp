@@ -25,6 +25,19 @@ constexpr std::string_view kJson = R"({
             "vocab": {"a": 0, "b": 1, "Ġ": 2, "ab": 3, "Ġab": 4, "ÿ": 5, "?": 6},
             "merges": ["a b", "Ġ ab"]}})";
 
+constexpr std::string_view kUnigramJson = R"({
+  "normalizer": {"type": "Sequence", "normalizers": [{"type": "Prepend", "prepend": "▁"},
+                 {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}]},
+  "added_tokens": [{"id": 0, "content": "<s>", "special": true}],
+  "model": {"type": "Unigram", "unk_id": 1, "byte_fallback": true,
+            "vocab": [["<s>", 0], ["?", 0], ["▁", -2], ["▁ab", -1], ["a", -3], ["<0x62>", 0], ["ab", -2]]}})";
+
+constexpr std::string_view kWordPieceJson = R"({
+  "normalizer": {"type": "BertNormalizer", "clean_text": true, "handle_chinese_chars": true, "lowercase": true},
+  "pre_tokenizer": {"type": "BertPreTokenizer"},
+  "model": {"type": "WordPiece", "unk_token": "?", "continuing_subword_prefix": "##", "max_input_chars_per_word": 9,
+            "vocab": {"?": 0, "ab": 1, "##ab": 2, "e": 3}}})";
+
 // A copy that ends where an unreadable page begins.
 class GuardedImage {
  public:
@@ -43,7 +56,8 @@ class GuardedImage {
 };
 
 std::vector<std::byte> image_with_pattern(const std::string& pattern) {
-  return write_tokenizer_image({.pieces = {{"a", true}}, .steps = {{format::kKeepBoth, pattern}}});
+  return write_tokenizer_image(
+      {.pieces = {{.bytes = "a", .ordinary = true, .is_byte = true}}, .steps = {{format::kKeepBoth, pattern}}});
 }
 
 TEST(Tokenizer, MapsBetweenTokensAndBytes) {
@@ -59,6 +73,18 @@ TEST(Tokenizer, MapsBetweenTokensAndBytes) {
   for (const char* absent : {"", "<s", "<s>a", "ba"}) EXPECT_EQ(tokenizer.find(absent), std::nullopt);
   for (Token token = -1; token < 20; ++token) EXPECT_EQ(tokenizer.is_special(token), token == 7);
   EXPECT_EQ(compile_tokenizer(kJson), image);
+}
+
+TEST(Tokenizer, PiecesAreWhatToShow) {
+  const std::vector<std::byte> unigram_image = compile_tokenizer(kUnigramJson);
+  const Tokenizer unigram(unigram_image);
+  EXPECT_EQ(unigram.decode(unigram.encode("ab b<s>")), " ab b<s>");
+  EXPECT_THAT(unigram.encode_plain("<s>"), ElementsAre(2, 1));
+  EXPECT_EQ(unigram.find("b"), 5);
+
+  const std::vector<std::byte> word_piece_image = compile_tokenizer(kWordPieceJson);
+  const Tokenizer word_piece(word_piece_image);
+  EXPECT_EQ(word_piece.decode(word_piece.encode("abAB  É")), " abab e");
 }
 
 TEST(Tokenizer, RefusesInvalidUtf8) {
@@ -91,8 +117,8 @@ TEST(TokenizerImage, EveryTruncationIsRefused) {
   }
 }
 
-TEST(TokenizerImage, AnyChangedByteGivesAnErrorOrTokensOfTheVocabulary) {
-  const GuardedImage image(compile_tokenizer(kJson));
+void change_every_byte(std::string_view json) {
+  const GuardedImage image(compile_tokenizer(json));
   int errors = 0;
   for (std::byte& byte : image.bytes()) {
     for (const std::byte change : {std::byte{0x01}, std::byte{0x08}, std::byte{0x80}, std::byte{0xFF}}) {
@@ -110,6 +136,24 @@ TEST(TokenizerImage, AnyChangedByteGivesAnErrorOrTokensOfTheVocabulary) {
     }
   }
   EXPECT_GT(errors, 1000);
+}
+
+TEST(TokenizerImage, AnyChangedByteGivesAnErrorOrTokensOfTheVocabulary) {
+  for (const std::string_view json : {kJson, kUnigramJson, kWordPieceJson}) change_every_byte(json);
+}
+
+TEST(TokenizerImage, MayListOnlyTheFirstSections) {
+  std::vector<std::byte> image = image_with_pattern("a");
+  image[offsetof(format::Header, section_count)] = std::byte{format::kFewestSections};
+  std::memset(&image[sizeof(format::Header) + format::kFewestSections * sizeof(format::Range)], 0xFF,
+              sizeof(format::Range));
+  EXPECT_THAT(Tokenizer(image).encode("aa"), ElementsAre(0, 0));
+}
+
+TEST(TokenizerImage, RunawayReplacementsAreStopped) {
+  const std::vector<TokenizerDescription::Rewrite> rewrites(16, {format::kReplace, "a", "aaaaaaaa"});
+  const std::vector<std::byte> image = write_tokenizer_image({.rewrites = rewrites});
+  EXPECT_THAT([&] { Tokenizer(image).encode("a"); }, fails_with("multiplies the text"));
 }
 
 TEST(TokenizerImage, RunawayPatternsAreStopped) {
