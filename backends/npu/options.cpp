@@ -14,10 +14,7 @@ constexpr std::uint32_t kLargestSize = 1 << 17;
 Options::Options(const npl_host& host, std::span<const std::string_view> vendor_keys) : host_(host) {
   for (const std::string_view key : std::span(host.option_keys, host.option_count)) {
     if (key == "token_buckets" || key == "context_buckets" || std::ranges::count(vendor_keys, key) > 0) continue;
-    std::string known;
-    for (const std::string_view vendor_key : vendor_keys) known.append(vendor_key).append(", ");
-    throw std::invalid_argument("unknown option \"" + std::string(key) + "\"; it takes " + known +
-                                "token_buckets and context_buckets");
+    throw std::invalid_argument("unknown option \"" + std::string(key) + "\"");
   }
 }
 
