@@ -1,6 +1,7 @@
 #include "host/executor.h"
 
 #include <algorithm>
+#include <map>
 
 #include "host/cross_check.h"
 #include "support/error.h"
@@ -18,9 +19,36 @@ void Executor::run(Phase phase, std::span<const Step> steps, std::span<const voi
   if (inputs.size() != program_.inputs().size() || outputs.size() != program_.outputs().size()) {
     fail(ErrorKind::kInvalidArgument, "a run needs one buffer for each input and output");
   }
+  if (!program_.watched().empty()) return run_watched(phase, steps, inputs, outputs);
+  run_unwatched(phase, steps, inputs.data(), outputs.data());
+}
+
+void Executor::run_watched(Phase phase, std::span<const Step> steps, std::span<const void* const> inputs,
+                           std::span<void* const> outputs) {
+  const auto size_of = [&](kit::Tensor tensor) {
+    std::size_t rows = 0;
+    for (const Step& step : steps) rows += tensor->rows == NPL_ROWS_TOKENS ? step.tokens : step.wanted;
+    return rows * tensor->width;
+  };
+  std::map<kit::Tensor, const void*> buffers;
+  for (std::size_t i = 0; i < inputs.size(); ++i) buffers[program_.inputs()[i]] = inputs[i];
+  for (std::size_t i = 0; i < outputs.size(); ++i) buffers[program_.outputs()[i]] = outputs[i];
+  std::vector<void*> all_outputs(outputs.begin(), outputs.end());
+  std::vector<std::vector<float>> taps;
+  for (const kit::Tensor tap : program_.taps()) {
+    buffers[tap] = all_outputs.emplace_back(taps.emplace_back(size_of(tap)).data());
+  }
+  run_unwatched(phase, steps, inputs.data(), all_outputs.data());
+  for (const kit::Op op : program_.watched()) {
+    const kit::Tensor x = op->inputs[0];
+    program_.runtime().settings().on_matmul_input(*op, {static_cast<const float*>(buffers.at(x)), size_of(x)});
+  }
+}
+
+void Executor::run_unwatched(Phase phase, std::span<const Step> steps, const void* const* inputs,
+                             void* const* outputs) {
   prepare(steps);
-  npl_run whole{sizeof whole, sequence_pointers_.data(), static_cast<std::uint32_t>(steps.size()), inputs.data(),
-                outputs.data()};
+  npl_run whole{sizeof whole, sequence_pointers_.data(), static_cast<std::uint32_t>(steps.size()), inputs, outputs};
   whole.op_seconds = op_seconds_.empty() ? nullptr : op_seconds_.data();
   for (bool done = false; !done;) {
     if (!program_.has_plan(plan_.get())) adopt_plan();

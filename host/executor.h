@@ -38,6 +38,9 @@ class Executor {
 
  private:
   void prepare(std::span<const Step> steps);
+  void run_unwatched(Phase phase, std::span<const Step> steps, const void* const* inputs, void* const* outputs);
+  void run_watched(Phase phase, std::span<const Step> steps, std::span<const void* const> inputs,
+                   std::span<void* const> outputs);
   void adopt_plan();
   void attempt(Phase phase, npl_run whole);
 

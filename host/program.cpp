@@ -12,7 +12,9 @@ Program::Program(const Runtime& runtime, kit::Graph* graph, std::span<const kit:
       ops_(ops.begin(), ops.end()),
       inputs_(kit::external_inputs(ops)),
       outputs_(std::move(outputs)),
+      own_outputs_(outputs_.size()),
       limits_(limits) {
+  if (runtime.settings().on_matmul_input) watch_matmuls();
   if (graph != nullptr) warn_about_idle_pins();
   replan(known_wrong(runtime, ops_), graph);
 }
@@ -86,6 +88,18 @@ std::shared_ptr<Plan> Program::try_plan(std::span<const Setback> setbacks, kit::
     plan->schedules[phase] = make_schedule(workload, inputs_, plan->placements[phase].backend_of_op, compiled);
   }
   return plan;
+}
+
+void Program::watch_matmuls() {
+  kit::Op before = nullptr;
+  for (const kit::Op op : ops_) {
+    const kit::Tensor x = op->inputs[0];
+    const bool continues = before != nullptr && before->kind == NPL_OP_MATMUL && before->inputs[0] == x;
+    before = op;
+    if (op->kind != NPL_OP_MATMUL || continues) continue;
+    watched_.push_back(op);
+    if (std::ranges::count(inputs_, x) + std::ranges::count(outputs_, x) == 0) outputs_.push_back(x);
+  }
 }
 
 // A pin on a part that the model lacks is for another model. One past the end of a part that it has is a mistake.

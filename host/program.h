@@ -35,7 +35,11 @@ class Program {
   const Runtime& runtime() const { return runtime_; }
   std::span<const kit::Op> ops() const { return ops_; }
   std::span<const kit::Tensor> inputs() const { return inputs_; }
-  std::span<const kit::Tensor> outputs() const { return outputs_; }
+  std::span<const kit::Tensor> outputs() const { return {outputs_.data(), own_outputs_}; }
+  // The matmuls whose inputs go to Settings::on_matmul_input. Those that are not the program's own inputs or outputs
+  // already are taps: further outputs, for which the executor has the memory.
+  std::span<const kit::Op> watched() const { return watched_; }
+  std::span<const kit::Tensor> taps() const { return std::span(outputs_).subspan(own_outputs_); }
   const npl_limits& limits() const { return limits_; }
 
   std::shared_ptr<const Plan> plan() const;
@@ -54,12 +58,15 @@ class Program {
           const npl_limits& limits);
   void replan(std::vector<Setback> setbacks, kit::Graph* graph) const;
   std::shared_ptr<Plan> try_plan(std::span<const Setback> setbacks, kit::Graph* graph, Spans& compiled) const;
+  void watch_matmuls();
   void warn_about_idle_pins() const;
 
   const Runtime& runtime_;
   std::vector<kit::Op> ops_;
   std::vector<kit::Tensor> inputs_;
   std::vector<kit::Tensor> outputs_;
+  std::size_t own_outputs_;
+  std::vector<kit::Op> watched_;
   npl_limits limits_;
   mutable std::mutex mutex_;
   mutable std::shared_ptr<const Plan> plan_;

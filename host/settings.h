@@ -66,6 +66,9 @@ struct Settings {
   std::chrono::milliseconds probe_timeout{10'000};
   Path trace;  // if set, a timeline is written there
 
+  // For calibration: after each run, sees the rows that each run of matmuls with one input was given.
+  std::function<void(const npl_op& first_matmul, std::span<const float> rows)> on_matmul_input;
+
   // Where the configuration set a key, such as "placement.deny" -> "nopal.toml:7".
   std::map<std::string, std::string> origins;
 };

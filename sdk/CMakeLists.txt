@@ -1,7 +1,7 @@
 add_library(nopal SHARED boundary.cpp figures.cpp measuring.cpp model.cpp runtime.cpp session.cpp settings.cpp store.cpp)
 add_library(nopal::nopal ALIAS nopal)
 target_include_directories(nopal PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(nopal PRIVATE nopal_hub nopal_language)
+target_link_libraries(nopal PRIVATE nopal_hub nopal_language nopal_speech)
 if(NOPAL_WITH_CONVERSION)
   target_sources(nopal PRIVATE conversion.cpp)
   target_link_libraries(nopal PRIVATE nopal_convert)

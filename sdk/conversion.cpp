@@ -1,5 +1,4 @@
 #include "models/convert/convert.h"
-#include "models/language/family.h"
 #include "sdk/boundary.h"
 #include "sdk/figures.h"
 #include "sdk/store.h"
@@ -9,7 +8,7 @@ namespace {
 
 convert::Options read_options(const Request& request) {
   convert::Options options;
-  options.bits = request->number("bits", 1, convert::kHalfPrecisionBits, options.bits);
+  if (request->find("bits") != nullptr) options.bits = request->number("bits", 1, convert::kHalfPrecisionBits);
   if (options.bits > 8 && options.bits != convert::kHalfPrecisionBits) request->reject("bits", "from 1 to 8, or 16");
   const std::string target = request->string("target", "cpu");
   if (target != "cpu" && target != "npu") request->reject("target", "cpu or npu");
@@ -46,9 +45,10 @@ void convert_on_cpu(const Runtime& runtime, const Path& source, const std::strin
 }  // namespace
 
 hub::Importer make_importer(const Runtime& runtime, Reporter& reporter) {
-  return {.check_config = [](const Json& config) { language::read_family(config); },
-          .convert = [&](const Path& source, const std::string& name,
-                         const Path& output) { convert_on_cpu(runtime, source, name, output, {}, reporter); }};
+  return {.check_config = convert::check_config,
+          .convert = [&](const Path& source, const std::string& name, const Path& output) {
+            convert_on_cpu(runtime, source, name, output, {}, reporter);
+          }};
 }
 
 }  // namespace nopal::sdk

@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "host/measure.h"
 #include "models/language/prompt.h"
+#include "models/speech/model.h"
 #include "sdk/boundary.h"
 #include "sdk/figures.h"
 #include "sdk/store.h"
@@ -13,10 +15,12 @@ namespace {
 void warn_if_ruined(const cact::Reader& reader, Events& events) {
   const Json* quality = JsonFields(reader.metadata(), reader.name()).find("quality");
   if (quality == nullptr) return;
-  const double kl = JsonFields(*quality, "the quality of " + reader.name()).number("kl", -HUGE_VAL, HUGE_VAL, 0);
-  if (kl <= cact::kRuinousKl) return;
-  events.warn(fmt::format("conversion ruined {} (KL {:.2f}), so expect nonsense; convert it again with more bits",
-                          reader.name(), kl));
+  const JsonFields fields(*quality, "the quality of " + reader.name());
+  const double kl = fields.number("kl", -HUGE_VAL, HUGE_VAL, 0), cosine = fields.number("cosine", -2, 2, 1);
+  if (kl <= cact::kRuinousKl && cosine >= cact::kRuinousCosine) return;
+  events.warn(fmt::format("conversion ruined {} ({}), so expect nonsense; convert it again with more bits",
+                          reader.name(),
+                          kl > cact::kRuinousKl ? fmt::format("KL {:.2f}", kl) : fmt::format("cosine {:.2f}", cosine)));
 }
 
 Json describe_tensors(const cact::Reader& reader) {
@@ -32,10 +36,27 @@ Json describe_tensors(const cact::Reader& reader) {
   return tensors;
 }
 
-Json describe(const host::Placement& placement) {
+std::vector<const host::Program*> programs_of(Model& model) {
+  if (model.has(speech::kComponent)) return model.placed<speech::Model>().family().programs();
+  return {&model.placed().program()};
+}
+
+void measure(Model& model, Call& call) {
+  const host::Runtime& host = model.runtime().host;
+  if (model.has(language::kComponent)) return language::Model::measure(host, model.file(), model.context(), call);
+  for (const host::Program* program : programs_of(model)) {
+    host::measure(host, program->ops(), program->outputs(), program->limits(), call);
+  }
+  call.warn("the times are kept, and will place this model from its next start on");
+}
+
+Json describe(std::span<const host::Program* const> programs, host::Phase phase) {
   Json layers = Json::array();
-  for (const host::LayerChoice& choice : placement.layers) {
-    layers.push_back({{"layer", choice.layer}, {"backend", choice.backend->name()}, {"reason", choice.reason}});
+  for (const host::Program* program : programs) {
+    for (const host::LayerChoice& choice : program->placement(phase).layers) {
+      if (phase == host::Phase::kDecode && host::Layer{choice.layer}.is_encoder()) continue;
+      layers.push_back({{"layer", choice.layer}, {"backend", choice.backend->name()}, {"reason", choice.reason}});
+    }
   }
   return layers;
 }
@@ -45,7 +66,7 @@ Json describe(const host::Placement& placement) {
 Model::Model(std::shared_ptr<Runtime> runtime, const Path& path, std::uint32_t context) : runtime_(std::move(runtime)) {
   const Stopwatch time;
   reader_ = cact::open_verified(path, runtime_->stamps());
-  if (context != 0 || cact::Component::is_in(*reader_, language::kComponent)) {
+  if (context != 0 || has(language::kComponent)) {
     const std::uint32_t longest = file_.emplace(reader_).family().context;
     if (context > longest) {
       fail(ErrorKind::kInvalidArgument, "a context of {} tokens is more than this model's {}", context, longest);
@@ -54,6 +75,13 @@ Model::Model(std::shared_ptr<Runtime> runtime, const Path& path, std::uint32_t c
   }
   load_seconds_ = time.seconds();
   warn_if_ruined(*reader_, runtime_->events);
+}
+
+std::string Model::kind() const {
+  if (has(language::kComponent)) return language::kComponent;
+  const Json& components = reader_->metadata().at("components");
+  if (components.empty()) fail(ErrorKind::kBadFile, "{} holds no model", reader_->name());
+  return components.begin().key();
 }
 
 const language::ModelFile& Model::file() const {
@@ -92,12 +120,14 @@ nopal_status nopal_inspect(nopal_model* model, const char* request, nopal_result
   return respond(result, [&] {
     const auto self = share(model);
     require_empty(request, "the request");
-    const language::ModelFile& file = self->file();
-    Json description = describe_file(file.reader());
-    description["context"] = file.family().context;
-    description["vocabulary"] = file.family().vocabulary;
-    description["chat_template"] = file.reader().find(language::kTemplateBlob) != nullptr;
-    description["tensors"] = describe_tensors(file.reader());
+    Json description = describe_file(self->reader());
+    description["kind"] = self->kind();
+    if (self->has(language::kComponent)) {
+      description["context"] = self->file().family().context;
+      description["vocabulary"] = self->file().family().vocabulary;
+      description["chat_template"] = self->reader().find(language::kTemplateBlob) != nullptr;
+    }
+    description["tensors"] = describe_tensors(self->reader());
     return description;
   });
 }
@@ -107,18 +137,19 @@ nopal_status nopal_plan(nopal_model* model, const char* request, nopal_result** 
     const auto self = share(model);
     Call call(self->runtime());
     if (Request(request, "the request", {"measure"})->boolean("measure", false)) {
-      language::Model::measure(self->runtime().host, self->file(), self->context(), call);
+      measure(*self, call);
     }
-    const host::Program& program = self->placed().program();
-    return Json{{"prefill", describe(program.placement(host::Phase::kPrefill))},
-                {"decode", describe(program.placement(host::Phase::kDecode))}};
+    const std::vector<const host::Program*> programs = programs_of(*self);
+    return Json{{"prefill", describe(programs, host::Phase::kPrefill)},
+                {"decode", describe(programs, host::Phase::kDecode)}};
   });
 }
 
 nopal_status nopal_tokenize(nopal_model* model, const char* request, nopal_result** result) {
   return respond(result, [&] {
     const auto self = share(model);
-    return Json{{"ids", self->file().tokenizer().encode(Request(request, "the request", {"text"})->string("text"))}};
+    const text::Tokenizer tokenizer(cact::Component(self->reader(), self->kind()).blob("tokenizer"));
+    return Json{{"ids", tokenizer.encode(Request(request, "the request", {"text"})->string("text"))}};
   });
 }
 

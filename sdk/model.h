@@ -19,6 +19,9 @@ class Model {
 
   Runtime& runtime() const { return *runtime_; }
   const cact::Reader& reader() const { return *reader_; }
+  bool has(const char* component) const { return cact::Component::is_in(*reader_, component); }
+  // The name of its main component.
+  std::string kind() const;
 
   // Its language model. These fail if it has none.
   const language::ModelFile& file() const;

@@ -16,6 +16,8 @@ constexpr std::size_t kAlignment = 64;
 constexpr std::uint32_t kNoTensor = 0xffffffff;
 // A model whose stored quality is worse than this is ruined: written only if forced, and opened with a warning.
 constexpr double kRuinousKl = 1;
+// Likewise for a model whose outputs are compared by cosine.
+constexpr double kRuinousCosine = 0.9;
 
 struct Header {
   std::array<char, 8> magic;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -46,5 +47,8 @@ class Codebook {
   double unit_ = 0;
   double error_ = 0;
 };
+
+// Those that a model of these mean bits may use, narrowest first.
+std::vector<std::shared_ptr<const Codebook>> allowed_codebooks(double bits, Target target);
 
 }  // namespace nopal::convert

@@ -4,12 +4,12 @@
 
 namespace nopal::convert {
 
-void RoundedModel::replace(std::unique_ptr<cact::OwnedTensor> matrix) {
+void RoundedFile::replace(std::unique_ptr<cact::OwnedTensor> matrix) {
   const std::string name = matrix->weight.name;
   matrices_[name] = std::move(matrix);
 }
 
-cact::OwnedTensor* RoundedModel::rounded(const std::string& name) const {
+cact::OwnedTensor* RoundedFile::rounded(const std::string& name) const {
   const auto found = matrices_.find(name);
   return found == matrices_.end() ? nullptr : found->second.get();
 }
@@ -22,9 +22,9 @@ language::Network RoundedModel::network() const {
   return {source_.family(), lookup, NPL_I8};
 }
 
-void RoundedModel::write(File& file, const Json& metadata) const {
+void RoundedFile::write(File& file, const Json& metadata) const {
   cact::Writer writer(file);
-  for (const cact::Tensor& tensor : source_.reader().tensors()) {
+  for (const cact::Tensor& tensor : half_.tensors()) {
     const cact::Tensor* replacement = rounded(tensor.weight.name);
     writer.add(replacement != nullptr ? *replacement : tensor);
   }

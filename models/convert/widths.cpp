@@ -8,13 +8,6 @@
 namespace nopal::convert {
 namespace {
 
-// An NPU keeps 4 or 8 bits in memory whatever the file holds, so other widths help only below 4.
-std::vector<unsigned> allowed_widths(const Options& options) {
-  if (options.bits >= 8) return {8};
-  if (options.target == Target::kCpu) return {1, 2, 3, 4, 5, 6, 8};
-  return options.bits >= 4 ? std::vector{4U, 8U} : std::vector{1U, 2U, 3U, 4U};
-}
-
 std::uint64_t rotation_bytes(const language::ModelFile& source) {
   const language::Network network(source.family(), source.lookup(), NPL_F16);
   std::map<std::string, std::uint64_t> widths;
@@ -35,9 +28,8 @@ std::uint64_t rotation_bytes(const language::ModelFile& source) {
 
 Codebooks choose_codebooks(const language::ModelFile& source, const Sensitivities& sensitivities,
                            const Options& options) {
-  std::vector<std::shared_ptr<const Codebook>> codebooks;
-  for (const unsigned bits : allowed_widths(options))
-    codebooks.push_back(std::make_shared<Codebook>(bits, options.target));
+  const double bits = options.bits.value_or(kDefaultBits);
+  const auto codebooks = allowed_codebooks(bits, options.target);
 
   double parameters = 0, fixed_bytes = static_cast<double>(rotation_bytes(source));
   std::vector<std::string> names;
@@ -58,7 +50,7 @@ Codebooks choose_codebooks(const language::ModelFile& source, const Sensitivitie
     }
   }
 
-  const double budget = std::max(0.0, options.bits * parameters / 8 - fixed_bytes);
+  const double budget = std::max(0.0, bits * parameters / 8 - fixed_bytes);
   const std::vector<std::size_t> chosen = allocate(items, static_cast<std::uint64_t>(budget));
   Codebooks result;
   for (std::size_t i = 0; i < names.size(); ++i) result[names[i]] = codebooks[chosen[i]];

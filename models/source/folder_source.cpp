@@ -39,6 +39,11 @@ class FolderSource final : public Source {
   const Json& config() const override { return config_; }
   const Json& generation_config() const override { return generation_config_; }
 
+  Json side_file(const std::string& name) const override {
+    const Path path = folder_ / name;
+    return is_present(path) ? parse_json(read_text(path), path.string()) : Json();
+  }
+
   std::string tokenizer_json() const override {
     if (is_present(folder_ / "tokenizer.json")) return read_text(folder_ / "tokenizer.json");
     fail(ErrorKind::kNotFound,

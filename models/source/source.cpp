@@ -4,8 +4,11 @@
 
 #include "models/source/folder_source.h"
 #include "models/source/gguf_source.h"
+#include "support/json.h"
 
 namespace nopal::source {
+
+Json Source::side_file(const std::string& /*name*/) const { return nullptr; }
 
 const TensorInfo* Source::find_tensor(std::string_view name) const {
   const auto found = std::ranges::lower_bound(tensors(), name, {}, &TensorInfo::name);

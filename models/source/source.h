@@ -36,6 +36,8 @@ class Source {
   virtual const Json& config() const = 0;
   // As generation_config.json; an empty object if there is none.
   virtual const Json& generation_config() const = 0;
+  // Another JSON file of the model, such as preprocessor_config.json; null if there is none.
+  virtual Json side_file(const std::string& name) const;
   // The text of tokenizer.json, since a vocabulary is too large for a Json.
   virtual std::string tokenizer_json() const = 0;
   // Empty if there is none.

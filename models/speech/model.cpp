@@ -1,13 +1,19 @@
 #include "models/speech/model.h"
 
-#include "models/cact/component.h"
+#include "models/speech/whisper/whisper.h"
 #include "support/json.h"
 
 namespace nopal::speech {
 
-Model::Model(const host::Runtime& /*runtime*/, const cact::Reader& reader) {
+Model::Model(const host::Runtime& runtime, const cact::Reader& reader) {
   const cact::Component component(reader, kComponent);
-  fail(ErrorKind::kUnsupported, "{} is of an unknown family", component.file_name());
+  const std::string family = JsonFields(reader.metadata(), reader.name()).string("family");
+  try {
+    if (family == "whisper") family_ = std::make_unique<whisper::Whisper>(runtime, component);
+  } catch (const kit::ShapeError& error) {
+    fail(ErrorKind::kBadFile, "the model's tensors do not fit together: {}", error.what());
+  }
+  if (!family_) fail(ErrorKind::kUnsupported, "{} is of the unknown family \"{:.80}\"", reader.name(), family);
 }
 
 }  // namespace nopal::speech

@@ -146,4 +146,4 @@ def test_only_downloads_need_libcurl(store):
     for name in ("libcurl.so.4", "libcurl-gnutls.so.4", "libcrypto.so.3"):
         (store.folder / name).touch()
     assert store.run("resolve", MODEL, LD_LIBRARY_PATH=store.folder) == kept
-    assert "downloads need libcurl" in store.error("resolve", "owner/other", LD_LIBRARY_PATH=store.folder)
+    assert "this needs libcurl" in store.error("resolve", "owner/other", LD_LIBRARY_PATH=store.folder)

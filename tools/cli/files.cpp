@@ -7,6 +7,7 @@
 namespace nopal::cli {
 namespace {
 
+// By KL divergence, or another loss on its scale.
 const char* verdict(double kl) {
   if (kl < 0.02) return "nearly the same as the source";
   if (kl < 0.1) return "close to the source";
@@ -15,6 +16,10 @@ const char* verdict(double kl) {
 }
 
 std::string describe_quality(const Json& quality) {
+  if (const Json cosine = quality.value("cosine", Json()); cosine.is_number()) {
+    return fmt::format("{}: their outputs have a cosine of {:.4f}", verdict(10 * (1 - cosine.get<double>())),
+                       cosine.get<double>());
+  }
   const Json kl = quality.value("kl", Json()), top1 = quality.value("top1", Json());
   if (!kl.is_number() || !top1.is_number()) return "not measured, since the weights keep half precision";
   return fmt::format("{}: it picks the same next token {:.1f}% of the time (KL {:.4f})", verdict(kl),
@@ -24,6 +29,13 @@ std::string describe_quality(const Json& quality) {
 std::string describe_size(const Json& file) {
   return fmt::format("{}, of which {} is weights, at {:.2f} bits each", format_bytes(file["bytes"]),
                      format_bytes(file["weight_bytes"]), file["bits"].get<double>());
+}
+
+std::string describe_use(const Json& file) {
+  if (file["kind"] != "language") return "for " + file["kind"].get<std::string>();
+  return fmt::format("for {}, with a context of {} and a vocabulary of {}",
+                     file["chat_template"] == true ? "chat" : "plain text", file["context"].get<int>(),
+                     file["vocabulary"].get<int>());
 }
 
 std::string describe_types(const Json& tensors) {
@@ -74,10 +86,7 @@ void inspect(Invocation& invocation) {
         {"Source", file["source"]},
         {"Licence", file["license"].is_null() ? "unknown" : file["license"].get<std::string>()},
         {"Model", fmt::format("{}, {:.1f} million parameters, {}", file["family"].get<std::string>(),
-                              file["parameters"].get<double>() / 1e6,
-                              file["chat_template"] == true ? "for chat" : "for plain text")},
-        {"Tokens",
-         fmt::format("a context of {}, a vocabulary of {}", file["context"].get<int>(), file["vocabulary"].get<int>())},
+                              file["parameters"].get<double>() / 1e6, describe_use(file))},
         {"Size", describe_size(file)},
         {"Quality", describe_quality(file["quality"])},
         {"Tensors", describe_types(file["tensors"])},
@@ -101,7 +110,8 @@ Command convert_command() {
           {{"SOURCE", Flag::kText, "", "A GGUF file, a folder in Hugging Face's layout, or a hub id"},
            required({"-o,--output", Flag::kText, "FILE", "The file to write"}),
            {"--bits", Flag::kNumber, "B", "Mean bits a weight: 1 to 8, fractions too, or 16 for half precision", 1, 16},
-           {"--calibration", Flag::kText, "PATH", "A text file or a folder of them (default: the model's own text)"},
+           {"--calibration", Flag::kText, "PATH",
+            "A file or a folder of the model's input (a language model writes its own)"},
            {"--target", Flag::kText, "cpu|npu", "npu uses uniform levels, which NPUs keep at 4 bits"},
            {"--lora", Flag::kText, "DIR", "Merge this PEFT adapter"},
            {"--force", Flag::kSwitch, "", "Keep the result even if conversion ruins the model"}},

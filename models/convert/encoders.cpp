@@ -1,0 +1,14 @@
+#include "models/convert/encoder.h"
+#include "models/speech/whisper/recipe.h"
+#include "support/json.h"
+
+namespace nopal::convert {
+
+std::unique_ptr<Encoder> find_encoder(const Json& config) {
+  const JsonFields fields(config, "the model's configuration");
+  const std::string type = fields.string("model_type");
+  if (type == "whisper") return speech::whisper::read_recipe(fields);
+  return nullptr;
+}
+
+}  // namespace nopal::convert

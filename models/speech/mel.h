@@ -1,0 +1,33 @@
+// The power of short frames of audio in bands of Slaney's mel scale.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "host/thread_team.h"
+
+namespace nopal::speech {
+
+// Safe to share between threads.
+class MelSpectrum {
+ public:
+  // A frame is as long as `window`, a multiple of 4.
+  MelSpectrum(std::vector<float> window, std::size_t bands);
+
+  // A row of bands for each frame that fits `samples`, from its start on and `hop` apart.
+  std::vector<float> measure(host::ThreadTeam& team, std::span<const float> samples, std::size_t hop) const;
+
+ private:
+  struct Band {
+    std::size_t first_bin = 0;
+    std::vector<float> weights;
+  };
+
+  std::vector<float> window_;
+  std::vector<Band> bands_;
+};
+
+// 1 - cos over `period` samples, halved. A symmetric window's period is its size less one.
+std::vector<float> hann_window(std::size_t size, std::size_t period);
+
+}  // namespace nopal::speech

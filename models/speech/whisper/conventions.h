@@ -1,0 +1,33 @@
+// What generation_config.json and the tokenizer say about a Whisper model's special tokens and heads.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/speech/whisper/graphs.h"
+#include "models/text/tokenizer.h"
+
+namespace nopal::speech::whisper {
+
+using text::Token;
+using Tokens = std::span<const Token>;
+
+struct Conventions {
+  Conventions(const Shape& shape, const JsonFields& generation, const text::Tokenizer& tokenizer);
+
+  Token end;  // the tokens before it are text, and those after it are not
+  Token start;
+  Token earlier_text;
+  Token no_timestamps;
+  Token no_speech;
+  Token transcribe;
+  Token translate;
+  std::map<std::string, Token> languages;  // none in a model of English alone
+  std::vector<Token> suppressed;
+  std::vector<Token> suppressed_first;
+  Heads aligned;  // those whose attention follows the audio
+};
+
+}  // namespace nopal::speech::whisper

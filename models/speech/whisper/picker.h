@@ -1,0 +1,35 @@
+// Chooses one hypothesis's tokens, and decides when it is over.
+#pragma once
+
+#include "models/speech/whisper/search.h"
+#include "models/text/sampler.h"
+
+namespace nopal::speech::whisper {
+
+float log_probability(std::span<const float> logits, Token token);
+
+// If the tokens end in a circle, how many come before its first repeat; otherwise all.
+std::size_t length_before_repeats(Tokens tokens);
+
+class Picker {
+ public:
+  // Both must outlive it. The hypothesis may grow to `most` tokens.
+  Picker(const Conventions& conventions, Hypothesis& hypothesis, float temperature, std::size_t most);
+
+  // Overwrites the logits.
+  void pick(std::span<float> logits, bool may_end);
+  // Until then, the hypothesis's last token is the next to be read.
+  bool is_done() const { return is_done_; }
+
+ private:
+  const Conventions& conventions_;
+  Hypothesis& hypothesis_;
+  text::Sampler sampler_;
+  std::vector<float> scratch_;
+  std::size_t given_;
+  std::size_t most_;
+  double picks_ = 0;
+  bool is_done_ = false;
+};
+
+}  // namespace nopal::speech::whisper

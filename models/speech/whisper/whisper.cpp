@@ -1,0 +1,68 @@
+#include "models/speech/whisper/whisper.h"
+
+#include "models/speech/whisper/listener.h"
+#include "models/speech/whisper/transcriber.h"
+#include "support/json.h"
+
+namespace nopal::speech::whisper {
+namespace {
+
+constexpr std::uint32_t kStepTokens = 24;
+// The memory is made a part at a time, which keeps its scratch in the cache.
+constexpr std::uint32_t kMemoryStepFrames = 120;
+
+JsonFields section(const cact::Component& component, const char* key) {
+  return {JsonFields(component.settings(), component.file_name()).at(key), component.file_name()};
+}
+
+class WhisperRecognizer : public Recognizer {
+ public:
+  WhisperRecognizer(const Whisper& model, const Options& options)
+      : search_(model, options), listener_(search_), word_times_(options.word_times) {}
+
+  std::size_t batch() const override { return kLanes; }
+
+  std::vector<std::vector<Segment>> transcribe(std::span<const Samples> pieces, Reporter& reporter) override {
+    std::vector<std::vector<Segment>> results;
+    for (std::size_t first = 0; first < pieces.size(); first += kLanes) {
+      const auto some = pieces.subspan(first, std::min<std::size_t>(kLanes, pieces.size() - first));
+      for (const auto& words : transcribe_pieces(search_, some, reporter)) {
+        results.push_back(make_segments(words, word_times_));
+      }
+    }
+    return results;
+  }
+
+  Captions listen(Samples fresh, bool is_end, Reporter& reporter) override {
+    return listener_.listen(fresh, is_end, reporter);
+  }
+
+  std::string language() const override { return search_.language(); }
+  std::vector<const host::Backend*> backends() const override { return search_.engine().backends(); }
+
+ private:
+  Search search_;
+  Listener listener_;
+  bool word_times_;
+};
+
+}  // namespace
+
+Whisper::Whisper(const host::Runtime& runtime, const cact::Component& component)
+    : shape(section(component, "config")),
+      tokenizer(component.blob("tokenizer")),
+      conventions(shape, section(component, "generation"), tokenizer),
+      spectrogram(shape),
+      encoder(shape, component.lookup(), component.cache_type()),
+      memory(memory_graph(shape, component.lookup(), component.cache_type())),
+      decoder(shape, component.lookup(), component.cache_type(), conventions.aligned),
+      encode(runtime, encoder.graph, {encoder.output}, kit::make_limits(kFrames, 1, 1, kFrames)),
+      // These two share states, whose type therefore cannot be left to either's backends.
+      memorize(runtime, memory.ops(), {}, kit::make_limits(kMemoryStepFrames, 1, 1, kFrames)),
+      decode(runtime, decoder.graph.ops(), decoder.outputs, kit::make_limits(kStepTokens, kLanes, kLanes, kFrames)) {}
+
+std::unique_ptr<Recognizer> Whisper::start(const Options& options) const {
+  return std::make_unique<WhisperRecognizer>(*this, options);
+}
+
+}  // namespace nopal::speech::whisper

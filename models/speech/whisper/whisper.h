@@ -1,0 +1,35 @@
+// A Whisper model placed on backends.
+#pragma once
+
+#include "host/program.h"
+#include "models/cact/component.h"
+#include "models/speech/whisper/conventions.h"
+#include "models/speech/whisper/spectrogram.h"
+
+namespace nopal::speech::whisper {
+
+// Pieces that are decoded together, so that the weights are read once for all. Each holds its own memory of the audio.
+constexpr std::uint32_t kLanes = 3;
+
+class Whisper : public Family {
+ public:
+  // The runtime and the component's file must outlive it.
+  Whisper(const host::Runtime& runtime, const cact::Component& component);
+
+  std::unique_ptr<Recognizer> start(const Options& options) const override;
+  std::vector<const host::Program*> programs() const override { return {&encode, &memorize, &decode}; }
+
+  const Shape shape;
+  const text::Tokenizer tokenizer;
+  const Conventions conventions;
+  const Spectrogram spectrogram;
+
+  EncoderGraph encoder;
+  const cact::Builder memory;
+  const DecoderGraph decoder;
+  const host::Program encode;
+  const host::Program memorize;
+  const host::Program decode;
+};
+
+}  // namespace nopal::speech::whisper

@@ -1,0 +1,1 @@
+nopal_test_driver(whisper_driver SOURCES whisper_driver.cpp LINKS nopal_whisper)

@@ -1,0 +1,36 @@
+// whisper_driver PLUGINS MODEL SAMPLES OUTPUT [TOKEN...]
+// Hears a file of floats, and writes the encoder's output and then the logits after each token, as floats.
+#include <fstream>
+#include <iostream>
+
+#include "models/speech/whisper/engine.h"
+
+using namespace nopal;
+
+int main(int argc, char** argv) try {
+  host::Settings settings;
+  settings.threads = 1;
+  settings.plugin_dirs = {argv[1]};
+  const host::Runtime runtime(std::move(settings), [](std::string_view) {});
+  const cact::Reader reader(File::open(argv[2]));
+  const speech::whisper::Whisper model(runtime, {reader, speech::kComponent});
+  speech::whisper::Engine engine(model);
+
+  const std::string bytes = read_file(argv[3]);
+  engine.hear(0, {reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)});
+  std::ofstream output(argv[4], std::ios::binary);
+  const auto write = [&](std::span<const float> values) {
+    output.write(reinterpret_cast<const char*>(values.data()), static_cast<std::streamsize>(values.size_bytes()));
+  };
+  write(engine.encoded());
+  for (int i = 5; i < argc; ++i) {
+    const text::Token token = std::stoi(argv[i]);
+    const std::size_t lane = 0;
+    i == 5 ? engine.read(lane, {}, {&token, 1}) : engine.advance({&lane, 1}, {&token, 1});
+    write(engine.logits(0));
+  }
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
