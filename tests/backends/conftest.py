@@ -1,29 +1,9 @@
-"""The conformance suite, run natively or under an emulator, and the Arm build that it needs."""
+"""The conformance suite, run natively or under an emulator."""
 
 import json
-import os
-import platform
-import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
-
-
-@pytest.fixture(scope="session")
-def tool():
-    """Finds a program that a contributor may lack, but CI must have."""
-
-    def find(name):
-        if path := shutil.which(name):
-            return path
-        if os.environ.get("CI"):
-            pytest.fail(f"{name} must be installed in CI")
-        pytest.skip(f"{name} is not installed")
-
-    return find
 
 
 @pytest.fixture(scope="session")
@@ -35,17 +15,3 @@ def check():
         return json.loads(process.stdout)
 
     return run
-
-
-@pytest.fixture(scope="session")
-def arm_build(build, tool):
-    if platform.machine() == "aarch64":
-        return build
-    tool("aarch64-linux-gnu-g++")
-    folder = build / "aarch64"
-    options = ["--toolchain", ROOT / "cmake/aarch64-linux-gnu.cmake", "-DNOPAL_BUILD_RUNTIME=OFF"]
-    if shutil.which("ccache"):
-        options.append("-DCMAKE_CXX_COMPILER_LAUNCHER=ccache")
-    subprocess.run(["cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", *options], check=True)
-    subprocess.run(["cmake", "--build", folder], check=True)
-    return folder
