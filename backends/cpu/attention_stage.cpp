@@ -115,7 +115,7 @@ class Attention {
     const npl_sequence* sequence = nullptr;
     const auto flush = [&] {
       if (count == 0) return;
-      const bool cold = chunk == 0 && context_.rows.size() <= kFewRows;
+      const bool cold = chunk == 0 && sequence->tokens <= kFewRows;
       context_.kernels.attend(
           {&state_, sequence->states[state_.id], queries.head, start, options_.scale, cold, biases_ / 2, tapped_},
           batch, count);

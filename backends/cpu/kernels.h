@@ -12,8 +12,11 @@ namespace nopal::cpu {
 // is the same whether threads share out the queries, as in prefill, or the positions, as in decode.
 constexpr std::size_t kChunkPositions = 256;
 constexpr std::size_t kMaxHeadWidth = 512;
-// The most queries that one call attends for.
+// The most queries that one call of `attend` takes, and one of `attend_block`.
 constexpr std::size_t kMaxQueries = 4;
+constexpr std::size_t kMaxBlockQueries = 128;
+// Of attention. Small enough to split into two signed bytes, and for 512 products with int8 to fit 32 bits.
+constexpr float kLargestOperand = 32000;
 // Rounded rows are padded with zeros to this, and their number is padded to kRoundedRowGroup.
 constexpr std::size_t kRoundedAlignment = 64;
 constexpr std::size_t kRoundedRowGroup = 16;
@@ -79,6 +82,19 @@ struct Chunk {
   std::size_t tapped;
 };
 
+// Consecutive rows of one head, which all see the first `positions` of an int8 state.
+struct QueryBlock {
+  const npl_state* state;
+  const npl_state_memory* memory;
+  std::size_t head;  // of the state
+  std::size_t positions;
+  float scale;
+  const float* queries;
+  float* y;
+  std::size_t stride;  // of both, in floats
+  std::size_t count;
+};
+
 struct Kernels {
   const char* name;
 
@@ -100,6 +116,8 @@ struct Kernels {
   void (*store_kv)(const npl_state& state, const npl_state_memory& memory, std::size_t position, const float* keys,
                    const float* values);
   void (*attend)(const Chunk& chunk, const Query* queries, std::size_t count);
+  // `workspace` holds a chunk's keys and values and a block's queries, in 16 bits, and is aligned to 64 bytes.
+  void (*attend_block)(const QueryBlock& block, void* workspace);
   // Folds a later chunk's share into the running one.
   void (*merge)(PartialSoftmax& softmax, float* sum, const PartialSoftmax& later, const float* later_sum,
                 std::size_t width);

@@ -28,7 +28,7 @@ void run_matmuls(const Context& context) {
 
   // Captured by value, so that another core fetches one line of this stack and not a chain of them.
   const auto multiply = [&kernels = context.kernels, &plan = context.plan, &run = context.run, steps = context.steps,
-                         tokens, per_task](std::size_t task, std::size_t thread) {
+                         first_row = context.first_row, tokens, per_task](std::size_t task, std::size_t thread) {
     // The stage's panels are numbered through all its matrices.
     const std::size_t first = task * per_task, last = first + per_task;
     std::size_t start = 0;
@@ -37,8 +37,13 @@ void run_matmuls(const Context& context) {
       if (first < end && last > start) {
         const npl_op& op = *step.op;
         const float* bias = op.weight_count > 1 ? kit::floats(op.weights[1]) : nullptr;
-        const Product product{op.weights[0],     &step.levels,   bias,  step.a.at(run),
-                              step.a.row_stride, step.y.at(run), tokens};
+        const Product product{op.weights[0],
+                              &step.levels,
+                              bias,
+                              step.a.in_block(run, first_row, 0, thread),
+                              step.a.row_stride,
+                              step.y.in_block(run, first_row, 0, thread),
+                              tokens};
         kernels.multiply(product, std::max(first, start) - start, std::min(last, end) - start,
                          plan.workspace.at(run, 0, thread));
       }

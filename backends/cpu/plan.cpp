@@ -11,6 +11,8 @@
 namespace nopal::cpu {
 namespace {
 
+static_assert(kBlockRows % kRoundedRowGroup == 0);
+
 constexpr std::size_t kNone = static_cast<std::size_t>(-1);
 
 bool is_convolution(const npl_op& op) { return op.kind == NPL_OP_CAUSAL_CONV || op.kind == NPL_OP_CENTERED_CONV; }
@@ -25,7 +27,8 @@ struct Buffer {
 
 class Planner {
  public:
-  Planner(const npl_span& span, std::size_t threads, Plan& plan) : span_(span), threads_(threads), plan_(plan) {}
+  Planner(const npl_span& span, const npl_limits& limits, std::size_t threads, bool with_blocks, Plan& plan)
+      : span_(span), limits_(limits), threads_(threads), with_blocks_(with_blocks), plan_(plan) {}
 
   void add(std::uint32_t index) {
     const npl_op& op = *span_.ops[index];
@@ -40,7 +43,7 @@ class Planner {
         uses[0] = rounded(index, uses[0]);
       }
     } else if (kit::is_attention(op)) {
-      stage = Stage::kAttention;
+      stage = is_encoder_attention(op) ? Stage::kEncoderAttention : Stage::kAttention;
     } else if (op.kind == NPL_OP_ROPE) {
       uses[1] = turns(index);
     }
@@ -49,36 +52,8 @@ class Planner {
   }
 
   void place() {
-    kit::ArenaPlan arena;
-    const auto scratch = [&](std::size_t bytes, std::size_t copies, std::size_t first, std::size_t last) {
-      const std::size_t stride = kit::round_up(bytes, kit::kLineBytes);
-      return Operand{{kit::Binding::kScratch, arena.place(stride * copies, first, last)}, 0, stride};
-    };
-    for (Operand& list : plan_.row_lists) list = scratch(span_.limits->tokens * sizeof(kit::Row), 1, 0, kNone);
-    std::size_t workspace = 0, shared_workspace = 0;
-    for (const kit::Op op : std::span(span_.ops, span_.op_count)) {
-      if (op->kind == NPL_OP_MATMUL) workspace = std::max(workspace, matmul_workspace_bytes(*op));
-      if (op->kind == NPL_OP_ROTATE) workspace = std::max(workspace, op->inputs[0]->width * sizeof(float));
-      if (kit::is_attention(*op))
-        shared_workspace = std::max(shared_workspace, attention_workspace_bytes(*op, *span_.limits));
-    }
-    plan_.workspace = scratch(workspace, threads_, 0, kNone);
-    plan_.shared_workspace = scratch(shared_workspace, 1, 0, kNone);
-
-    // Buffers were made in the order of their first use, which is the order that the arena wants.
-    std::vector<Operand> operands;
-    operands.reserve(buffers_.size());
-    for (const Buffer& buffer : buffers_) {
-      const std::size_t row_stride = buffer.row_bytes;
-      if (buffer.external) {
-        operands.push_back({*buffer.external, row_stride, 0});
-      } else if (buffer.first_stage == buffer.last_stage && plan_.stages[buffer.first_stage].kind == Stage::kRows) {
-        operands.push_back(scratch(buffer.row_bytes, threads_, buffer.first_stage, buffer.last_stage));
-      } else {
-        operands.push_back(
-            {scratch(buffer.row_bytes * buffer.rows, 1, buffer.first_stage, buffer.last_stage).binding, row_stride, 0});
-      }
-    }
+    place_workspaces();
+    const std::vector<Operand> operands = place_buffers();
     for (std::size_t i = 0; i < plan_.steps.size(); ++i) {
       Step& step = plan_.steps[i];
       const auto operand = [&](std::size_t use) {
@@ -89,11 +64,77 @@ class Planner {
       step.y = operand(2);
       step.probabilities = operand(3);
     }
-    plan_.scratch_bytes = arena.size();
+    plan_.scratch_bytes = arena_.size();
   }
 
  private:
   using Uses = std::array<std::size_t, 4>;  // the buffers of a step's operands
+
+  // In use from the first of these passes to the last.
+  Operand scratch(std::size_t bytes, std::size_t first = 0, std::size_t last = kNone) {
+    return {{kit::Binding::kScratch, arena_.place(bytes, first, last)}};
+  }
+  Operand scratch_for_each_thread(std::size_t bytes, std::size_t first = 0, std::size_t last = kNone) {
+    const std::size_t stride = kit::round_up(bytes, kit::kLineBytes);
+    return {scratch(stride * threads_, first, last).binding, 0, stride};
+  }
+
+  void place_workspaces() {
+    for (Operand& list : plan_.row_lists) list = scratch(limits_.tokens * sizeof(kit::Row));
+    std::size_t own = 0, shared = 0;
+    for (const kit::Op op : std::span(span_.ops, span_.op_count)) {
+      if (op->kind == NPL_OP_MATMUL) own = std::max(own, matmul_workspace_bytes(*op));
+      if (op->kind == NPL_OP_ROTATE) own = std::max(own, op->inputs[0]->width * sizeof(float));
+      if (is_encoder_attention(*op)) {
+        own = std::max(own, encoder_attention_workspace_bytes(*op));
+      } else if (kit::is_attention(*op)) {
+        shared = std::max(shared, attention_workspace_bytes(*op, limits_));
+      }
+    }
+    plan_.workspace = scratch_for_each_thread(own);
+    plan_.shared_workspace = scratch(shared);
+  }
+
+  // Buffers were made in the order of their first use, which is the order that an arena wants.
+  std::vector<Operand> place_buffers() {
+    std::vector<Operand> operands(buffers_.size());
+    // Threads are at different stages of a pass, so each has an arena of its own for its block.
+    kit::ArenaPlan block_arena;
+    for (std::size_t i = 0; i < buffers_.size(); ++i) {
+      const Buffer& buffer = buffers_[i];
+      if (!stays_in_block(buffer)) continue;
+      const bool one_row = stays_in_row(buffer);
+      operands[i].row_stride = one_row ? 0 : buffer.row_bytes;
+      operands[i].binding.index =
+          block_arena.place(buffer.row_bytes * (one_row ? 1 : kBlockRows), buffer.first_stage, buffer.last_stage);
+    }
+    const Operand blocks = scratch_for_each_thread(block_arena.size());
+    for (std::size_t i = 0; i < buffers_.size(); ++i) {
+      const Buffer& buffer = buffers_[i];
+      if (buffer.external) {
+        operands[i] = {*buffer.external, buffer.row_bytes};
+        continue;
+      }
+      const std::size_t first = pass_of_[buffer.first_stage], last = pass_of_[buffer.last_stage];
+      if (stays_in_block(buffer)) {
+        operands[i].binding.index += blocks.binding.index;
+        operands[i].thread_stride = blocks.thread_stride;
+      } else if (stays_in_row(buffer)) {
+        operands[i] = scratch_for_each_thread(buffer.row_bytes, first, last);
+      } else {
+        operands[i] = {scratch(buffer.row_bytes * buffer.rows, first, last).binding, buffer.row_bytes};
+      }
+    }
+    return operands;
+  }
+
+  bool stays_in_row(const Buffer& buffer) const {
+    return buffer.first_stage == buffer.last_stage && plan_.stages[buffer.first_stage].kind == Stage::kRows;
+  }
+  bool stays_in_block(const Buffer& buffer) const {
+    return !buffer.external && pass_of_[buffer.first_stage] == pass_of_[buffer.last_stage] &&
+           plan_.passes[pass_of_[buffer.first_stage]].in_blocks;
+  }
 
   // The buffer for `key`, and whether it is new.
   std::pair<std::size_t, bool> find_or_make(const void* key, Step::Kind kind, const Buffer& buffer) {
@@ -103,15 +144,17 @@ class Planner {
   }
 
   std::size_t buffer_of(kit::Tensor tensor) {
-    const Buffer buffer{tensor->width * sizeof(float), kit::max_rows(tensor, *span_.limits),
+    const Buffer buffer{tensor->width * sizeof(float), kit::max_rows(tensor, limits_),
                         kit::external_binding(span_, tensor)};
     return find_or_make(tensor, Step::kOp, buffer).first;
   }
 
   std::size_t rounded(std::uint32_t index, std::size_t source) {
     const kit::Tensor x = span_.ops[index]->inputs[0];
-    const Buffer buffer{kit::round_up(x->width, kRoundedAlignment) + kit::kLineBytes,
-                        kit::round_up(kit::max_rows(x, *span_.limits), kRoundedRowGroup)};
+    // A tile of rows may begin at any block, and go past the last row.
+    const Buffer buffer{
+        kit::round_up(x->width, kRoundedAlignment) + kit::kLineBytes,
+        kit::round_up(kit::max_rows(x, limits_) + (with_blocks_ ? kRoundedRowGroup : 0), kRoundedRowGroup)};
     const auto [result, is_new] = find_or_make(x, Step::kRound, buffer);
     if (is_new) append({Step::kRound, index, span_.ops[index]}, {source, kNone, result, kNone}, Stage::kRows, x->rows);
     return result;
@@ -120,7 +163,7 @@ class Planner {
   std::size_t turns(std::uint32_t index) {
     const npl_op& op = *span_.ops[index];
     const npl_weight& frequencies = *op.weights[0];
-    const Buffer buffer{2 * sizeof(float) * frequencies.columns, span_.limits->tokens};
+    const Buffer buffer{2 * sizeof(float) * frequencies.columns, limits_.tokens};
     // Only token rows are worth sharing; keying the rest by their op keeps the two kinds apart.
     const bool shared = op.inputs[0]->rows == NPL_ROWS_TOKENS;
     const auto [result, is_new] = find_or_make(shared ? frequencies.data : &op, Step::kTurns, buffer);
@@ -128,16 +171,33 @@ class Planner {
     return result;
   }
 
-  bool joins_last_stage(const Step& step, Stage::Kind kind, std::uint32_t rows, const Uses& uses) const {
+  bool joins_last_stage(Stage::Kind kind, std::uint32_t rows, const Uses& uses) const {
     if (plan_.stages.empty() || plan_.stages.back().kind != kind || plan_.stages.back().rows != rows) return false;
-    if (kind == Stage::kAttention) return false;
-    const bool needs_all_rows = kind == Stage::kMatmuls || is_convolution(*step.op);
-    return !needs_all_rows || buffers_[uses[0]].first_stage != plan_.stages.size() - 1;
+    if (kind != Stage::kMatmuls) return kind == Stage::kRows;
+    const Buffer& x = buffers_[uses[0]];
+    return x.first_stage != plan_.stages.size() - 1;
+  }
+
+  // A convolution reads other rows than its own, so its input must be finished.
+  bool waits_for_last_pass(const Step& step, const Uses& uses) const {
+    if (!is_convolution(*step.op)) return false;
+    const std::size_t made = buffers_[uses[0]].first_stage;
+    return made != kNone && pass_of_[made] == plan_.passes.size() - 1;
+  }
+
+  void begin_stage(Stage::Kind kind, std::uint32_t rows, bool waits) {
+    const bool in_blocks = with_blocks_ && rows == NPL_ROWS_TOKENS && (kind == Stage::kRows || kind == Stage::kMatmuls);
+    if (waits || !in_blocks || plan_.passes.empty() || !plan_.passes.back().in_blocks)
+      plan_.passes.push_back({in_blocks, plan_.stages.size(), plan_.stages.size()});
+    ++plan_.passes.back().end_stage;
+    pass_of_.push_back(plan_.passes.size() - 1);
+    const auto index = static_cast<std::uint32_t>(plan_.steps.size());
+    plan_.stages.push_back({kind, rows, index, index});
   }
 
   void append(const Step& step, const Uses& uses, Stage::Kind kind, std::uint32_t rows) {
-    const auto index = static_cast<std::uint32_t>(plan_.steps.size());
-    if (!joins_last_stage(step, kind, rows, uses)) plan_.stages.push_back({kind, rows, index, index});
+    const bool waits = waits_for_last_pass(step, uses);
+    if (waits || !joins_last_stage(kind, rows, uses)) begin_stage(kind, rows, waits);
     ++plan_.stages.back().end_step;
     plan_.steps.push_back(step);
     uses_.push_back(uses);
@@ -151,8 +211,12 @@ class Planner {
   }
 
   const npl_span& span_;
+  npl_limits limits_;
   std::size_t threads_;
+  bool with_blocks_;
   Plan& plan_;
+  kit::ArenaPlan arena_;
+  std::vector<std::size_t> pass_of_;  // each stage
   std::vector<Buffer> buffers_;
   std::map<std::pair<const void*, Step::Kind>, std::size_t> index_;
   std::vector<Uses> uses_;
@@ -160,8 +224,8 @@ class Planner {
 
 }  // namespace
 
-Plan::Plan(const npl_span& span, std::size_t threads) {
-  Planner planner(span, threads, *this);
+Plan::Plan(const npl_span& span, const npl_limits& limits, std::size_t threads, bool with_blocks) {
+  Planner planner(span, limits, threads, with_blocks, *this);
   for (std::uint32_t i = 0; i < span.op_count; ++i) planner.add(i);
   planner.place();
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "backends/cpu/backend.h"
 #include "backends/cpu/plan.h"
 
@@ -7,14 +9,16 @@ namespace nopal::cpu {
 
 class Program {
  public:
-  Program(const Backend& backend, const npl_span& span) : backend_(backend), plan_(span, backend.host.thread_count) {}
+  Program(const Backend& backend, const npl_span& span);
 
-  std::size_t scratch_bytes() const { return plan_.scratch_bytes; }
+  std::size_t scratch_bytes() const;
   void run(const npl_run& run) const;
 
  private:
   const Backend& backend_;
-  Plan plan_;
+  std::size_t most_shared_tokens_;
+  Plan shared_;
+  std::optional<Plan> in_blocks_;  // for runs of more tokens, if the limits allow any
 };
 
 }  // namespace nopal::cpu

@@ -47,9 +47,9 @@ void run_step(const Context& context, const Step& step, std::size_t index, std::
   const npl_op& op = *step.op;
   const kit::Row& row = context.rows[index];
   const std::size_t width = op.inputs[0]->width;
-  const float* a = step.a.at(context.run, op.kind == NPL_OP_PICK ? row.token : index, thread);
-  const float* b = step.b.at(context.run, index, thread);
-  float* y = step.y.at(context.run, index, thread);
+  const float* a = context.at(step.a, op.kind == NPL_OP_PICK ? row.token : index, thread);
+  const float* b = context.at(step.b, index, thread);
+  float* y = context.at(step.y, index, thread);
 
   if (step.kind == Step::kRound) return kernels.round_row(a, width, reinterpret_cast<std::int8_t*>(y));
   if (step.kind == Step::kTurns) return write_turns(*op.weights[0], row.position, y);

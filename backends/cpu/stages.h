@@ -10,7 +10,12 @@ namespace nopal::cpu {
 void run_rows(const Context& context);
 void run_matmuls(const Context& context);
 void run_attention(const Context& context);
+void run_encoder_attention(const Context& context);
 
+// Whether every query of a sequence sees the same positions, with nothing else asked.
+bool is_encoder_attention(const npl_op& op);
+
+std::size_t encoder_attention_workspace_bytes(const npl_op& op);
 std::size_t matmul_workspace_bytes(const npl_op& op);
 std::size_t attention_workspace_bytes(const npl_op& op, const npl_limits& limits);
 

@@ -111,7 +111,19 @@ Trials read_only(std::uint32_t type) {
 
 Trials non_causal(std::uint32_t type) {
   const Attention attention{.type = type, .heads = 1, .width = 16, .causal = false};
-  return {attention.on(steps_of({1, 14, 65})), attention.on(steps_of({17}, 250)), attention.on(mixed_batches())};
+  return {attention.on(steps_of({1, 14, 65})), attention.on(steps_of({17}, 250)), attention.on(mixed_batches()),
+          Attention{.type = type, .width = 80, .causal = false, .picked = true}.on({{{{0, 0, 9, 5}, {1, 0, 20, 2}}}})};
+}
+
+// As in an encoder: more queries than a block holds, over distributions from flat to one peak.
+Trials long_steps(std::uint32_t type) {
+  Attention attention{.type = type, .heads = 1, .group = 1, .width = 16, .causal = false};
+  Trials trials{attention.on({{{{0, 0, 120, 120}, {1, 0, 19, 19}}}})};
+  for (const float sharpness : {0.0F, 1.0F, -12.0F}) {
+    attention.sharpness = sharpness;
+    trials.push_back(attention.on(steps_of({19}, 1481)));
+  }
+  return trials;
 }
 
 Trials wanted_rows(std::uint32_t type) {
@@ -151,9 +163,17 @@ Trials relative(std::uint32_t type) {
 Trials extremes(std::uint32_t type) {
   const Fill ones = [](Random&, std::uint32_t, std::span<float> row) { std::fill(row.begin(), row.end(), 1.0F); };
   const Schedule schedule = steps_of({1, 1, 17, 1});
-  return {Attention{.type = type, .fill = fill_some_zeros, .fill_values = fill_some_zeros}.on(schedule),
-          Attention{.type = type, .width = 64, .sharpness = 16, .fill = ones}.on(schedule),
-          Attention{.type = type, .width = 16, .sharpness = -32, .fill = ones}.on(schedule)};
+  Trials trials;
+  for (const bool causal : {true, false}) {
+    trials.push_back(
+        Attention{.type = type, .causal = causal, .fill = fill_some_zeros, .fill_values = fill_some_zeros}.on(
+            schedule));
+    trials.push_back(
+        Attention{.type = type, .width = 64, .causal = causal, .sharpness = 16, .fill = ones}.on(schedule));
+    trials.push_back(
+        Attention{.type = type, .width = 16, .causal = causal, .sharpness = -32, .fill = ones}.on(schedule));
+  }
+  return trials;
 }
 
 // The plugin and the reference take turns, so each reads what the other wrote.
@@ -171,15 +191,11 @@ Trials handover(std::uint32_t type) {
 }  // namespace
 
 void add_attention_cases(Cases& cases) {
-  constexpr std::pair<const char*, Trials (*)(std::uint32_t)> kAspects[] = {{"shapes", shapes},
-                                                                            {"depths", depths},
-                                                                            {"ring", rings},
-                                                                            {"read-only", read_only},
-                                                                            {"non-causal", non_causal},
-                                                                            {"wanted-rows", wanted_rows},
-                                                                            {"extremes", extremes},
-                                                                            {"probabilities", probabilities},
-                                                                            {"handover", handover}};
+  constexpr std::pair<const char*, Trials (*)(std::uint32_t)> kAspects[] = {
+      {"shapes", shapes},           {"depths", depths},         {"ring", rings},
+      {"read-only", read_only},     {"non-causal", non_causal}, {"long-steps", long_steps},
+      {"wanted-rows", wanted_rows}, {"extremes", extremes},     {"probabilities", probabilities},
+      {"handover", handover}};
   for (const auto& [name, type] : {std::pair("int8", NPL_I8), std::pair("f16", NPL_F16)}) {
     cases.push_back({text("store_kv/", name), Comparison{NPL_OP_STORE_KV, stores(type)}});
     for (const auto& [aspect, trials] : kAspects) {

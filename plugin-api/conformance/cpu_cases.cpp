@@ -3,6 +3,7 @@
 
 #include "plugin-api/conformance/cases.h"
 #include "plugin-api/conformance/decoder.h"
+#include "plugin-api/conformance/encoder.h"
 #include "plugin-api/conformance/execution.h"
 #include "plugin-api/conformance/heap.h"
 #include "plugin-api/conformance/isolation.h"
@@ -28,7 +29,7 @@ Verdict on_cpu(const Subject& subject, const Model::Build& build, const Schedule
 // `schedules` bring the same tokens. The first wants every row, and ends a step wherever a fixed state is compared.
 Verdict check_independence(const Subject& subject, const Model::Build& build, const std::vector<Schedule>& schedules) {
   Trace first;
-  note_variant("a token a step");
+  note_variant("the smallest steps");
   Verdict verdict = on_cpu(subject, build, schedules[0], 1, [&](const Pipeline& pipeline, const Schedule& fitted) {
     first = execute(pipeline, fitted);
   });
@@ -49,6 +50,14 @@ Schedule token_by_token(const Schedule& schedule) {
     for (const Slice& slice : step.slices) {
       for (std::uint32_t t = 0; t < slice.tokens; ++t) single.push_back({{{slice.sequence, slice.position + t, 1, 1}}});
     }
+  }
+  return single;
+}
+
+Schedule sequence_by_sequence(const Schedule& schedule) {
+  Schedule single;
+  for (const Step& step : schedule) {
+    for (const Slice& slice : step.slices) single.push_back({{{slice.sequence, 0, slice.tokens, slice.tokens}}});
   }
   return single;
 }
@@ -99,6 +108,10 @@ void add_cpu_cases(Cases& cases) {
     add_independence(decoder.format.name() + "/long-sums", [=](Model& m) { build_long_sums(m, decoder.format); },
                      {steps_of({18}, 503), steps_of({2, 3, 13}, 503)});
   }
+  cases.push_back({"cpu/independence/encoder", [](const Subject& s) {
+                     return check_independence(s, Encoder{{NPL_CODEBOOK, 4}},
+                                               {sequence_by_sequence(whole_sequences()), whole_sequences()});
+                   }});
 }
 
 }  // namespace nopal::conformance

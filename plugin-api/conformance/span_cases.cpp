@@ -1,6 +1,7 @@
 // Many ops in one span, where a plugin may fuse them and keep tensors in its scratch.
 #include "plugin-api/conformance/comparison.h"
 #include "plugin-api/conformance/decoder.h"
+#include "plugin-api/conformance/encoder.h"
 
 namespace nopal::conformance {
 namespace {
@@ -37,6 +38,9 @@ void add_span_cases(Cases& cases) {
     if (decoder.kind == Decoder::kPlain || decoder.kind == Decoder::kHybrid) {
       cases.push_back({"rollback/" + decoder.name(), Comparison{0, {{"", decoder, rollbacks()}}}});
     }
+  }
+  for (const Format format : {Format{NPL_F16}, Format{NPL_CODEBOOK, 6, Levels::kConsecutive}}) {
+    cases.push_back({"span/" + format.name() + "/encoder", Comparison{0, {{"", Encoder{format}, whole_sequences()}}}});
   }
   Comparison shared{0};
   for (const Format format : {Format{NPL_F32}, Format{NPL_F16}, Format{NPL_CODEBOOK, 4}}) {

@@ -26,9 +26,10 @@ X86_TIERS = {
 TAKEN_WHOLE = [
     *(f"{op}/{weights}" for op in ["embed", "matmul"] for weights in ["f16", "codebook"]),
     *["rms_norm", "rope", "add", "pick", "activation", "layer_norm", "affine", "slice", "concat", "*_conv"],
-    *(f"attention/*/{aspect}" for aspect in ["depths", "wanted-rows", "handover", "non-causal", "probabilities"]),
+    *(f"attention/*/{aspect}" for aspect in ["depths", "wanted-rows", "handover", "probabilities"]),
+    *(f"attention/*/{aspect}" for aspect in ["non-causal", "long-steps"]),
     "relative_attention",
-    *["span/*/plain", "span/*/tapped", "span/*/picked-early", "rollback/*/plain"],
+    *["span/*/plain", "span/*/tapped", "span/*/picked-early", "span/*/encoder", "rollback/*/plain"],
 ]
 TAKEN_IN_PART = ["rotate", "store_kv", "attention/*/shapes", "cpu/independence", "cpu/overlapping-runs"]
 

@@ -70,9 +70,6 @@ struct AttentionKernels {
   }
 
  private:
-  // Small enough to split into two signed bytes, and for 512 products with int8 to fit 32 bits.
-  static constexpr float kLargestOperand = 32000;
-
   // Positions, counted from the chunk's first.
   struct Range {
     std::size_t begin;

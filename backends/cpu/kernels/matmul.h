@@ -145,8 +145,10 @@ struct MatmulKernel {
 
     NOPAL_INLINE void put(std::size_t token, const Line& line) const {
       float* target = y + token * width;
-      if (count == kit::kPanelRows && bias == nullptr) [[likely]] {
-        unroll<kParts>([&](auto part) NOPAL_INLINE_LAMBDA { store(target + part * kLanes, line[part]); });
+      if (count == kit::kPanelRows) [[likely]] {
+        unroll<kParts>([&](auto part) NOPAL_INLINE_LAMBDA {
+          store(target + part * kLanes, bias == nullptr ? line[part] : line[part] + load<F>(bias + part * kLanes));
+        });
         return;
       }
       float values[kit::kPanelRows];

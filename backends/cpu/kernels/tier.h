@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/attention.h"
+#include "backends/cpu/kernels/encoder_attention.h"
 #include "backends/cpu/kernels/matmul.h"
 #include "backends/cpu/kernels/rotate.h"
 #include "backends/cpu/kernels/rows.h"
@@ -23,6 +24,7 @@ constexpr Kernels make_kernels(const char* name) {
       .multiply = MatmulKernel<Isa, Tiles>::multiply,
       .store_kv = AttentionKernels<Isa>::store_kv,
       .attend = AttentionKernels<Isa>::attend,
+      .attend_block = EncoderAttention<Isa>::attend,
       .merge = AttentionKernels<Isa>::merge,
       .normalize = AttentionKernels<Isa>::normalize,
       .scale = RowKernels<Isa>::scale,
