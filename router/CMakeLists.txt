@@ -1,0 +1,17 @@
+nopal_library(nopal_router
+  SOURCES
+    budget.cpp content.cpp pattern.cpp router.cpp
+    cloud/chat.cpp cloud/chat_request.cpp cloud/client.cpp cloud/event_stream.cpp cloud/refusal.cpp
+    cloud/transcription.cpp
+  LINKS nopal_support PkgConfig::PCRE2)
+# These wait for the network, and this level compiles much sooner.
+set_source_files_properties(
+  content.cpp cloud/chat.cpp cloud/chat_request.cpp cloud/refusal.cpp cloud/transcription.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+
+if(NOPAL_WITH_NETWORK)
+  target_sources(nopal_router PRIVATE cloud/curl_transport.cpp)
+  target_link_libraries(nopal_router PUBLIC nopal_curl)
+else()
+  target_sources(nopal_router PRIVATE cloud/no_transport.cpp)
+endif()

@@ -1,6 +1,7 @@
 #include "sdk/runtime.h"
 
 #include "models/hub/store.h"
+#include "router/router.h"
 #include "sdk/boundary.h"
 #include "sdk/settings.h"
 
@@ -38,10 +39,11 @@ void Events::disconnect() {
   callback_ = nullptr;
 }
 
-Runtime::Runtime(host::Settings settings, Path home, nopal_event_callback on_event, void* user)
+Runtime::Runtime(Settings settings, Path home, nopal_event_callback on_event, void* user)
     : events(on_event, user),
       home(std::move(home)),
-      host(std::move(settings), [this](std::string_view message) { events.warn(message); }) {}
+      host(std::move(settings.host), [this](std::string_view message) { events.warn(message); }),
+      router(std::make_shared<router::Router>(std::move(settings.router), router_folder())) {}
 
 Call::Call(Runtime& runtime, const Cancellations& session)
     : runtime_(runtime), session_(session), runtime_at_start_(runtime.cancellations), session_at_start_(session) {}
@@ -63,9 +65,9 @@ using namespace nopal::sdk;
 nopal_status nopal_runtime_create(const char* options, nopal_event_callback on_event, void* user,
                                   nopal_runtime** runtime) {
   return create(runtime, [&] {
-    const Request fields(
-        options, "the runtime's options",
-        {"config", "threads", "backend", "plugin_dirs", "plugin_libraries", "probe", "retry_plugins", "trace", "home"});
+    const Request fields(options, "the runtime's options",
+                         {"config", "threads", "backend", "plugin_dirs", "plugin_libraries", "probe", "retry_plugins",
+                          "trace", "home", "router"});
     const Path home = fields->string("home", hub::default_home().string());
     return std::make_shared<Runtime>(read_settings(fields, home), home, on_event, user);
   });

@@ -13,7 +13,13 @@
 #include "support/reporter.h"
 #include "support/stopwatch.h"
 
+namespace nopal::router {
+class Router;
+}
+
 namespace nopal::sdk {
+
+struct Settings;
 
 // A count rather than a flag: it stops the calls that began before it changed, and never needs resetting.
 using Cancellations = std::atomic<unsigned>;
@@ -34,15 +40,18 @@ class Events {
 };
 
 struct Runtime {
-  Runtime(host::Settings settings, Path home, nopal_event_callback on_event, void* user);
+  Runtime(Settings settings, Path home, nopal_event_callback on_event, void* user);
 
   // Where files that have passed verification are remembered; empty if there is no home.
   Path stamps() const { return home.empty() ? Path() : home / "verified"; }
+  // Where calibrations and the count of hand-offs are kept; likewise.
+  Path router_folder() const { return home.empty() ? Path() : home / "router"; }
 
   Events events;
   Cancellations cancellations{0};
   const Path home;
   const host::Runtime host;
+  const std::shared_ptr<router::Router> router;
 };
 
 // Lives as long as one call of the API.

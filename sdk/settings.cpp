@@ -6,6 +6,7 @@
 
 #include "host/configuration.h"
 #include "host/loader.h"
+#include "sdk/routing/policy.h"
 
 namespace nopal::sdk {
 namespace {
@@ -23,16 +24,16 @@ Registry& registry() {
   return instance;
 }
 
-host::Settings read_file_settings(const Request& options) {
+Settings read_file_settings(const Request& options) {
   const char* variable = std::getenv("NOPAL_CONFIG");
   const std::string path = options->string("config", variable != nullptr ? variable : "");
-  return path.empty() ? host::Settings() : host::read_configuration(path);
+  Settings settings;
+  const auto read_router = [&](const host::Setting& section) { read_router_settings(section, settings.router); };
+  if (!path.empty()) settings.host = host::read_configuration(path, {{"router", read_router}});
+  return settings;
 }
 
-}  // namespace
-
-host::Settings read_settings(const Request& options, const Path& home) {
-  host::Settings settings = read_file_settings(options);
+void read_host_options(const Request& options, const Path& home, host::Settings& settings) {
   settings.threads = options->integer("threads", 0, kMostThreads, settings.threads);
   settings.backend = options->string("backend", "");
   settings.trace = options->string("trace", "");
@@ -57,6 +58,14 @@ host::Settings read_settings(const Request& options, const Path& home) {
 
   const std::lock_guard lock(registry().mutex);
   settings.static_plugins = registry().entries;
+}
+
+}  // namespace
+
+Settings read_settings(const Request& options, const Path& home) {
+  Settings settings = read_file_settings(options);
+  read_host_options(options, home, settings.host);
+  if (const Json* router = options->find("router")) read_router_settings(*router, settings.router);
   return settings;
 }
 

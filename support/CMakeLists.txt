@@ -1,3 +1,10 @@
 nopal_library(nopal_support
   SOURCES checksum.cpp file.cpp json.cpp mapping.cpp system_library.cpp
   LINKS fmt::fmt nlohmann_json::nlohmann_json PkgConfig::XXHASH ${CMAKE_DL_LIBS})
+
+if(NOPAL_WITH_NETWORK)
+  nopal_library(nopal_curl SOURCES curl.cpp LINKS nopal_support)
+  # Only its headers: the library is loaded at run time.
+  target_include_directories(nopal_curl SYSTEM PUBLIC $<TARGET_PROPERTY:CURL::libcurl,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(nopal_curl PRIVATE NOPAL_VERSION="${PROJECT_VERSION}")
+endif()

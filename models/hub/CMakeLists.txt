@@ -3,10 +3,9 @@ nopal_library(nopal_hub SOURCES folders.cpp names.cpp slot.cpp store.cpp LINKS n
 if(NOPAL_WITH_NETWORK)
   target_sources(nopal_hub PRIVATE
     digest.cpp download.cpp http.cpp partial_file.cpp repository.cpp settings.cpp)
-  # Only their headers: the libraries are loaded at run time.
-  target_include_directories(nopal_hub SYSTEM PRIVATE
-    $<TARGET_PROPERTY:CURL::libcurl,INTERFACE_INCLUDE_DIRECTORIES> ${OPENSSL_INCLUDE_DIR})
-  set_source_files_properties(http.cpp PROPERTIES COMPILE_DEFINITIONS NOPAL_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(nopal_hub PUBLIC nopal_curl)
+  # Only its headers: the library is loaded at run time.
+  target_include_directories(nopal_hub SYSTEM PRIVATE ${OPENSSL_INCLUDE_DIR})
 else()
   target_sources(nopal_hub PRIVATE no_download.cpp)
 endif()

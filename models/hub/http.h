@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "support/error.h"
+#include "support/url.h"
 
 namespace nopal::hub {
 
@@ -61,7 +62,6 @@ class HttpClient {
   std::string token_;
 };
 
-bool is_http_url(std::string_view url);
 // Percent-encodes all but the slashes.
 std::string escape_path(std::string_view path);
 

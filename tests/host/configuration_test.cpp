@@ -94,7 +94,7 @@ TEST_F(Configuration, AMistakeNamesTheFileLineAndKey) {
       {"[placement]\ndeny = ['a']\n[[placement.pin]]\nbackend = 'a'", "n.toml:4: placement.pin.backend: a is also in"},
       {"[backends.npu]\nmemory_mb = 0", "n.toml:2: backends.npu.memory_mb: expected a whole number"},
       {"[backends.npu.more]", "n.toml:1: backends.npu.more: expected text"},
-      {"\n[router.cloud]\nmodel = 'a'", "n.toml:2: router: not supported by this version"},
+      {"\n[router.cloud]\nmodel = 'a'", "n.toml:2: router: unknown key"},
       {"[runtime]\n\nthreads 4", "n.toml:3: not valid TOML"},
       {std::string("\xFF\xFE[\0r\0", 6), "n.toml is not UTF-8 text"},
   };

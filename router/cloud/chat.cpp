@@ -1,0 +1,156 @@
+#include "router/cloud/chat.h"
+
+#include <algorithm>
+#include <map>
+
+#include "router/cloud/event_stream.h"
+#include "router/cloud/refusal.h"
+#include "support/json.h"
+
+namespace nopal::router {
+namespace {
+
+constexpr const char* kReply = "the cloud's reply";
+
+JsonFields fields_of(const Json& object) { return {object, kReply, ErrorKind::kNetwork}; }
+
+const Json& list_at(const JsonFields& fields, const char* key) {
+  static const Json none = Json::array();
+  const Json* list = fields.find(key);
+  if (list != nullptr && !list->is_array()) throw CloudError(fmt::format("\"{}\" in {} is not a list", key, kReply));
+  return list != nullptr ? *list : none;
+}
+
+bool is_json_object(const std::string& text) {
+  try {
+    return parse_json(text, kReply).is_object();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// A malformed event fails the answer: skipping it could lose a word unseen.
+class ChatReader : public ReplyReader {
+ public:
+  ChatReader(const ChatListener& listener, ChatAnswer& answer) : listener_(listener), answer_(answer) {}
+
+  bool start() override {
+    if (!listener_.start()) return false;
+    answer_ = {};
+    state_ = {};
+    return true;
+  }
+
+  void read(std::string_view bytes) override {
+    // Some servers answer in one piece, though they were asked to stream.
+    const std::size_t first = bytes.find_first_not_of(" \t\r\n");
+    if (!state_.is_stream && first != std::string_view::npos) state_.is_stream = bytes[first] != '{';
+    if (state_.is_stream.value_or(true)) {
+      state_.events.read(bytes, [this](std::string_view data) { read_event(data); });
+    } else {
+      state_.whole_body += bytes;
+    }
+  }
+
+  bool is_complete() const override { return state_.saw_end; }
+
+  void finish() override {
+    if (!state_.whole_body.empty()) {
+      read_event(state_.whole_body);
+      state_.saw_end = true;
+    }
+    if (!state_.saw_end && state_.finish_reason.empty()) {
+      throw CloudError(state_.saw_choice ? "the cloud's stream was cut short" : "the cloud's reply holds no answer",
+                       true);
+    }
+    if (!state_.saw_choice) throw CloudError("the cloud's reply holds no answer");
+    if (state_.finish_reason == "content_filter") throw CloudError("the cloud's content filter withheld the answer");
+
+    const bool was_cut = state_.finish_reason == "length";
+    for (auto& [index, call] : state_.calls) {
+      if (call.arguments.empty() && !was_cut) call.arguments = "{}";
+      if (!call.name.empty() && is_json_object(call.arguments)) {
+        answer_.calls.push_back(std::move(call));
+      } else if (!was_cut) {
+        throw CloudError("the cloud's reply holds a malformed tool call");
+      }
+    }
+    // Some providers end a call with "stop".
+    answer_.finish_reason = was_cut ? "length" : answer_.calls.empty() ? "stop" : "tool_calls";
+  }
+
+ private:
+  struct State {
+    std::optional<bool> is_stream;
+    EventStream events;
+    std::string whole_body;
+    std::map<std::int64_t, FunctionCall> calls;
+    std::string finish_reason;
+    bool saw_choice = false;
+    bool saw_end = false;
+  };
+
+  void read_event(std::string_view data) {
+    state_.saw_end = state_.saw_end || data == "[DONE]";
+    if (state_.saw_end) return;
+    Json event;
+    try {
+      event = parse_json(data, kReply);
+    } catch (const Error&) {
+      throw CloudError("the cloud's reply holds a malformed event, which is not JSON");
+    }
+    const JsonFields fields = fields_of(event);
+    if (const Json* error = fields.find("error")) throw CloudError("the cloud failed: " + error_message(*error), true);
+    if (const Json& choices = list_at(fields, "choices"); !choices.empty()) read_choice(fields_of(choices[0]));
+    if (const Json* usage = fields.find("usage")) {
+      answer_.prompt_tokens = fields_of(*usage).integer("prompt_tokens", 0, INT32_MAX, answer_.prompt_tokens);
+      answer_.answer_tokens = fields_of(*usage).integer("completion_tokens", 0, INT32_MAX, answer_.answer_tokens);
+    }
+  }
+
+  void read_choice(const JsonFields& choice) {
+    state_.saw_choice = true;
+    if (std::string reason = choice.string("finish_reason", ""); !reason.empty())
+      state_.finish_reason = std::move(reason);
+    const Json* found = choice.find("delta") != nullptr ? choice.find("delta") : choice.find("message");
+    if (found == nullptr) return;
+    const JsonFields delta = fields_of(*found);
+    const std::string text = delta.string("content", "") + delta.string("refusal", "");
+    const Json& calls = list_at(delta, "tool_calls");
+    for (const Json& call : calls) read_call(fields_of(call));
+    if (!text.empty() || !calls.empty()) ++answer_.answer_tokens;
+    answer_.text += text;
+    if (!text.empty()) listener_.on_text(text);
+  }
+
+  void read_call(const JsonFields& piece) {
+    const Json none = Json::object();
+    const JsonFields function = fields_of(piece.find("function") != nullptr ? piece.at("function") : none);
+    const std::string id = piece.string("id", ""), name = function.string("name", "");
+    // Gemini leaves out the index. There, a name starts a new call.
+    const std::int64_t last = state_.calls.empty() ? -1 : state_.calls.rbegin()->first;
+    FunctionCall& call = state_.calls[piece.integer("index", 0, INT32_MAX, name.empty() ? last : last + 1)];
+    if (!id.empty()) call.id = id;
+    if (!name.empty()) call.name = name;
+    if (const Json* arguments = function.find("arguments")) {
+      call.arguments += arguments->is_string() ? arguments->get<std::string>() : dump_json(*arguments);
+    }
+    if (const Json* extra = piece.find("extra_content")) call.extra_content = dump_json(*extra);
+  }
+
+  const ChatListener& listener_;
+  ChatAnswer& answer_;
+  State state_;
+};
+
+}  // namespace
+
+void chat(CloudClient& client, Json body, const ChatListener& listener, ChatAnswer& answer) {
+  if (!client.endpoint().model.empty()) body["model"] = client.endpoint().model;
+  body["stream"] = true;
+  body["stream_options"] = {{"include_usage", true}};
+  ChatReader reader(listener, answer);
+  client.post("/chat/completions", "application/json", dump_json(body), reader, listener.cancelled);
+}
+
+}  // namespace nopal::router

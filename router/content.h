@@ -1,0 +1,24 @@
+// What a request would give away, and how hard it looks.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "router/policy.h"
+#include "support/json_fwd.h"
+
+namespace nopal::router {
+
+struct Content {
+  Kinds kinds;
+  std::string text;      // every string and number but the bytes of media, a line each
+  std::string question;  // the user's last message
+};
+
+// Of a request of nopal_complete. It leaves malformed parts for others to refuse.
+Content survey(const Json& request);
+
+// From 0 towards 1, by length, code, arithmetic, and words that ask for reasoning. It is a rule of thumb, not a fit.
+double complexity(std::string_view question);
+
+}  // namespace nopal::router

@@ -1,0 +1,58 @@
+// What the owner allows. docs/router.md describes each choice.
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "router/pattern.h"
+#include "support/file.h"
+
+namespace nopal::router {
+
+// From the strictest to the loosest.
+enum class Mode { kLocal, kHybrid, kCloud };
+constexpr std::array<std::string_view, 3> kModeNames = {"local", "hybrid", "cloud"};
+inline std::string_view name_of(Mode mode) { return kModeNames[static_cast<std::size_t>(mode)]; }
+
+enum Kind { kText, kImages, kAudio, kDocuments };
+constexpr std::array<std::string_view, 4> kKindNames = {"text", "images", "audio", "documents"};
+using Kinds = std::bitset<kKindNames.size()>;
+
+constexpr double kDefaultThreshold = 0.5;
+constexpr std::int64_t kUnlimited = INT64_MAX;
+
+// The part that a request may make stricter.
+struct Policy {
+  Mode mode = Mode::kLocal;
+  std::optional<double> threshold;         // by default, the calibration's
+  std::optional<double> speech_threshold;  // by default, `threshold`
+  std::int64_t handoffs_per_day = kUnlimited;
+  Kinds allow = Kinds().set();
+  std::vector<Pattern> keep_local;
+  std::vector<Pattern> send_to_cloud;
+  double max_complexity = 1;
+};
+
+struct Endpoint {
+  std::string base_url;  // nothing is sent while it is empty
+  std::string model;
+  std::string transcription_model;  // by default, `model`
+  std::string api_key_env;
+  double timeout_seconds = 60;  // for one hand-off, its retries included
+  int retries = 2;
+  int pause_after_failures = 3;
+  double pause_seconds = 30;
+};
+
+struct Settings {
+  Policy policy;
+  Endpoint endpoint;
+  Path log;
+};
+
+}  // namespace nopal::router

@@ -1,0 +1,86 @@
+#include "router/router.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <ctime>
+#include <system_error>
+
+#include "support/checksum.h"
+
+namespace nopal::router {
+namespace {
+
+// Without a budget nothing is written.
+Path budget_file(const Settings& settings, const Path& folder) {
+  if (folder.empty() || settings.policy.handoffs_per_day == kUnlimited) return {};
+  return folder / fmt::format("{:016x}.budget", checksum(settings.endpoint.base_url));
+}
+
+// An obstacle's detail is left out: it may quote the server, and the server may quote the request.
+std::string log_line(const Decision& decision) {
+  const char* outcome = decision.cause == nullptr ? "local" : decision.obstacle ? decision.obstacle->code() : "cloud";
+  return fmt::format(
+      R"({{"version":1,"time":{},"subject":"{}","mode":"{}","confidence":{},"threshold":{},"cause":{},"outcome":"{}"}})"
+      "\n",
+      std::time(nullptr), decision.subject, name_of(decision.mode),
+      decision.confidence ? fmt::format("{}", *decision.confidence) : "null", decision.threshold,
+      decision.cause != nullptr ? fmt::format("\"{}\"", decision.cause) : "null", outcome);
+}
+
+// One write to a file that is open for appending, so that the lines of several processes do not mix.
+bool append(const Path& path, const std::string& line) {
+  std::FILE* file = std::fopen(path.c_str(), "ae");
+  if (file == nullptr) return false;
+  const bool written = std::fputs(line.c_str(), file) >= 0;
+  return std::fclose(file) == 0 && written;
+}
+
+}  // namespace
+
+Router::Router(Settings settings, const Path& folder)
+    : settings_(std::move(settings)), cloud_(settings_.endpoint), budget_(budget_file(settings_, folder)) {}
+
+std::optional<Obstacle> Router::obstacle(const Policy& policy, const Content& content) {
+  if (policy.mode == Mode::kLocal) return Obstacle{false, "the mode is local"};
+  for (std::size_t kind = 0; kind < kKindNames.size(); ++kind) {
+    if (content.kinds[kind] && !policy.allow[kind]) {
+      return Obstacle{false, fmt::format("{} may not leave the device", kKindNames[kind])};
+    }
+  }
+  if (std::ranges::any_of(policy.keep_local, [&](const Pattern& p) { return p.occurs_in(content.text, true); })) {
+    return Obstacle{false, "the request matches a pattern of keep_local"};
+  }
+  if (std::string problem = cloud_.problem(); !problem.empty()) return Obstacle{true, std::move(problem)};
+  return spend(0, policy);
+}
+
+std::optional<Obstacle> Router::spend(std::int64_t count, const Policy& policy) {
+  try {
+    if (budget_.spend(count, policy.handoffs_per_day)) return {};
+    return Obstacle{false, fmt::format("today's budget of {} hand-offs is spent", policy.handoffs_per_day)};
+  } catch (const Error& error) {
+    return Obstacle{false, fmt::format("the budget cannot be counted: {}", error.what())};
+  }
+}
+
+std::optional<Obstacle> Router::hand_off(const Policy& policy, const Content& content,
+                                         const std::function<void(CloudClient&)>& send) {
+  if (auto found = obstacle(policy, content)) return found;
+  if (auto found = spend(1, policy)) return found;
+  try {
+    send(cloud_);
+    return {};
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kCancelled) throw;
+    return Obstacle{true, error.what()};
+  }
+}
+
+void Router::record(const Decision& decision, Reporter& reporter) const {
+  if (settings_.log.empty() || append(settings_.log, log_line(decision))) return;
+  const std::string cause = std::generic_category().message(errno);
+  reporter.warn(fmt::format("cannot write the router's log {}: {}", settings_.log.string(), cause));
+}
+
+}  // namespace nopal::router
