@@ -1,0 +1,33 @@
+// The pipeline's unit of audio: 32 ms, and how likely it is to be speech.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "models/speech/recognizer.h"
+
+namespace nopal::speech {
+
+constexpr std::size_t kFrameSamples = 512;
+constexpr double kFrameSeconds = static_cast<double>(kFrameSamples) / kSampleRate;
+
+// A voice begins at the first probability, and goes on down to the second. Both are the makers'.
+constexpr float kOnset = 0.5F, kOffset = 0.35F;
+// Music and noise pass those now and then, while clear speech drives the detector to its limit within a syllable.
+constexpr float kCertain = 0.995F;
+
+constexpr std::size_t frames_in(std::size_t milliseconds) { return milliseconds * kSampleRate / 1000 / kFrameSamples; }
+
+struct Mark {
+  std::uint64_t index = 0;  // in the recording
+  float voice = 0;
+
+  bool is_voiced() const { return voice >= kOffset; }
+  bool is_certain() const { return voice >= kCertain; }
+};
+
+struct Frame : Mark {
+  std::array<float, kFrameSamples> samples{};
+};
+
+}  // namespace nopal::speech

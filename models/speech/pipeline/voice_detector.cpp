@@ -1,0 +1,91 @@
+#include "models/speech/pipeline/voice_detector.h"
+
+#include <algorithm>
+#include <exception>
+
+#include "models/speech/pipeline/spectrum.h"
+#include "plugin-api/kit/layout.h"
+
+namespace nopal::speech {
+namespace {
+
+constexpr std::uint32_t kBlockFrames = 12;
+
+host::Settings cpu_alone(const host::Runtime& runtime) {
+  host::Settings settings{.threads = 1, .static_plugins = runtime.settings().static_plugins, .cpu_only = true};
+  settings.prefer = runtime.settings().prefer;
+  settings.backend_options = runtime.settings().backend_options;
+  for (const host::Candidate& candidate : runtime.candidates()) {
+    const host::Backend* in_use = runtime.find(candidate.name);
+    if (in_use == nullptr || !in_use->is_cpu()) {
+      settings.deny.push_back(candidate.name);
+    } else if (candidate.backend && !candidate.path.empty()) {
+      settings.plugin_libraries.push_back(candidate.path.string());
+    }
+  }
+  return settings;
+}
+
+npl_limits limits_of(std::uint32_t rows) { return kit::make_limits(rows, rows, 1, rows); }
+
+}  // namespace
+
+VoiceDetector::VoiceDetector(const host::Runtime& runtime)
+    : team_(runtime.team()),
+      cpu_(cpu_alone(runtime), [](std::string_view) {}),
+      encoder_(cpu_, silero_.encoder, {silero_.gates}, limits_of(kBlockFrames)),
+      lstm_(cpu_, silero_.lstm, silero_.lstm_outputs, limits_of(1)),
+      encoders_(team_.size()),
+      lstm_runner_(silero_.lstm, lstm_),
+      samples_(kContextSamples) {}
+
+std::span<const Frame> VoiceDetector::detect(Samples fresh, bool is_end) {
+  samples_.insert(samples_.end(), fresh.begin(), fresh.end());
+  if (is_end) samples_.resize(kContextSamples + kit::round_up(samples_.size() - kContextSamples, kFrameSamples));
+  const std::size_t count = (samples_.size() - kContextSamples) / kFrameSamples;
+  encode(count);
+  frames_.resize(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    frames_[i].index = next_index_++;
+    frames_[i].voice = step(&gates_[i * Silero::kGates]);
+    std::copy_n(&samples_[kContextSamples + i * kFrameSamples], kFrameSamples, frames_[i].samples.begin());
+  }
+  samples_.erase(samples_.begin(), samples_.begin() + count * kFrameSamples);
+  return frames_;
+}
+
+void VoiceDetector::encode(std::size_t count) {
+  gates_.resize(count * Silero::kGates);
+  std::vector<std::exception_ptr> failures(team_.size());
+  team_.for_each(kit::ceil_div(count, kBlockFrames), [&](std::size_t block, std::size_t thread) {
+    const std::size_t first = block * kBlockFrames, rows = std::min<std::size_t>(kBlockFrames, count - first);
+    try {
+      float spectra[kBlockFrames][kSpectra * kBins];
+      for (std::size_t i = 0; i < rows; ++i) frame_spectra(&samples_[(first + i) * kFrameSamples], spectra[i]);
+      if (!encoders_[thread]) encoders_[thread] = std::make_unique<Runner>(silero_.encoder, encoder_);
+      encoders_[thread]->run(rows, std::array<const void*, 1>{spectra},
+                             std::array<void*, 1>{&gates_[first * Silero::kGates]});
+    } catch (...) {
+      failures[thread] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
+
+float VoiceDetector::step(const float* gates) {
+  const auto hidden = hidden_, cell = cell_;
+  float voice = 0;
+  lstm_runner_.run(1, std::array<const void*, 3>{hidden.data(), gates, cell.data()},
+                   std::array<void*, 3>{hidden_.data(), cell_.data(), &voice});
+  return voice;
+}
+
+void VoiceDetector::Runner::run(std::size_t rows, std::span<const void* const> inputs, std::span<void* const> outputs) {
+  const auto tokens = static_cast<std::uint32_t>(rows);
+  state.rewind(0);
+  executor.run(host::Phase::kPrefill, std::array{host::Step{&state, tokens, tokens}}, inputs, outputs);
+}
+
+}  // namespace nopal::speech
