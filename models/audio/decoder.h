@@ -9,6 +9,8 @@
 
 namespace nopal::audio {
 
+constexpr const char* kCutOrDamaged = "is cut short or damaged";
+
 struct Format {
   std::uint32_t rate = 0;
   std::uint32_t channels = 0;
@@ -30,8 +32,10 @@ class Decoder {
 std::unique_ptr<Decoder> open_raw(Input input, std::uint32_t rate);
 // Null, with the input left as it was, unless it is a WAV file of plain integers or floats.
 std::unique_ptr<Decoder> open_wav(Input& input, Reporter& reporter);
-// Null unless libsndfile finds audio in it.
+// Each is null unless its library finds audio in the file.
+std::unique_ptr<Decoder> open_mp3(const File& file);
 std::unique_ptr<Decoder> open_sound_file(const File& file);
+// The last resort, so it fails instead.
 std::unique_ptr<Decoder> open_through_ffmpeg(const File& file, Reporter& reporter);
 
 }  // namespace nopal::audio

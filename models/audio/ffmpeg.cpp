@@ -119,7 +119,7 @@ class FfmpegDecoder : public Decoder {
 
   std::optional<std::size_t> decode(std::span<float> frames, Reporter& reporter) override {
     const std::optional<std::size_t> count = wav_->decode(frames, reporter);
-    if (!count && !ffmpeg_->finish()) damage = "is cut short or damaged";
+    if (!count && !ffmpeg_->finish()) damage = kCutOrDamaged;
     return count;
   }
 

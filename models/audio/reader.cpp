@@ -79,6 +79,7 @@ std::unique_ptr<Decoder> find_decoder(Input input, bool may_be_raw, Reporter& re
   if (may_be_raw && !begins_like_a_file(head)) return open_raw(std::move(input), kSampleRate);
   if (auto decoder = open_wav(input, reporter)) return decoder;
   const File file = std::move(input).seekable(reporter);
+  if (auto decoder = open_mp3(file)) return decoder;
   if (auto decoder = open_sound_file(file)) return decoder;
   return open_through_ffmpeg(file, reporter);
 }

@@ -1,0 +1,1 @@
+nopal_test_driver(voice_driver SOURCES voice_driver.cpp LINKS nopal_audio nopal_speech_pipeline)

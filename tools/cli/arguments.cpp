@@ -17,7 +17,8 @@ std::string_view long_name(const Flag& flag) {
 
 std::string key_of(const Flag& flag) {
   std::string key(long_name(flag));
-  key.erase(0, key.find_first_not_of('-'));
+  key.erase(0, key.find_first_not_of("-["));
+  if (key.ends_with(']')) key.pop_back();
   std::ranges::transform(key, key.begin(), [](char c) { return c == '-' ? '_' : std::tolower(c); });
   return key;
 }

@@ -53,6 +53,11 @@ Console::Console() : is_terminal_(can_redraw()) {}
 
 void Console::write(std::string_view text) {
   end_progress();
+  write_part(text);
+}
+
+void Console::write_part(std::string_view text) {
+  erase_progress();
   const int error = write_all(STDOUT_FILENO, text);
   if (error == EPIPE) throw OutputClosed();
   if (error != 0) fail(ErrorKind::kIo, "cannot write the output: {}", std::generic_category().message(error));
@@ -88,6 +93,7 @@ void Console::progress(std::string_view stage, double done, double total) {
   std::string line(stage);
   if (done > 0 && total > 0) line += fmt::format(": {}%", static_cast<int>(100 * done / total));
   if (done > 0 && stage == "downloading") line += " of " + format_bytes(total);
+  if (done > 0 && total == 0 && stage == "transcribing") line += fmt::format(": {} done", format_duration(done));
   if (const double seconds = since_stage_.seconds(); done > done_at_start_ && done < total && seconds > 1) {
     line += fmt::format(", {} left", format_duration(seconds * (total - done) / (done - done_at_start_)));
   }
@@ -98,6 +104,13 @@ void Console::progress(std::string_view stage, double done, double total) {
 void Console::end_progress() {
   erase_progress();
   stage_.clear();
+}
+
+void Console::sketch(std::string_view firm, std::string_view faint) {
+  if (!is_terminal_) return;
+  // A line that wrapped could not be erased, so wrapping is off meanwhile.
+  write_all(STDERR_FILENO, fmt::format("{}\x1b[?7l{}\x1b[2m{}\x1b[0m\x1b[?7h", kEraseLine, firm, faint));
+  progress_on_screen_ = true;
 }
 
 void Console::erase_progress() {

@@ -17,6 +17,8 @@ class Console {
 
   // Unbuffered. Throws OutputClosed, or an Error if the output cannot be written.
   void write(std::string_view text);
+  // The same, for a part of the result while the work goes on.
+  void write_part(std::string_view text);
 
   // A line on standard error.
   void note(std::string_view line);
@@ -27,6 +29,8 @@ class Console {
   // Shows nothing for quick work. A terminal gets one changing line; a log gets a line now and then.
   void progress(std::string_view stage, double done, double total);
   void end_progress();
+  // Only on a terminal: a line that the next output replaces. Its second part is faint.
+  void sketch(std::string_view firm, std::string_view faint);
 
  private:
   void erase_progress();

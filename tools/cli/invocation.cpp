@@ -1,7 +1,5 @@
 #include "tools/cli/invocation.h"
 
-#include <memory>
-
 #include "tools/cli/signals.h"
 
 namespace nopal::cli {
@@ -13,9 +11,13 @@ void check(nopal_status status) {
 
 Json result_of(const std::function<nopal_status(nopal_result**)>& call) {
   stop_if_interrupted();
+  return result_despite_signals(call);
+}
+
+Json result_despite_signals(const std::function<nopal_status(nopal_result**)>& call) {
   nopal_result* result = nullptr;
   check(call(&result));
-  const std::unique_ptr<nopal_result, decltype(&nopal_result_free)> owner(result, nopal_result_free);
+  const Owned<nopal_result> owner(result, nopal_result_free);
   return parse_json(nopal_result_json(result), "the result");
 }
 
@@ -65,8 +67,7 @@ void Invocation::show(const Json& result, const std::function<std::string(const 
 
 void Invocation::on_event(void* self, const char* event) {
   auto& invocation = *static_cast<Invocation*>(self);
-  // A signal that came just before this call began has not cancelled it.
-  if (interrupted()) nopal_runtime_cancel(invocation.runtime_);
+  cancel_if_interrupted();
   const Json fields = parse_json(event, "an event");
   if (fields["type"] == "warning") {
     invocation.console.warn(fields["message"].get<std::string>());

@@ -6,6 +6,7 @@
 #include <exception>
 #include <functional>
 #include <initializer_list>
+#include <memory>
 #include <string>
 
 #include "support/json.h"
@@ -24,6 +25,19 @@ struct CallFailed : std::runtime_error {
 void check(nopal_status status);
 // Runs a call that makes a result.
 Json result_of(const std::function<nopal_status(nopal_result**)>& call);
+// The same, for work that is still to be done after Ctrl-C.
+Json result_despite_signals(const std::function<nopal_status(nopal_result**)>& call);
+
+template <class Handle>
+using Owned = std::unique_ptr<Handle, void (*)(Handle*)>;
+
+// Runs a call whose last argument is the place for a new handle.
+template <class Handle, class Create, class... Arguments>
+Owned<Handle> own(void (*free)(Handle*), Create create, Arguments... arguments) {
+  Handle* handle = nullptr;
+  check(create(arguments..., &handle));
+  return {handle, free};
+}
 
 // Carries an exception from a callback, around the C API, to the caller.
 class Relay {

@@ -14,9 +14,12 @@ using Declared = std::vector<std::pair<const Flag*, const CLI::Option*>>;
 void declare(CLI::App& app, std::span<const Flag> flags, Declared& declared) {
   for (const Flag& flag : flags) {
     const std::string help = flag.help;
-    CLI::Option* option = flag.type == Flag::kSwitch ? app.add_flag(flag.names, help)->disable_flag_override()
-                                                     : app.add_option(flag.names, help)->type_name(flag.value_name);
-    option->required(flag.required || flag.names[0] != '-');
+    std::string names = flag.names;
+    const bool is_optional = names[0] == '-' || names[0] == '[';
+    if (names[0] == '[') names = names.substr(1, names.size() - 2);
+    CLI::Option* option = flag.type == Flag::kSwitch ? app.add_flag(names, help)->disable_flag_override()
+                                                     : app.add_option(names, help)->type_name(flag.value_name);
+    option->required(flag.required || !is_optional);
     option->multi_option_policy(flag.type == Flag::kTexts ? CLI::MultiOptionPolicy::TakeAll
                                                           : CLI::MultiOptionPolicy::TakeLast);
     declared.emplace_back(&flag, option);
@@ -36,7 +39,7 @@ std::string explain(const CLI::App& app, const CLI::ParseError& error) {
 
 CommandLine parse(int argc, const char* const* argv, std::span<const Flag> global_flags,
                   std::span<const Command> commands) {
-  CLI::App app("Runs language models on this device.", "nopal");
+  CLI::App app("Runs language and speech models on this device.", "nopal");
   app.set_version_flag("--version", std::string("nopal ") + nopal_version());
   app.require_subcommand(1);
   Declared declared;

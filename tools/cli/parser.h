@@ -20,7 +20,8 @@ struct CommandLine {
   std::string help;  // what to print instead, if there is no command
 };
 
-// The global flags may come before or after the command. Throws a UsageError.
+// The global flags may come before or after the command. A positional one in brackets, such as "[FILE]", may be left
+// out. Throws a UsageError.
 CommandLine parse(int argc, const char* const* argv, std::span<const Flag> global_flags,
                   std::span<const Command> commands);
 

@@ -37,6 +37,10 @@ void handle_signals() {
 
 void cancel_on_signal(nopal_runtime* runtime) { current_runtime = runtime; }
 
+void cancel_if_interrupted() {
+  if (interrupted()) nopal_runtime_cancel(current_runtime);
+}
+
 bool interrupted() { return presses > 0 || terminated; }
 
 void stop_if_interrupted() {

@@ -9,6 +9,8 @@ namespace nopal::cli {
 void handle_signals();
 // The runtime that a signal cancels, or null.
 void cancel_on_signal(nopal_runtime* runtime);
+// For a call that began just after the signal came.
+void cancel_if_interrupted();
 
 bool interrupted();
 // Throws a kCancelled error.

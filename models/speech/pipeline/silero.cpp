@@ -86,7 +86,8 @@ void Silero::build_lstm() {
   const kit::Tensor input = gate(0), forget = gate(1), candidate = gate(2), output = gate(3);
 
   const kit::Tensor kept = lstm.activation(NPL_SIGMOID, forget, cell);
-  const kit::Tensor next_cell = lstm.add(kept, lstm.activation(NPL_SIGMOID, input, lstm.activation(NPL_TANH, candidate)));
+  const kit::Tensor next_cell =
+      lstm.add(kept, lstm.activation(NPL_SIGMOID, input, lstm.activation(NPL_TANH, candidate)));
   const kit::Tensor next_hidden = lstm.activation(NPL_SIGMOID, output, lstm.activation(NPL_TANH, next_cell));
   const kit::Tensor logit =
       lstm.matmul(lstm.activation(NPL_RELU, next_hidden), matrix(stored("final_conv.weight"), 1), &last_offset);

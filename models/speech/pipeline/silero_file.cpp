@@ -6,8 +6,10 @@
 #define NOPAL_CONSTANTS ".rodata"
 #endif
 
-asm(".pushsection " NOPAL_CONSTANTS "\n"
-    "silero_begin: .incbin \"" NOPAL_SILERO_WEIGHTS "\"\n"
+asm(".pushsection " NOPAL_CONSTANTS
+    "\n"
+    "silero_begin: .incbin \"" NOPAL_SILERO_WEIGHTS
+    "\"\n"
     "silero_end: .byte 0\n"
     ".popsection");
 

@@ -25,7 +25,7 @@ void frame_spectra(const float* samples, float* magnitudes) {
   static const kissfft<float> fourier(kWindow / 2, false);
 
   // The last window reaches past the end, where the samples are mirrored.
-  std::array<float, kHop * (kSpectra + 1)> padded;
+  std::array<float, kHop*(kSpectra + 1)> padded;
   std::copy_n(samples, kGiven, padded.begin());
   for (std::size_t i = kGiven; i < padded.size(); ++i) padded[i] = samples[2 * (kGiven - 1) - i];
 

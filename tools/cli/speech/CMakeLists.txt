@@ -1,1 +1,1 @@
-target_sources(nopal_cli PRIVATE question.cpp transcribe.cpp)
+target_sources(nopal_cli PRIVATE formats.cpp live.cpp question.cpp summary.cpp transcribe.cpp)

@@ -1,0 +1,123 @@
+#include "tools/cli/speech/live.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <span>
+#include <thread>
+
+#include "tools/cli/signals.h"
+#include "tools/cli/speech/formats.h"
+
+namespace nopal::cli {
+namespace {
+
+// 32 ms, which is how finely the stream tells speech from silence.
+constexpr std::size_t kChunk = 512;
+// Short enough to leave room on a terminal for what is pending.
+constexpr std::size_t kLineBytes = 48;
+
+bool ends_a_sentence(std::string_view text) {
+  constexpr std::string_view kMarks[] = {".", "?", "!", "。", "？", "！"};
+  return std::ranges::any_of(kMarks, [&](std::string_view mark) { return text.ends_with(mark); });
+}
+
+class LiveCaptions {
+ public:
+  explicit LiveCaptions(Invocation& invocation)
+      : console_(invocation.console),
+        is_json_(invocation.has("json")),
+        is_paced_(invocation.has("realtime")),
+        stream_(own(nopal_stream_free, nopal_stream_create, invocation.model(),
+                    dump_json(invocation.pick({"language", "translate", "vocabulary", "step"})).c_str())) {}
+
+  void follow(nopal_audio* audio) {
+    time_ = {};
+    const float* samples = nullptr;
+    for (std::size_t count = 0; !interrupted();) {
+      if (const nopal_status status = nopal_audio_read(audio, &samples, &count); status != NOPAL_OK) {
+        const CallFailed failure(status);
+        finish();
+        throw CallFailed(failure);
+      }
+      if (samples == nullptr) break;
+      feed({samples, count});
+    }
+    finish();
+  }
+
+  const std::string& text() const { return text_; }
+
+ private:
+  void feed(std::span<const float> samples) {
+    while (!samples.empty()) {
+      const std::size_t count = std::min(samples.size(), kChunk - samples_fed_ % kChunk);
+      samples_fed_ += count;
+      const double due = static_cast<double>(samples_fed_) / NOPAL_SAMPLE_RATE;
+      if (is_paced_) std::this_thread::sleep_for(std::chrono::duration<double>(due - time_.seconds()));
+      Json update = result_despite_signals(
+          [&](nopal_result** result) { return nopal_stream_feed(stream_.get(), samples.data(), count, result); });
+      if (update["confirmed"] != "" || update["pending"] != pending_) show(update, false);
+      samples = samples.subspan(count);
+    }
+  }
+
+  void finish() {
+    Json update =
+        result_despite_signals([&](nopal_result** result) { return nopal_stream_flush(stream_.get(), result); });
+    show(update, true);
+    if (is_json_) return;
+    console_.note(fmt::format("{:.0f} s of audio took {:.1f}% of one core", update["audio_time"].get<double>(),
+                              100 * update["cpu_share"].get<double>()));
+  }
+
+  void show(Json& update, bool is_last) {
+    const std::string confirmed = update["confirmed"];
+    pending_ = update["pending"];
+    text_ += confirmed;
+    if (!is_json_) return show_in_words(confirmed, is_last);
+    update["wall_time"] = std::round(time_.seconds() * 1000) / 1000;
+    console_.write(dump_json(update) + "\n");
+  }
+
+  // A terminal gets whole lines, and meanwhile a sketch. Anything else gets each word as soon as it is confirmed.
+  void show_in_words(const std::string& confirmed, bool is_last) {
+    const std::string added = line_.empty() ? one_line(confirmed) : confirmed;
+    line_ += added;
+    if (!is_terminal_) console_.write(added);
+    const bool is_full = is_terminal_ && line_.size() >= kLineBytes;
+    if (!line_.empty() && (is_last || is_full || ends_a_sentence(line_))) {
+      console_.write(is_terminal_ ? line_ + "\n" : "\n");
+      line_.clear();
+    }
+    if (!is_last) console_.sketch(line_, pending_);
+  }
+
+  Console& console_;
+  bool is_json_;
+  bool is_paced_;
+  bool is_terminal_ = isatty(STDOUT_FILENO) != 0;
+  Owned<nopal_stream> stream_;
+  Stopwatch time_;
+  std::uint64_t samples_fed_ = 0;
+  std::string text_;
+  std::string line_;
+  std::string pending_;
+};
+
+}  // namespace
+
+std::string caption(Invocation& invocation, const std::function<nopal_audio*()>& open_audio) {
+  LiveCaptions captions(invocation);
+  nopal_audio* audio = open_audio();
+  invocation.console.end_progress();
+  // A signal must not cancel the step that holds the last words.
+  cancel_on_signal(nullptr);
+  captions.follow(audio);
+  cancel_on_signal(invocation.runtime());
+  return captions.text();
+}
+
+}  // namespace nopal::cli

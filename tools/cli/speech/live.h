@@ -1,0 +1,15 @@
+#pragma once
+
+#include <nopal/speech.h>
+
+#include <functional>
+
+#include "tools/cli/invocation.h"
+
+namespace nopal::cli {
+
+// Prints captions until the audio ends or Ctrl-C is pressed. The audio is opened once the model is ready for it.
+// Returns all that was confirmed.
+std::string caption(Invocation& invocation, const std::function<nopal_audio*()>& open_audio);
+
+}  // namespace nopal::cli
