@@ -1,0 +1,75 @@
+#include "models/speech/parakeet/engine.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+
+namespace nopal::speech::parakeet {
+
+Engine::Engine(const Parakeet& model) : model_(model) {
+  for (const PlacedNetwork& part : model.parts()) runners_.emplace_back(part);
+}
+
+std::size_t Engine::hear(Samples samples) {
+  if (samples.size() > kLongestPiece) fail(ErrorKind::kTooLong, "Parakeet hears at most 30 seconds at once");
+  const Image spectrogram = model_.spectrogram.measure(model_.parts()[0].program.runtime().team(), samples);
+  if (spectrogram.times == 0) return 0;
+  const Image frames =
+      subsample(Parakeet::kSecondSubsampling, subsample(Parakeet::kFirstSubsampling, make_patches(spectrogram)));
+  encoded_.resize(frames.times * model_.shape.encoder.width);
+  headed_.resize(frames.times * output_width(Parakeet::kConformer));
+  run(Parakeet::kConformer, frames.times, {frames.values.data()}, {encoded_.data(), headed_.data()});
+  return frames.times;
+}
+
+Prediction Engine::predict(const Prediction& before, text::Token token) {
+  const Shape::Transducer& transducer = model_.shape.transducer.value();
+  const std::vector<float> zeros(transducer.memory_width());
+  Prediction after{std::vector<float>(transducer.width), zeros};
+  run(Parakeet::kPredictor, 1, {&token, (before.memory.empty() ? zeros : before.memory).data()},
+      {after.values.data(), after.memory.data()});
+  return after;
+}
+
+std::span<const float> Engine::logits(std::size_t frame, const Prediction& prediction) {
+  const std::size_t width = output_width(Parakeet::kConformer);
+  const std::span row = headed().subspan(frame * width, width);
+  if (!model_.shape.transducer) return row;
+  logits_.resize(output_width(Parakeet::kJoint));
+  run(Parakeet::kJoint, 1, {row.data(), prediction.values.data()}, {logits_.data()});
+  return logits_;
+}
+
+std::vector<const host::Backend*> Engine::backends() const {
+  std::vector<const host::Backend*> all;
+  for (const Runner& runner : runners_) {
+    std::ranges::copy_if(runner.executor.backends_used(), std::back_inserter(all),
+                         [&](const host::Backend* backend) { return std::ranges::count(all, backend) == 0; });
+  }
+  return all;
+}
+
+void Engine::run(Parakeet::Part part, std::size_t rows, std::initializer_list<const void*> inputs,
+                 std::initializer_list<void*> outputs) {
+  Runner& runner = runners_[part];
+  runner.state.rewind(0);
+  const host::Step step{&runner.state, static_cast<std::uint32_t>(rows), 0};
+  runner.executor.run(part >= Parakeet::kPredictor ? host::Phase::kDecode : host::Phase::kPrefill, {&step, 1}, inputs,
+                      outputs);
+}
+
+Image Engine::subsample(Parakeet::Part part, const Image& image) {
+  Image result{halved(image.times), halved(image.bands), output_width(part)};
+  result.values.resize(result.times * result.bands * result.channels);
+  const std::size_t times_a_step = model_.parts()[part].program.limits().tokens / result.bands;
+  std::vector<float> rows;
+  for (std::size_t first = 0; first < result.times; first += times_a_step) {
+    const std::size_t end = std::min(result.times, first + times_a_step);
+    rows.clear();
+    for (std::size_t time = first; time < end; ++time) append_neighbourhoods(image, time, rows);
+    run(part, (end - first) * result.bands, {rows.data()}, {&result.values[first * result.bands * result.channels]});
+  }
+  return result;
+}
+
+}  // namespace nopal::speech::parakeet

@@ -1,0 +1,54 @@
+// Runs a Parakeet model's networks, and holds the memory for that.
+#pragma once
+
+#include "host/executor.h"
+#include "models/speech/parakeet/parakeet.h"
+
+namespace nopal::speech::parakeet {
+
+// What a transducer expects after the tokens so far.
+struct Prediction {
+  std::vector<float> values;
+  std::vector<float> memory;  // empty before the first
+};
+
+class Engine {
+ public:
+  explicit Engine(const Parakeet& model);
+
+  const Parakeet& model() const { return model_; }
+
+  // Encodes up to kLongestPiece samples, and returns the number of frames.
+  std::size_t hear(Samples samples);
+  // Of all the frames: the last layer's output, and the head's.
+  std::span<const float> encoded() const { return encoded_; }
+  std::span<const float> headed() const { return headed_; }
+
+  Prediction predict(const Prediction& before, text::Token token);
+  // Valid until the next call. A CTC head needs no prediction.
+  std::span<const float> logits(std::size_t frame, const Prediction& prediction);
+
+  std::vector<const host::Backend*> backends() const;
+
+ private:
+  struct Runner {
+    explicit Runner(const PlacedNetwork& part)
+        : executor(part.program), state(part.network.graph, part.program.limits()) {}
+
+    host::Executor executor;
+    host::SequenceState state;
+  };
+
+  void run(Parakeet::Part part, std::size_t rows, std::initializer_list<const void*> inputs,
+           std::initializer_list<void*> outputs);
+  Image subsample(Parakeet::Part part, const Image& image);
+  std::size_t output_width(Parakeet::Part part) const { return model_.parts()[part].network.outputs.back()->width; }
+
+  const Parakeet& model_;
+  std::deque<Runner> runners_;
+  std::vector<float> encoded_;
+  std::vector<float> headed_;
+  std::vector<float> logits_;
+};
+
+}  // namespace nopal::speech::parakeet

@@ -1,0 +1,76 @@
+#include "models/speech/parakeet/parakeet.h"
+
+#include "models/speech/parakeet/listener.h"
+#include "support/json.h"
+
+namespace nopal::speech::parakeet {
+namespace {
+
+// Places of the spectrogram in a step. At least the most bands.
+constexpr std::uint32_t kSubsamplingRows = 1024;
+
+class ParakeetRecognizer : public Recognizer {
+ public:
+  ParakeetRecognizer(const Parakeet& model, bool word_times)
+      : engine_(model), listener_(engine_), word_times_(word_times) {}
+
+  // One piece already has rows enough to share the cost of reading the weights.
+  std::size_t batch() const override { return 1; }
+
+  std::vector<std::vector<Segment>> transcribe(std::span<const Samples> pieces, Reporter& reporter) override {
+    std::vector<std::vector<Segment>> results;
+    for (const Samples piece : pieces) {
+      reporter.progress("decoding", 0, 1);
+      const std::size_t frames = engine_.hear(piece);
+      const std::vector<Emission> emissions = Decoder(engine_).decode(frames);
+      const double seconds = static_cast<double>(piece.size()) / kSampleRate;
+      results.push_back(make_segments(spell(engine_.model().tokenizer, emissions, seconds), word_times_));
+    }
+    return results;
+  }
+
+  Captions listen(Samples fresh, bool is_end, Reporter& reporter) override {
+    return listener_.listen(fresh, is_end, reporter);
+  }
+
+  std::string language() const override { return {}; }
+  std::vector<const host::Backend*> backends() const override { return engine_.backends(); }
+
+ private:
+  Engine engine_;
+  Listener listener_;
+  bool word_times_;
+};
+
+}  // namespace
+
+Parakeet::Parakeet(const host::Runtime& runtime, const cact::Component& component)
+    : shape({JsonFields(component.settings(), component.file_name()).at("config"), component.file_name()}),
+      tokenizer(component.blob("tokenizer")),
+      spectrogram(shape.encoder.bands) {
+  parts_.emplace_back(runtime, first_subsampling(shape, component.lookup()), kSubsamplingRows);
+  parts_.emplace_back(runtime, second_subsampling(shape, component.lookup()), kSubsamplingRows);
+  parts_.emplace_back(runtime, conformer(shape, component.lookup(), component.cache_type()), kFrames);
+  if (!shape.transducer) return;
+  parts_.emplace_back(runtime, predictor(shape, component.lookup()), 1);
+  parts_.emplace_back(runtime, joint(shape, component.lookup()), 1);
+}
+
+std::unique_ptr<Recognizer> Parakeet::start(const Options& options) const {
+  if (options.translate) fail(ErrorKind::kUnsupported, "Parakeet cannot translate; use a Whisper model");
+  if (!options.vocabulary.empty()) fail(ErrorKind::kUnsupported, "Parakeet takes no vocabulary; use a Whisper model");
+  // Every Parakeet model knows English.
+  if (!options.language.empty() && options.language != "en") {
+    fail(ErrorKind::kUnsupported, "Parakeet cannot be told the language; leave it out, or use a Whisper model");
+  }
+  return std::make_unique<ParakeetRecognizer>(*this, options.word_times);
+}
+
+std::vector<const host::Program*> Parakeet::programs() const {
+  std::vector<const host::Program*> all;
+  all.reserve(parts_.size());
+  for (const PlacedNetwork& part : parts_) all.push_back(&part.program);
+  return all;
+}
+
+}  // namespace nopal::speech::parakeet

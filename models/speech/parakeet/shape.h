@@ -1,0 +1,60 @@
+// The sizes of a Parakeet model, from its config.json.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "models/speech/recognizer.h"
+#include "models/text/token.h"
+
+namespace nopal {
+class JsonFields;
+}
+
+namespace nopal::speech::parakeet {
+
+constexpr std::size_t kHop = 160;
+// Three convolutions of 3 by 3 each halve the spectrogram, in time and in frequency.
+constexpr std::uint32_t kKernel = 3, kTaps = kKernel * kKernel, kSubsampling = 8;
+constexpr std::size_t kFrameSamples = kHop * kSubsampling;
+constexpr std::uint32_t kFrames = kLongestPiece / kFrameSamples;
+// From one frame to another, either way.
+constexpr std::uint32_t kDistances = 2 * kFrames - 1;
+
+struct Shape {
+  explicit Shape(const JsonFields& config);
+
+  struct Encoder {
+    std::uint32_t head_width() const { return width / heads; }
+
+    std::uint32_t bands;
+    std::uint32_t channels;  // while subsampling
+    std::uint32_t layers;
+    std::uint32_t width;
+    std::uint32_t heads;
+    std::uint32_t hidden_width;
+    std::uint32_t conv_taps;
+    bool scales_input;
+    bool linear_biases;
+    bool conv_biases;
+  };
+
+  // A token-and-duration transducer.
+  struct Transducer {
+    // Each LSTM layer's output and cell.
+    std::uint32_t memory_width() const { return 2 * layers * width; }
+
+    std::uint32_t layers;
+    std::uint32_t width;
+    std::uint32_t most_tokens_a_frame;
+    std::vector<std::uint32_t> durations;  // in frames
+  };
+
+  Encoder encoder;
+  std::optional<Transducer> transducer;  // none with a CTC head
+  std::uint32_t vocabulary;
+  text::Token blank;
+};
+
+}  // namespace nopal::speech::parakeet
