@@ -12,4 +12,4 @@ add_subdirectory(parakeet)
 add_subdirectory(pipeline)
 add_subdirectory(whisper)
 
-nopal_library(nopal_speech SOURCES model.cpp LINKS nopal_whisper)
+nopal_library(nopal_speech SOURCES model.cpp LINKS nopal_parakeet nopal_whisper)

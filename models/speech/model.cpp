@@ -1,5 +1,6 @@
 #include "models/speech/model.h"
 
+#include "models/speech/parakeet/parakeet.h"
 #include "models/speech/whisper/whisper.h"
 #include "support/json.h"
 
@@ -9,6 +10,7 @@ Model::Model(const host::Runtime& runtime, const cact::Reader& reader) {
   const cact::Component component(reader, kComponent);
   const std::string family = JsonFields(reader.metadata(), reader.name()).string("family");
   try {
+    if (family.starts_with("parakeet_")) family_ = std::make_unique<parakeet::Parakeet>(runtime, component);
     if (family == "whisper") family_ = std::make_unique<whisper::Whisper>(runtime, component);
   } catch (const kit::ShapeError& error) {
     fail(ErrorKind::kBadFile, "the model's tensors do not fit together: {}", error.what());

@@ -1,1 +1,2 @@
 nopal_test_driver(voice_driver SOURCES voice_driver.cpp LINKS nopal_audio nopal_speech_pipeline)
+nopal_test_driver(parakeet_driver SOURCES parakeet_driver.cpp LINKS nopal_parakeet)

@@ -27,7 +27,6 @@ Captions Listener::listen(Samples fresh, bool is_end, Reporter& reporter) {
     Hypothesis hypothesis = search_.hear(0, audio_);
     hypothesis.tokens = confirmed_;
     search_.complete({&hypothesis, 1}, 0, true, reporter);
-    if (confirmed_.empty() && hypothesis.is_silence()) hypothesis.words.clear();
 
     // Where Whisper has stopped short of the audio, it gets the rest as a new window.
     const double heard = hypothesis.words.empty() ? 0 : hypothesis.words.back().end;

@@ -38,8 +38,6 @@ void shorten_openers(std::vector<SpelledWord>& words) {
 
 bool Hypothesis::may_be_silence() const { return no_speech > kLikelySilence; }
 
-bool Hypothesis::is_silence() const { return may_be_silence() && mean_log_probability < kDoubtfulLogProbability; }
-
 bool Hypothesis::is_doubtful() const { return !is_complete || mean_log_probability < kDoubtfulLogProbability; }
 
 Search::Search(const Whisper& model, const Options& options)

@@ -18,7 +18,6 @@ struct Hypothesis {
   std::vector<std::size_t> attended;  // the frame that each token looked at most
 
   bool may_be_silence() const;
-  bool is_silence() const;
   bool is_doubtful() const;
 };
 

@@ -8,11 +8,13 @@ namespace {
 constexpr float kTemperatures[] = {0.2F, 0.4F, 0.6F, 0.8F, 1};
 constexpr double kLeastProgressSeconds = 0.5;
 
-// Samples at rising temperatures until the text is sound. If it never is, the likeliest complete one stands.
+// Samples at rising temperatures until the text is sound. If it never is, the likeliest complete one stands. What
+// Whisper takes for silence is not tried again, but kept: so it takes synthetic voices, and the voice detector is the
+// better judge.
 Hypothesis mend(Search& search, Hypothesis best, Reporter& reporter) {
   const auto rank = [](const Hypothesis& h) { return std::tuple(h.is_complete, h.mean_log_probability); };
   for (const float temperature : kTemperatures) {
-    if (!best.is_doubtful() || best.is_silence()) break;
+    if (!best.is_doubtful() || (best.is_complete && best.may_be_silence())) break;
     Hypothesis attempt{best.lane, best.no_speech};
     search.complete({&attempt, 1}, temperature, false, reporter);
     if (rank(attempt) > rank(best)) best = std::move(attempt);
@@ -49,9 +51,7 @@ std::vector<std::vector<SpelledWord>> transcribe_pieces(Search& search, std::spa
 
   std::vector<std::vector<SpelledWord>> results(pieces.size());
   for (std::size_t lane = 0; lane < pieces.size(); ++lane) {
-    Hypothesis best = mend(search, std::move(hypotheses[lane]), reporter);
-    if (best.is_silence()) continue;
-    results[lane] = std::move(best.words);
+    results[lane] = mend(search, std::move(hypotheses[lane]), reporter).words;
     add_unheard(search, lane, pieces[lane], results[lane], reporter);
   }
   return results;

@@ -8,7 +8,7 @@ namespace nopal::speech::whisper {
 // Whisper sometimes stops early. So much speech after its last word is taken for that.
 constexpr double kUnheardSeconds = 2.5;
 
-// At most kLanes of them. A piece that turns out to be silence has no words.
+// At most kLanes of them.
 std::vector<std::vector<SpelledWord>> transcribe_pieces(Search& search, std::span<const Samples> pieces,
                                                         Reporter& reporter);
 
