@@ -8,3 +8,7 @@ if(NOPAL_WITH_NETWORK)
   target_include_directories(nopal_curl SYSTEM PUBLIC $<TARGET_PROPERTY:CURL::libcurl,INTERFACE_INCLUDE_DIRECTORIES>)
   target_compile_definitions(nopal_curl PRIVATE NOPAL_VERSION="${PROJECT_VERSION}")
 endif()
+
+find_package(Iconv REQUIRED)
+nopal_library(nopal_encoding SOURCES encoding.cpp LINKS nopal_support)
+target_link_libraries(nopal_encoding PRIVATE Iconv::Iconv PkgConfig::UTF8PROC)

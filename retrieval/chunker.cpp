@@ -1,0 +1,132 @@
+#include "retrieval/chunker.h"
+
+#include <utility>
+
+#include "retrieval/text.h"
+
+namespace nopal::retrieval {
+namespace {
+
+// One vector stands for one idea, and five chunks must suit a small model's context.
+constexpr std::size_t kMostTokens = 256;
+constexpr std::size_t kMostBytes = 1600;
+// A paragraph of fewer says too little alone, and takes the next one in.
+constexpr std::size_t kEnoughTokens = 40;
+constexpr std::size_t kMostHeadingBytes = 160;
+
+enum class Gap { kInCharacter, kCharacter, kWord, kLine, kSentence, kLineAndSentence };
+
+// `before` must not be empty, nor `after`.
+Gap gap_between(std::string_view before, std::string_view after) {
+  if (is_continuation(after[0])) return Gap::kInCharacter;
+  const auto ends_with_any = [&](auto... ends) { return (before.ends_with(ends) || ...); };
+  const bool at_line_end = after[0] == '\n';
+  const bool goes_on = after.size() > 1 && after[1] >= 'a' && after[1] <= 'z';  // as after "etc."
+  if (ends_with_any("。", "！", "？", "।") ||
+      (is_space(after[0]) && !goes_on && ends_with_any(".", "!", "?", ".\"", ".”", ".)"))) {
+    return at_line_end ? Gap::kLineAndSentence : Gap::kSentence;
+  }
+  if (at_line_end) return Gap::kLine;
+  return is_space(after[0]) || ends_with_any("、", "，") ? Gap::kWord : Gap::kCharacter;
+}
+
+// The widest gap from half of `target` to half as much again, and of those the nearest. 0 if there is none.
+std::size_t best_cut(std::string_view text, std::size_t target) {
+  std::size_t best = 0;
+  Gap widest = Gap::kInCharacter;
+  for (std::size_t distance = 0; distance <= target / 2; ++distance) {
+    for (const std::size_t at : {target - distance, target + distance}) {
+      if (at == 0 || at >= text.size()) continue;
+      const Gap gap = gap_between(text.substr(0, at), text.substr(at));
+      if (gap <= widest) continue;
+      widest = gap;
+      best = at;
+    }
+  }
+  return best;
+}
+
+class Chunker {
+ public:
+  Chunker(const Embedder& embedder, const std::function<void()>& tick)
+      : embedder_(embedder), tick_(tick), limit_(std::min(kMostTokens, embedder.most_tokens())), room_(limit_) {}
+
+  void add(const Block& block) {
+    // A heading that is too long for one, such as an unclosed tag leaves, is text.
+    if (block.level > 0 && block.text.size() <= kMostHeadingBytes) return begin_section(block);
+    is_bare_heading_ = false;
+    std::string_view text = block.text;
+    // Cutting from the start keeps the earlier chunks of a growing file as they are.
+    while (text.size() > 2 * kMostBytes) {
+      const std::size_t cut = best_cut(text, kMostBytes);
+      add_paragraph(text.substr(0, cut));
+      text.remove_prefix(cut);
+    }
+    add_paragraph(text);
+  }
+
+  std::vector<Chunk> finish() {
+    end_section(1);
+    return std::move(chunks_);
+  }
+
+ private:
+  void begin_section(const Block& heading) {
+    end_section(heading.level);
+    std::erase_if(above_, [&](const Block* outer) { return outer->level >= heading.level; });
+    above_.push_back(&heading);
+    is_bare_heading_ = true;
+    heading_ = heading.text;
+    for (std::size_t i = above_.size() - 1; i-- > 0 && above_[i]->text.size() + heading_.size() < kMostHeadingBytes;) {
+      heading_.insert(0, above_[i]->text + " > ");
+    }
+    room_ = limit_ - std::min(embedder_.count_tokens(heading_), limit_ / 2);
+  }
+
+  // A heading with nothing under it would otherwise be lost.
+  void end_section(int next_level) {
+    if (is_bare_heading_ && above_.back()->level >= next_level) chunks_.push_back({heading_, above_.back()->text});
+    end_chunk();
+  }
+
+  void add_paragraph(std::string_view text) {
+    tick_();
+    text = trim(text);
+    if (text.empty()) return;
+    const std::size_t tokens = text.size() > kMostBytes ? room_ + 1 : embedder_.count_tokens(text);
+    if (const std::size_t cut = tokens > room_ ? best_cut(text, text.size() / 2) : 0; cut > 0) {
+      add_paragraph(text.substr(0, cut));
+      add_paragraph(text.substr(cut));
+      return;
+    }
+    if (tokens_ >= kEnoughTokens || tokens_ + tokens > room_ || content_.size() + text.size() > kMostBytes) end_chunk();
+    content_.append(content_.empty() ? "" : "\n\n").append(text);
+    tokens_ += tokens;
+  }
+
+  void end_chunk() {
+    if (!content_.empty()) chunks_.push_back({heading_, std::exchange(content_, {})});
+    tokens_ = 0;
+  }
+
+  const Embedder& embedder_;
+  const std::function<void()>& tick_;
+  const std::size_t limit_;
+  std::size_t room_;  // for content, under the present heading
+  std::vector<const Block*> above_;
+  bool is_bare_heading_ = false;
+  std::string heading_;
+  std::string content_;
+  std::size_t tokens_ = 0;
+  std::vector<Chunk> chunks_;
+};
+
+}  // namespace
+
+std::vector<Chunk> chunk(const Document& document, const Embedder& embedder, const std::function<void()>& tick) {
+  Chunker chunker(embedder, tick);
+  for (const Block& block : document.blocks) chunker.add(block);
+  return chunker.finish();
+}
+
+}  // namespace nopal::retrieval

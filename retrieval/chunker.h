@@ -1,0 +1,23 @@
+// Cuts a document where it divides itself: at headings and paragraphs, and then, if need be, at sentences.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "retrieval/document.h"
+#include "retrieval/embedder.h"
+
+namespace nopal::retrieval {
+
+struct Chunk {
+  std::string heading;  // those above it, as "Manual > Cleaning"
+  std::string content;
+
+  // What is embedded, and whose words are indexed.
+  std::string passage() const { return heading.empty() ? content : heading + "\n" + content; }
+};
+
+// Every chunk's passage is short enough for the embedder to read it whole, unless its heading alone is half of that.
+std::vector<Chunk> chunk(const Document& document, const Embedder& embedder, const std::function<void()>& tick);
+
+}  // namespace nopal::retrieval

@@ -1,0 +1,190 @@
+#include "retrieval/index.h"
+
+#include <chrono>
+#include <thread>
+
+#include "retrieval/ranking.h"
+#include "retrieval/text.h"
+#include "retrieval/vectors.h"
+#include "support/error.h"
+#include "support/stopwatch.h"
+
+namespace nopal::retrieval {
+namespace {
+
+constexpr std::int64_t kChunksPerBatch = 32;
+// What a kill may lose.
+constexpr double kSecondsBetweenCommits = 0.25;
+constexpr std::size_t kMostWarnings = 20;
+constexpr std::size_t kMostQueryBytes = 8192;
+
+void commit_if_due(Transaction& transaction, Stopwatch& since_commit) {
+  if (since_commit.seconds() < kSecondsBetweenCommits) return;
+  transaction.commit();
+  since_commit = {};
+}
+
+// A question stands before or after whatever is pasted with it.
+std::string both_ends(std::string_view text) {
+  if (text.size() <= kMostQueryBytes) return std::string(text);
+  const std::string_view end = text.substr(first_bytes(text, text.size() - kMostQueryBytes / 2).size());
+  return fmt::format("{} {}", first_bytes(text, kMostQueryBytes / 2), end);
+}
+
+}  // namespace
+
+Index::Index(const Path& file, Embedder& embedder, Reporter& reporter) : store_(file), embedder_(embedder) {
+  if (store_.is_created()) return;
+  const File writer = lock(reporter);
+  if (!store_.is_created()) store_.create();
+}
+
+Changes Index::add(std::span<const NamedText> documents, Reporter& reporter) {
+  const File writer = lock(reporter);
+  Transaction transaction(store_.database());
+  adopt_model(reporter);
+  Changes changes;
+  for (std::size_t i = 0; i < documents.size(); ++i) {
+    const auto& [source, text] = documents[i];
+    const auto tick = [&] { reporter.progress("reading the documents", i, documents.size()); };
+    changes.updated += store_.put({source, false}, {}, chunk(read_text(source, text), embedder_, tick)) ? 1 : 0;
+  }
+  changes.embedded = embed_missing(transaction, reporter);
+  changes.chunks = store_.count_chunks();
+  return changes;
+}
+
+Changes Index::remove(std::span<const std::string> sources, Reporter& reporter) {
+  const File writer = lock(reporter);
+  Transaction transaction(store_.database());
+  Changes changes;
+  for (const std::string& source : sources) changes.removed += store_.remove({source, false}) ? 1 : 0;
+  transaction.commit();
+  changes.chunks = store_.count_chunks();
+  return changes;
+}
+
+Changes Index::sync(const Path& root, std::vector<Path> excluded, Reporter& reporter) {
+  const File writer = lock(reporter);
+  Transaction transaction(store_.database());
+  adopt_model(reporter);
+  std::map<std::string, std::string> gone = store_.stamps();
+  for (const char* end : {"", "-wal", "-shm", "-lock"}) excluded.emplace_back(store_.database().path().string() + end);
+  const Listing listing = walk(root, excluded, reporter);
+
+  Changes changes{.skipped = listing.problems};
+  Stopwatch since_commit;
+  for (std::size_t i = 0; i < listing.files.size(); ++i) {
+    const FoundFile& file = listing.files[i];
+    const auto known = gone.find(file.name);
+    const bool is_same = known != gone.end() && !file.stamp.empty() && known->second == file.stamp;
+    const auto tick = [&] { reporter.progress("reading the documents", i, listing.files.size()); };
+    if (is_same || read_into_store(listing.base, file, changes, tick)) gone.erase(file.name);
+    commit_if_due(transaction, since_commit);
+  }
+  warn_once(changes.skipped, reporter);
+
+  // Forgetting comes last, so that a file that was moved brings its vectors along.
+  changes.embedded = embed_missing(transaction, reporter);
+  for (const auto& [name, stamp] : gone) store_.remove({name, true});
+  transaction.commit();
+  changes.removed = gone.size();
+  changes.chunks = store_.count_chunks();
+  return changes;
+}
+
+std::vector<Hit> Index::query(std::string_view text, std::size_t count, Signals signals, Reporter& reporter) {
+  const std::string query = both_ends(trim(text));
+  if (query.empty()) return {};
+  std::optional<Transaction> snapshot(store_.database());
+  if (signals != Signals::kWords && store_.model() != embedder_.identity()) {
+    snapshot.reset();
+    const File writer = lock(reporter);
+    snapshot.emplace(store_.database());
+    adopt_model(reporter);
+    embed_missing(*snapshot, reporter);
+    static_cast<void>(store_.model());  // a read fixes the snapshot, before another model can be adopted
+  }
+  if (const std::int64_t missing = store_.count_unembedded(); missing > 0 && signals != Signals::kWords) {
+    reporter.warn(fmt::format("{} chunks are not embedded yet, so only their words are searched", missing));
+  }
+
+  const Scores vectors = signals == Signals::kWords ? Scores() : score_vectors(store_, embedder_.embed_query(query));
+  const Scores words = signals == Signals::kVectors ? Scores() : score_words(store_, query);
+  std::vector<Hit> hits;
+  for (const auto [id, score] : best(signals == Signals::kBoth    ? fuse(vectors, words)
+                                     : signals == Signals::kWords ? words
+                                                                  : vectors,
+                                     count)) {
+    if (auto found = store_.find(id)) hits.push_back({std::move(found->first), std::move(found->second), score});
+  }
+  return hits;
+}
+
+// SQLite's own lock is let go at each commit. This one keeps two writers from embedding the same chunks.
+File Index::lock(Reporter& reporter) {
+  File file = File::open_or_create(store_.database().path().string() + "-lock");
+  while (!file.try_lock()) {
+    reporter.progress("waiting for the index", 0, 1);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return file;
+}
+
+void Index::adopt_model(Reporter& reporter) {
+  if (store_.model() == embedder_.identity()) return;
+  if (store_.count_chunks() > 0) reporter.warn("the index was made with another embedding model, so it is made again");
+  store_.change_model(embedder_.identity());
+}
+
+// Returns false if the file is skipped.
+bool Index::read_into_store(const Path& base, const FoundFile& file, Changes& changes,
+                            const std::function<void()>& tick) {
+  tick();
+  Document document;
+  try {
+    document = read_document(base / file.name, tick);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kCancelled) throw;
+    changes.skipped.emplace_back(error.what());
+    return false;
+  }
+  changes.updated += store_.put({file.name, true}, file.stamp, chunk(document, embedder_, tick)) ? 1 : 0;
+  return true;
+}
+
+// Commits what came before it, and all that it does. Returns how many chunks the embedder was given.
+std::size_t Index::embed_missing(Transaction& transaction, Reporter& reporter) {
+  transaction.commit();
+  const std::int64_t total = store_.count_unembedded();
+  std::size_t embedded = 0;
+  for (std::int64_t done = 0; done < total; done += kChunksPerBatch) {
+    reporter.progress("indexing", done, total);
+    const std::vector<StoredChunk> batch = store_.first_unembedded(kChunksPerBatch);
+    std::vector<std::string> passages;
+    for (const StoredChunk& stored : batch) {
+      if (stored.vector.empty()) passages.push_back(stored.chunk.passage());
+    }
+    const std::vector<float> values = embedder_.embed_passages(passages);
+    std::size_t used = 0;
+    const auto next = [&] { return std::span(values).subspan(used++ * embedder_.width(), embedder_.width()); };
+    for (const StoredChunk& stored : batch) {
+      store_.set_vector(stored.id, stored.vector.empty() ? pack_vector(next()) : stored.vector);
+    }
+    transaction.commit();
+    embedded += passages.size();
+  }
+  if (total > 0) reporter.progress("indexing", total, total);
+  return embedded;
+}
+
+// A chat syncs before each answer, and should not hear of the same files each time.
+void Index::warn_once(std::span<const std::string> skipped, Reporter& reporter) {
+  std::size_t count = 0;
+  for (const std::string& reason : skipped) {
+    if (warned_.insert(reason).second && ++count <= kMostWarnings) reporter.warn("skipped: " + reason);
+  }
+  if (count > kMostWarnings) reporter.warn(fmt::format("skipped {} more files", count - kMostWarnings));
+}
+
+}  // namespace nopal::retrieval

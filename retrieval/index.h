@@ -1,0 +1,64 @@
+// Documents, kept in one SQLite file and searched by meaning and by words together.
+#pragma once
+
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "retrieval/embedder.h"
+#include "retrieval/store.h"
+#include "retrieval/walk.h"
+#include "support/reporter.h"
+
+namespace nopal::retrieval {
+
+struct NamedText {
+  std::string source;  // its extension chooses the format, as a file's does
+  std::string text;
+};
+
+struct Changes {
+  std::size_t updated = 0;  // sources that are new or differ
+  std::size_t removed = 0;
+  std::size_t embedded = 0;          // chunks
+  std::size_t chunks = 0;            // in the index afterwards
+  std::vector<std::string> skipped;  // why, a line a file
+};
+
+enum class Signals { kBoth, kVectors, kWords };
+
+struct Hit {
+  Source source;
+  Chunk chunk;
+  float score;
+};
+
+// One thread at a time may use an Index, but any number of them may share a file. Work is kept as it is done, and the
+// next change finishes what a stopped one left.
+class Index {
+ public:
+  // The embedder must outlive the index.
+  Index(const Path& file, Embedder& embedder, Reporter& reporter);
+
+  // All or none of them. Each replaces any earlier one of the same source.
+  Changes add(std::span<const NamedText> documents, Reporter& reporter);
+  Changes remove(std::span<const std::string> sources, Reporter& reporter);
+  // Makes the index's files those of `root`, a file or a folder, leaving out what is `excluded`.
+  Changes sync(const Path& root, std::vector<Path> excluded, Reporter& reporter);
+
+  std::vector<Hit> query(std::string_view text, std::size_t count, Signals signals, Reporter& reporter);
+
+ private:
+  File lock(Reporter& reporter);
+  void adopt_model(Reporter& reporter);
+  bool read_into_store(const Path& base, const FoundFile& file, Changes& changes, const std::function<void()>& tick);
+  std::size_t embed_missing(Transaction& transaction, Reporter& reporter);
+  void warn_once(std::span<const std::string> skipped, Reporter& reporter);
+
+  Store store_;
+  Embedder& embedder_;
+  std::set<std::string> warned_;
+};
+
+}  // namespace nopal::retrieval

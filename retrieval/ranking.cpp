@@ -1,0 +1,104 @@
+#include "retrieval/ranking.h"
+
+#include <set>
+
+#include "retrieval/terms.h"
+#include "retrieval/text.h"
+#include "retrieval/vectors.h"
+
+namespace nopal::retrieval {
+namespace {
+
+// Scores are added rather than ranks, so that a signal that is sure of one chunk outweighs one that likes many.
+constexpr float kWordsShare = 0.5;
+
+// BM25 takes over a microsecond a chunk, so it is given this many at most, or this share of a large index.
+constexpr std::int64_t kCandidates = 5000, kChunksPerCandidate = 16;
+constexpr std::size_t kMostTermsCounted = 256, kMostTermsScored = 48;
+
+struct Term {
+  std::int64_t chunks;
+  std::string phrase;
+
+  auto operator<=>(const Term&) const = default;
+};
+
+// The rarest first. Those in more than `most` chunks say little, and are left out.
+std::vector<Term> telling_terms(Database& database, std::string_view query, std::int64_t most) {
+  const std::string all = terms_of(query);
+  std::set<std::string_view> seen;
+  std::vector<Term> terms;
+  for (std::string_view rest = all; !rest.empty() && seen.size() < kMostTermsCounted;) {
+    const std::string_view term = take_until(rest, " ");
+    if (!seen.insert(term).second) continue;
+    std::string phrase = '"' + std::string(term) + '"';
+    const std::int64_t chunks =
+        database.number("SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)", phrase, most + 1);
+    if (chunks > 0 && chunks <= most) terms.push_back({chunks, std::move(phrase)});
+  }
+  std::ranges::sort(terms);
+  if (terms.size() > kMostTermsScored) terms.resize(kMostTermsScored);
+  return terms;
+}
+
+}  // namespace
+
+Scores score_vectors(Store& store, std::span<const float> query) {
+  const QueryVector direction(query);
+  Scores scores;
+  for (Rows rows = store.database().select("SELECT id, vector FROM vectors ORDER BY id"); rows.next();) {
+    scores.push_back({rows.integer(0), direction.cosine(rows.bytes(1))});
+  }
+  return scores;
+}
+
+// The rarest terms choose the candidates, and all that tell anything score them.
+Scores score_words(Store& store, std::string_view query) {
+  const std::int64_t chunks = store.count_chunks();
+  const std::int64_t most = std::max(kCandidates, chunks / kChunksPerCandidate);
+  std::string scoring, choosing;
+  std::int64_t candidates = 0;
+  for (const Term& term : telling_terms(store.database(), query, most)) {
+    scoring += (scoring.empty() ? "" : " OR ") + term.phrase;
+    candidates += term.chunks;
+    if (std::min(candidates, chunks) <= most) choosing = scoring;
+  }
+  if (scoring.empty()) return {};
+
+  Scores scores;
+  float highest = 0;
+  Rows rows = store.database().select(R"(
+    SELECT rowid, -bm25(words) FROM words
+    WHERE words MATCH ? AND +rowid IN (SELECT rowid FROM words WHERE words MATCH ?) ORDER BY rowid)",
+                                      scoring, choosing);
+  while (rows.next()) {
+    scores.push_back({rows.integer(0), static_cast<float>(rows.real(1))});
+    highest = std::max(highest, scores.back().score);
+  }
+  for (Scored& scored : scores) scored.score = highest > 0 ? scored.score / highest : 0;
+  return scores;
+}
+
+Scores fuse(const Scores& vectors, const Scores& words) {
+  Scores sums;
+  sums.reserve(vectors.size());
+  auto word = words.begin();
+  for (const auto [chunk, cosine] : vectors) {
+    for (; word != words.end() && word->chunk < chunk; ++word) continue;
+    const bool has_words = word != words.end() && word->chunk == chunk;
+    sums.push_back({chunk, (1 - kWordsShare) * cosine + kWordsShare * (has_words ? (word++)->score : 0)});
+  }
+  // These have no vectors yet.
+  for (; word != words.end(); ++word) sums.push_back({word->chunk, kWordsShare * word->score});
+  return sums;
+}
+
+std::vector<Scored> best(Scores scores, std::size_t count) {
+  const auto end = scores.begin() + std::min(count, scores.size());
+  std::partial_sort(scores.begin(), end, scores.end(), [](const Scored& a, const Scored& b) {
+    return a.score != b.score ? a.score > b.score : a.chunk < b.chunk;
+  });
+  return {scores.begin(), end};
+}
+
+}  // namespace nopal::retrieval

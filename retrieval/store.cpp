@@ -1,0 +1,160 @@
+#include "retrieval/store.h"
+
+#include <set>
+
+#include "retrieval/terms.h"
+#include "support/checksum.h"
+#include "support/error.h"
+
+namespace nopal::retrieval {
+namespace {
+
+constexpr std::int64_t kApplicationId = 0x4E504C49;  // "NPLI"
+constexpr std::int64_t kVersion = 1;
+
+// Vectors have a table of their own, because a query reads all of them and little else.
+constexpr const char* kTables = R"(
+  CREATE TABLE model(identity TEXT NOT NULL);
+  INSERT INTO model VALUES('');
+  CREATE TABLE sources(id INTEGER PRIMARY KEY, name TEXT NOT NULL, is_file INTEGER NOT NULL, stamp TEXT NOT NULL,
+                       UNIQUE(is_file, name));
+  CREATE TABLE chunks(id INTEGER PRIMARY KEY AUTOINCREMENT, source INTEGER NOT NULL, hash INTEGER NOT NULL,
+                      heading TEXT NOT NULL, content TEXT NOT NULL);
+  CREATE INDEX chunks_by_source ON chunks(source);
+  CREATE INDEX chunks_by_hash ON chunks(hash);
+  CREATE TABLE vectors(id INTEGER PRIMARY KEY, vector BLOB NOT NULL);
+  CREATE VIRTUAL TABLE words USING fts5(terms, content = '',
+                                        tokenize = "porter unicode61 remove_diacritics 2 categories 'L* M* N*'");
+)";
+
+std::int64_t hash_of(const Chunk& chunk) {
+  return static_cast<std::int64_t>(checksum(std::as_bytes(std::span(chunk.content)), checksum(chunk.heading)));
+}
+
+Chunk chunk_of(const Rows& row) { return {std::string(row.bytes(0)), std::string(row.bytes(1))}; }
+
+}  // namespace
+
+Store::Store(const Path& file) : database_(file) {
+  // Without a sync at each commit a power cut may lose the last ones, but damages nothing.
+  database_.execute("PRAGMA trusted_schema = OFF; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON");
+  const Transaction snapshot(database_);
+  if (!is_created()) return;
+  if (database_.number("PRAGMA application_id") != kApplicationId) {
+    fail(ErrorKind::kBadFile, "{} is a database of another program; choose another file", file.string());
+  }
+  if (const std::int64_t version = database_.number("PRAGMA user_version"); version != kVersion) {
+    fail(ErrorKind::kUnsupported, "{} is an index of version {}, and this Nopal reads version {}; update it",
+         file.string(), version, kVersion);
+  }
+}
+
+bool Store::is_created() { return database_.number("SELECT count(*) FROM sqlite_master") > 0; }
+
+void Store::create() {
+  database_.execute("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL");
+  Transaction transaction(database_);
+  database_.execute(
+      fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}", kApplicationId, kVersion, kTables));
+  transaction.commit();
+}
+
+std::string Store::model() {
+  Rows rows = database_.select("SELECT identity FROM model");
+  return std::string(rows.next() ? rows.bytes(0) : "");
+}
+
+void Store::change_model(const std::string& identity) {
+  database_.execute("DELETE FROM vectors; UPDATE sources SET stamp = ''; DELETE FROM model");
+  database_.change("INSERT INTO model VALUES(?)", identity);
+}
+
+std::map<std::string, std::string> Store::stamps() {
+  std::map<std::string, std::string> stamps;
+  for (Rows rows = database_.select("SELECT name, stamp FROM sources WHERE is_file = 1"); rows.next();) {
+    stamps.emplace(rows.bytes(0), rows.bytes(1));
+  }
+  return stamps;
+}
+
+bool Store::put(const Source& source, const std::string& stamp, std::span<const Chunk> chunks) {
+  Id source_id = id_of(source);
+  bool has_changed = source_id == 0;
+  if (source_id == 0) {
+    database_.change("INSERT INTO sources(name, is_file, stamp) VALUES(?, ?, ?)", source.name, source.is_file, stamp);
+    source_id = database_.last_id();
+  } else {
+    database_.change("UPDATE sources SET stamp = ? WHERE id = ?", stamp, source_id);
+  }
+
+  std::map<std::int64_t, Id> stale;
+  for (Rows rows = database_.select("SELECT hash, id FROM chunks WHERE source = ?", source_id); rows.next();) {
+    stale.emplace(rows.integer(0), rows.integer(1));
+  }
+  std::set<std::int64_t> seen;
+  for (const Chunk& chunk : chunks) {
+    const std::int64_t hash = hash_of(chunk);
+    if (!seen.insert(hash).second || stale.erase(hash) > 0) continue;
+    database_.change("INSERT INTO chunks(source, hash, heading, content) VALUES(?, ?, ?, ?)", source_id, hash,
+                     chunk.heading, chunk.content);
+    database_.change("INSERT INTO words(rowid, terms) VALUES(?, ?)", database_.last_id(), terms_of(chunk.passage()));
+    has_changed = true;
+  }
+  // In rising order, since FTS5 writes a segment whenever an id falls.
+  std::set<Id> gone;
+  for (const auto& [hash, id] : stale) gone.insert(id);
+  for (const Id id : gone) remove_chunk(id);
+  return has_changed || !gone.empty();
+}
+
+bool Store::remove(const Source& source) {
+  const Id id = id_of(source);
+  if (id == 0) return false;
+  put(source, {}, {});
+  return database_.change("DELETE FROM sources WHERE id = ?", id);
+}
+
+std::int64_t Store::count_unembedded() {
+  return database_.number("SELECT count(*) FROM chunks WHERE id > (SELECT ifnull(max(id), 0) FROM vectors)");
+}
+
+std::vector<StoredChunk> Store::first_unembedded(std::int64_t count) {
+  std::vector<StoredChunk> chunks;
+  Rows rows = database_.select(R"(
+    SELECT heading, content, id,
+           (SELECT vector FROM chunks AS same JOIN vectors USING(id) WHERE same.hash = chunks.hash LIMIT 1)
+    FROM chunks WHERE id > (SELECT ifnull(max(id), 0) FROM vectors) ORDER BY id LIMIT ?)",
+                               count);
+  while (rows.next()) chunks.push_back({rows.integer(2), chunk_of(rows), std::string(rows.bytes(3))});
+  return chunks;
+}
+
+void Store::set_vector(Id chunk, std::string_view packed) {
+  database_.change("INSERT INTO vectors VALUES(?, ?)", chunk, Blob{packed});
+}
+
+std::int64_t Store::count_chunks() { return database_.number("SELECT count(*) FROM chunks"); }
+
+std::optional<std::pair<Source, Chunk>> Store::find(Id chunk) {
+  Rows rows = database_.select(
+      "SELECT heading, content, name, is_file FROM chunks JOIN sources ON sources.id = source WHERE chunks.id = ?",
+      chunk);
+  if (!rows.next()) return std::nullopt;
+  return std::pair(Source{std::string(rows.bytes(2)), rows.integer(3) != 0}, chunk_of(rows));
+}
+
+Id Store::id_of(const Source& source) {
+  return database_.number("SELECT id FROM sources WHERE is_file = ? AND name = ?", source.is_file, source.name);
+}
+
+void Store::remove_chunk(Id id) {
+  // The table of words keeps no text, so it must be told what it is to forget.
+  if (const auto found = find(id)) {
+    database_.change("INSERT INTO words(words, rowid, terms) VALUES('delete', ?, ?)", id,
+                     terms_of(found->second.passage()));
+  }
+  database_.change("DELETE FROM vectors WHERE id = ?", id);
+  database_.change("DELETE FROM chunks WHERE id = ?", id);
+}
+
+}  // namespace nopal::retrieval

@@ -1,0 +1,67 @@
+// The tables of an index. docs/retrieval.md describes them.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "retrieval/chunker.h"
+#include "retrieval/sqlite.h"
+
+namespace nopal::retrieval {
+
+using Id = std::int64_t;
+
+// A document that was added and a file that was synced never replace each other.
+struct Source {
+  std::string name;
+  bool is_file;
+};
+
+struct StoredChunk {
+  Id id;
+  Chunk chunk;
+  std::string vector;  // that of the same passage elsewhere, or empty
+};
+
+// One writer at a time, inside a transaction.
+class Store {
+ public:
+  // An empty file needs `create` before anything else. One that is not an index, or is a newer one, is refused.
+  explicit Store(const Path& file);
+  bool is_created();
+  void create();
+
+  Database& database() { return database_; }
+
+  // The identity of the embedder that made the vectors.
+  std::string model();
+  // Drops the vectors, and the files' stamps too, since another model may need other chunks.
+  void change_model(const std::string& identity);
+
+  // By the names of the files.
+  std::map<std::string, std::string> stamps();
+  // Keeps those of the source's chunks that stay the same. Returns whether the source is new or any did not.
+  bool put(const Source& source, const std::string& stamp, std::span<const Chunk> chunks);
+  // Returns whether it was there.
+  bool remove(const Source& source);
+
+  // Chunks get their vectors in the order of their ids, so those without one are the last.
+  std::int64_t count_unembedded();
+  std::vector<StoredChunk> first_unembedded(std::int64_t count);
+  void set_vector(Id chunk, std::string_view packed);
+
+  std::int64_t count_chunks();
+  std::optional<std::pair<Source, Chunk>> find(Id chunk);
+
+ private:
+  Id id_of(const Source& source);
+  void remove_chunk(Id id);
+
+  Database database_;
+};
+
+}  // namespace nopal::retrieval

@@ -1,0 +1,30 @@
+// The files of a folder.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/file.h"
+#include "support/reporter.h"
+
+namespace nopal::retrieval {
+
+struct FoundFile {
+  std::string name;   // relative to the listing's base
+  std::string stamp;  // changes when the file does; empty if it is too fresh for that to be sure
+};
+
+struct Listing {
+  Path base;
+  std::vector<FoundFile> files;       // sorted by name
+  std::vector<std::string> problems;  // a line for each thing that was left out
+};
+
+// The folder that the names of `root`'s files start from: itself, or the one that it is in.
+Path base_of(const Path& root);
+
+// `root` itself, or all that is under it, but for hidden files and the `excluded` ones. Links are followed, and each
+// file and folder is visited once.
+Listing walk(const Path& root, const std::vector<Path>& excluded, Reporter& reporter);
+
+}  // namespace nopal::retrieval
