@@ -4,7 +4,7 @@ nopal_library(nopal_convert
     prompts.cpp quality.cpp quantize.cpp rotation.cpp rounded_model.cpp rounding.cpp segments.cpp sensitivity.cpp
     statistics.cpp tensor_import.cpp widths.cpp
     encoder_conversion.cpp encoder_rounding.cpp encoders.cpp
-  LINKS nopal_language nopal_parakeet_recipe nopal_source nopal_tokenizer_compiler nopal_whisper_recipe)
+  LINKS nopal_embedding_recipe nopal_language nopal_parakeet_recipe nopal_source nopal_tokenizer_compiler nopal_whisper_recipe)
 
 # The plain loops in these files are written for the compiler to vectorise.
 set_source_files_properties(backward.cpp cholesky.cpp matrix.cpp sensitivity.cpp statistics.cpp PROPERTIES

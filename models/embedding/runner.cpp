@@ -1,0 +1,90 @@
+#include "models/embedding/runner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace nopal::embedding {
+namespace {
+
+void pool(const Usage& usage, std::span<const float> rows, std::span<float> vector) {
+  const std::size_t width = vector.size(), count = usage.pooling == Pooling::kFirst ? 1 : rows.size() / width;
+  std::ranges::copy(rows.first(width), vector.begin());
+  for (std::size_t row = 1; row < count; ++row) {
+    const float* values = &rows[row * width];
+    for (std::size_t i = 0; i < width; ++i) {
+      vector[i] = usage.pooling == Pooling::kMax ? std::max(vector[i], values[i]) : vector[i] + values[i];
+    }
+  }
+  double divisor = usage.pooling == Pooling::kMean ? static_cast<double>(count) : 1;
+  if (usage.normalizes) {
+    divisor = std::max(std::sqrt(std::inner_product(vector.begin(), vector.end(), vector.begin(), 0.0)), 1e-12);
+  }
+  for (float& value : vector) value = static_cast<float>(value / divisor);
+}
+
+}  // namespace
+
+Runner::Runner(const Model& model)
+    : model_(model),
+      executor_(model.program()),
+      zeros_(model.program().limits().tokens),
+      rows_(Mapping::allocate(kit::max_bytes(model.network().rows, model.program().limits()))) {}
+
+Tally Runner::embed(std::span<const std::string> texts, const std::string& prompt, const VectorSink& sink) {
+  const npl_limits& limits = model_.program().limits();
+  steps_.clear();  // a call that failed may have left some
+  Tally tally;
+  for (const std::string& text : texts) {
+    const std::vector<text::Token> own = model_.tokenize(prompt + text), framed = model_.frame(own);
+    if (steps_.size() == limits.sequences || ids_.size() + framed.size() > limits.tokens) run(sink);
+    enqueue(framed);
+    tally.tokens += framed.size();
+    tally.truncated += own.size() > model_.room() ? 1 : 0;
+  }
+  run(sink);
+  return tally;
+}
+
+std::vector<float> Runner::embed(std::span<const std::string> texts, const std::string& prompt) {
+  std::vector<float> all;
+  embed(texts, prompt, [&](std::span<const float> some) { all.insert(all.end(), some.begin(), some.end()); });
+  return all;
+}
+
+void Runner::enqueue(std::span<const text::Token> tokens) {
+  if (steps_.empty()) {
+    ids_.clear();
+    positions_.clear();
+  }
+  if (states_.size() == steps_.size()) states_.emplace_back(model_.network().graph, model_.program().limits());
+  host::SequenceState& state = states_[steps_.size()];
+  state.rewind(0);
+  steps_.push_back({&state, static_cast<std::uint32_t>(tokens.size()), 0});
+  ids_.insert(ids_.end(), tokens.begin(), tokens.end());
+  positions_.resize(ids_.size());
+  std::iota(positions_.end() - std::ssize(tokens), positions_.end(), model_.shape().first_position);
+}
+
+void Runner::run(const VectorSink& sink) {
+  if (steps_.empty()) return;
+  const Network& network = model_.network();
+  std::vector<const void*> inputs;
+  for (const kit::Tensor input : model_.program().inputs()) {
+    inputs.push_back((input == network.ids ? ids_ : input == network.positions ? positions_ : zeros_).data());
+  }
+  void* const output = rows_.data();
+  executor_.run(host::Phase::kPrefill, steps_, inputs, {&output, 1});
+
+  const std::size_t width = model_.shape().width;
+  std::vector<float> vectors(steps_.size() * width);
+  const auto* rows = static_cast<const float*>(output);
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    pool(model_.usage(), {rows, steps_[i].tokens * width}, std::span(vectors).subspan(i * width, width));
+    rows += steps_[i].tokens * width;
+  }
+  steps_.clear();
+  sink(vectors);
+}
+
+}  // namespace nopal::embedding
