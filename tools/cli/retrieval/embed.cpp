@@ -1,13 +1,67 @@
+// nopal embed: a vector for each line of a file.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nopal/retrieval.h>
+
+#include <cmath>
+#include <sstream>
+
+#include "support/encoding.h"
+#include "support/file.h"
 #include "tools/cli/invocation.h"
 
 namespace nopal::cli {
+namespace {
 
-Command embed_command() {
-  return {"embed", "Not built yet", {}, [](Invocation&) { throw UsageError("not built yet"); }};
+// A blank line is a text too, so that the n-th vector is the n-th line's.
+Json read_lines(const std::string& path) {
+  std::istringstream text(decode_text(read_file(path == "-" ? "/dev/stdin" : path), path));
+  Json lines = Json::array();
+  for (std::string line; std::getline(text, line);) lines.push_back(line);
+  return lines;
 }
 
-Command search_command() {
-  return {"search", "Not built yet", {}, [](Invocation&) { throw UsageError("not built yet"); }};
+// Writes floats itself, because a Json would hold them as doubles, of twice the digits.
+struct Output {
+  static int receive(void* user, const float* values, std::size_t rows, std::size_t width) {
+    auto& self = *static_cast<Output*>(user);
+    return self.relay.attempt([&] {
+      for (std::size_t row = 0; row < rows; ++row) self.write({values + row * width, width});
+    });
+  }
+
+  void write(std::span<const float> vector) {
+    if (!std::ranges::all_of(vector, [](float value) { return std::isfinite(value); })) {
+      fail(ErrorKind::kBadFile, "the model made a value that is not a number; convert it again");
+    }
+    if (!invocation.has("json")) return invocation.console.write(fmt::format("{}\n", fmt::join(vector, " ")));
+    fmt::format_to(std::back_inserter(json), "{}[{}]", json.empty() ? "" : ",", fmt::join(vector, ","));
+  }
+
+  Invocation& invocation;
+  std::string json;  // held back, since a failure prints another value
+  Relay relay;
+};
+
+void embed(Invocation& invocation) {
+  const std::string request = dump_json({{"texts", read_lines(invocation.text("file"))}});
+  Output output{invocation};
+  const Json result = result_of([&](nopal_result** out) {
+    const nopal_status status = nopal_embed(invocation.model(), request.c_str(), Output::receive, &output, out);
+    output.relay.rethrow();
+    return status;
+  });
+  if (!invocation.has("json")) return;
+  invocation.console.write(fmt::format("{{\"embeddings\":[{}],{}\n", output.json, dump_json(result).substr(1)));
+}
+
+}  // namespace
+
+Command embed_command() {
+  return {"embed",
+          "Turn each line of a file into a vector",
+          {kModelFlag, required({"--file", Flag::kText, "FILE", "A text a line; - is standard input"})},
+          embed};
 }
 
 }  // namespace nopal::cli

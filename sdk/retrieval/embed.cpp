@@ -1,0 +1,44 @@
+#include <nopal/retrieval.h>
+
+#include "models/embedding/runner.h"
+#include "sdk/boundary.h"
+#include "sdk/figures.h"
+#include "sdk/model.h"
+
+using namespace nopal;
+using namespace nopal::sdk;
+
+nopal_status nopal_embed(nopal_model* model, const char* request, nopal_embeddings_callback on_embeddings, void* user,
+                         nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(model);
+    Call call(self->runtime());
+    const Request fields(request, "the request", {"texts"});
+    if (!fields->at("texts").is_array()) fields->reject("texts", "a list of strings");
+    const std::vector<std::string> texts = fields->strings("texts");
+    const auto& placed = self->placed<embedding::Model>();
+    const std::size_t width = placed.shape().width;
+
+    const Stopwatch time;
+    embedding::Runner runner(placed);
+    std::size_t done = 0;
+    const embedding::Tally tally = runner.embed(texts, placed.usage().plain_prompt, [&](std::span<const float> values) {
+      if (on_embeddings != nullptr && on_embeddings(user, values.data(), values.size() / width, width) != 0) {
+        fail(ErrorKind::kCancelled, "cancelled");
+      }
+      done += values.size() / width;
+      call.progress("embedding", static_cast<double>(done), static_cast<double>(texts.size()));
+    });
+    if (tally.truncated > 0) {
+      call.warn(fmt::format("the model reads {} tokens of a text, so {} of the {} texts lost their ends",
+                            placed.usage().most_tokens, tally.truncated, texts.size()));
+    }
+    Json backends = Json::array();
+    for (const host::Backend* backend : runner.executor().backends_used()) backends.push_back(backend->name());
+    return Json{{"width", width},
+                {"tokens", tally.tokens},
+                {"truncated", tally.truncated},
+                {"total_time_ms", rounded(time.seconds() * 1e3, 3)},
+                {"backends", backends}};
+  });
+}

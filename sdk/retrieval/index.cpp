@@ -1,0 +1,90 @@
+#include "sdk/retrieval/index.h"
+
+#include "models/embedding/runner.h"
+#include "sdk/figures.h"
+#include "support/checksum.h"
+#include "support/json.h"
+
+namespace nopal::sdk {
+namespace {
+
+namespace fs = std::filesystem;
+
+class ModelEmbedder : public retrieval::Embedder {
+ public:
+  explicit ModelEmbedder(Model& model)
+      : identity_(fmt::format("{:016x}", model.reader().header().directory_checksum)),
+        model_(model.placed<embedding::Model>()),
+        runner_(model_) {}
+
+  std::string identity() const override { return identity_; }
+  std::size_t width() const override { return model_.shape().width; }
+  std::size_t most_tokens() const override {
+    return model_.room() - std::min(count_tokens(model_.usage().passage_prompt), model_.room() / 2);
+  }
+  std::size_t count_tokens(std::string_view text) const override { return model_.tokenize(text).size(); }
+
+  std::vector<float> embed_passages(std::span<const std::string> passages) override {
+    return runner_.embed(passages, model_.usage().passage_prompt);
+  }
+  std::vector<float> embed_query(const std::string& query) override {
+    return runner_.embed({&query, 1}, model_.usage().query_prompt);
+  }
+
+ private:
+  std::string identity_;
+  const embedding::Model& model_;
+  embedding::Runner runner_;
+};
+
+Path file_under(const Path& home, const Path& documents) {
+  if (home.empty()) fail(ErrorKind::kInvalidArgument, "there is no folder to keep an index in; set NOPAL_HOME");
+  const Path folder = home / "indexes";
+  make_folders(folder);
+  std::error_code ignored;
+  fs::permissions(folder, fs::perms::owner_all, ignored);  // an index holds the text of private documents
+  return folder / fmt::format("{:016x}.sqlite", checksum(require_documents(documents).string()));
+}
+
+}  // namespace
+
+Path require_documents(const Path& path) {
+  std::error_code error;
+  Path canonical = fs::canonical(path, error);
+  if (error) fail(ErrorKind::kNotFound, "cannot find the documents \"{}\": {}", path.string(), error.message());
+  return canonical;
+}
+
+Index::Index(std::shared_ptr<Model> model, const Path& path, const Path& file, Reporter& reporter)
+    : model_(std::move(model)), path_(path), embedder_(std::make_unique<ModelEmbedder>(*model_)) {
+  const Path kept = file.empty() ? file_under(runtime().home, path) : file;
+  try {
+    contents_ = std::make_unique<retrieval::Index>(kept, *embedder_, reporter);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kBadFile || !file.empty()) throw;
+    // What is under the home can be made again.
+    reporter.warn(fmt::format("the index of {} was damaged, so it is made again", path.string()));
+    std::error_code ignored;
+    for (const char* end : {"-wal", "-shm", ""}) fs::remove(kept.string() + end, ignored);
+    contents_ = std::make_unique<retrieval::Index>(kept, *embedder_, reporter);
+  }
+}
+
+retrieval::Changes Index::sync(Reporter& reporter) {
+  if (path_.empty()) fail(ErrorKind::kInvalidArgument, "this index follows no documents; open it with a \"path\"");
+  return contents_->sync(path_, {runtime().home}, reporter);
+}
+
+Json Index::query(const std::string& text, std::size_t top, retrieval::Signals signals, Reporter& reporter) {
+  const Path base = retrieval::base_of(path_);
+  Json chunks = Json::array();
+  for (const auto& [source, chunk, score] : contents_->query(text, top, signals, reporter)) {
+    chunks.push_back({{"source", source.is_file ? (base / source.name).string() : source.name},
+                      {"score", rounded(score, 4)},
+                      {"heading", chunk.heading},
+                      {"content", chunk.content}});
+  }
+  return chunks;
+}
+
+}  // namespace nopal::sdk

@@ -1,0 +1,39 @@
+// What stands behind a nopal_index: the index, joined to its embedding model and its documents.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "retrieval/index.h"
+#include "sdk/model.h"
+
+namespace nopal::sdk {
+
+constexpr std::int64_t kDefaultTop = 5, kLargestTop = 10'000;
+
+class Index {
+ public:
+  // Either `path` or `file` may be empty. Without a file, the index is kept under the home, where its path finds it.
+  Index(std::shared_ptr<Model> model, const Path& path, const Path& file, Reporter& reporter);
+
+  Runtime& runtime() const { return model_->runtime(); }
+  retrieval::Index& contents() { return *contents_; }
+
+  retrieval::Changes sync(Reporter& reporter);
+  // A list of {"source", "score", "heading", "content"}, the best first.
+  Json query(const std::string& text, std::size_t top, retrieval::Signals signals, Reporter& reporter);
+
+  std::atomic<bool> busy{false};
+
+ private:
+  std::shared_ptr<Model> model_;
+  Path path_;
+  std::unique_ptr<retrieval::Embedder> embedder_;
+  std::unique_ptr<retrieval::Index> contents_;
+};
+
+// Fails if there is nothing at `path`. Call it before opening a model, which may take minutes.
+Path require_documents(const Path& path);
+
+}  // namespace nopal::sdk

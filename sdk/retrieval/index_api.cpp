@@ -1,0 +1,101 @@
+#include <nopal/retrieval.h>
+
+#include "sdk/boundary.h"
+#include "sdk/exclusive.h"
+#include "sdk/figures.h"
+#include "sdk/retrieval/index.h"
+
+struct nopal_index {
+  std::shared_ptr<nopal::sdk::Index> object;
+};
+
+namespace nopal::sdk {
+namespace {
+
+template <class Work>
+nopal_status use(nopal_index* index, nopal_result** result, const Work& work) {
+  return respond(result, [&] {
+    const auto self = share(index);
+    const Exclusive exclusive(self->busy);
+    Call call(self->runtime());
+    return work(*self, call);
+  });
+}
+
+Json describe(const retrieval::Changes& changes) {
+  return {{"updated", changes.updated},
+          {"removed", changes.removed},
+          {"skipped", changes.skipped},
+          {"embedded_chunks", changes.embedded},
+          {"total_chunks", changes.chunks}};
+}
+
+std::vector<retrieval::NamedText> read_documents(const Request& request) {
+  if (!request->at("documents").is_array()) request->reject("documents", "a list");
+  std::vector<retrieval::NamedText> documents;
+  for (const Json& document : request->at("documents")) {
+    const JsonFields fields(document, fmt::format("document {}", documents.size() + 1), ErrorKind::kInvalidArgument);
+    fields.reject_unknown({"source", "text"});
+    if (fields.string("source").empty()) fields.reject("source", "a name");
+    documents.push_back({fields.string("source"), fields.string("text")});
+  }
+  return documents;
+}
+
+retrieval::Signals read_signals(const Request& request) {
+  const std::string name = request->string("signals", "both");
+  if (name == "vectors") return retrieval::Signals::kVectors;
+  if (name == "words") return retrieval::Signals::kWords;
+  if (name != "both") request->reject("signals", "both, vectors or words");
+  return retrieval::Signals::kBoth;
+}
+
+}  // namespace
+}  // namespace nopal::sdk
+
+using namespace nopal;
+using namespace nopal::sdk;
+
+nopal_status nopal_index_open(nopal_model* model, const char* options, nopal_index** index) {
+  return create(index, [&] {
+    const auto self = share(model);
+    Call call(self->runtime());
+    const Request fields(options, "the index's options", {"path", "file"});
+    const Path path = fields->string("path", ""), file = fields->string("file", "");
+    if (path.empty() && file.empty()) fail(ErrorKind::kInvalidArgument, R"(an index needs a "path" or a "file")");
+    return std::make_shared<Index>(self, path, file, call);
+  });
+}
+
+void nopal_index_free(nopal_index* index) { delete index; }
+
+nopal_status nopal_index_sync(nopal_index* index, const char* request, nopal_result** result) {
+  return use(index, result, [&](Index& self, Call& call) {
+    require_empty(request, "the request");
+    return describe(self.sync(call));
+  });
+}
+
+nopal_status nopal_index_add(nopal_index* index, const char* request, nopal_result** result) {
+  return use(index, result, [&](Index& self, Call& call) {
+    return describe(self.contents().add(read_documents(Request(request, "the request", {"documents"})), call));
+  });
+}
+
+nopal_status nopal_index_delete(nopal_index* index, const char* request, nopal_result** result) {
+  return use(index, result, [&](Index& self, Call& call) {
+    const Request fields(request, "the request", {"sources"});
+    if (!fields->at("sources").is_array()) fields->reject("sources", "a list of strings");
+    return describe(self.contents().remove(fields->strings("sources"), call));
+  });
+}
+
+nopal_status nopal_index_query(nopal_index* index, const char* request, nopal_result** result) {
+  return use(index, result, [&](Index& self, Call& call) {
+    const Stopwatch time;
+    const Request fields(request, "the request", {"query", "top", "signals"});
+    const Json chunks = self.query(fields->string("query"), fields->integer("top", 1, kLargestTop, kDefaultTop),
+                                   read_signals(fields), call);
+    return Json{{"chunks", chunks}, {"total_time_ms", rounded(time.seconds() * 1e3, 3)}};
+  });
+}

@@ -1,0 +1,81 @@
+#include "sdk/retrieval/rag.h"
+
+#include <nopal/retrieval.h>
+
+#include "sdk/retrieval/index.h"
+#include "sdk/store.h"
+#include "support/json.h"
+
+namespace nopal::sdk {
+namespace {
+
+Json& last_user_message(Json& messages) {
+  for (auto message = messages.rbegin(); message != messages.rend(); ++message) {
+    if ((*message)["role"] == "user") return *message;
+  }
+  fail(ErrorKind::kInvalidArgument, "answering from documents needs a message from the user");
+}
+
+// The question comes last, where a small model heeds it most.
+std::string with_passages(const Json& chunks, const std::string& question) {
+  std::string text = "Use these passages from my documents to answer the question after them.\n\n";
+  for (const Json& chunk : chunks) {
+    const std::string heading = chunk["heading"];
+    text += fmt::format("From {}{}{}:\n{}\n\n", Path(chunk["source"].get<std::string>()).filename().string(),
+                        heading.empty() ? "" : ", ", heading, chunk["content"].get<std::string>());
+  }
+  return text + "Question: " + question;
+}
+
+}  // namespace
+
+struct Rag::Opened {
+  Opened(std::shared_ptr<Model> model, std::string name, Path documents, Reporter& reporter)
+      : model_name(std::move(name)), path(std::move(documents)), index(std::move(model), path, {}, reporter) {}
+
+  std::string model_name;
+  Path path;
+  Index index;
+};
+
+Rag::Rag(std::shared_ptr<Model> model) : model_(std::move(model)) {}
+
+Rag::~Rag() = default;
+
+Json Rag::augment(const Json& options, Json& messages, std::size_t budget, Reporter& reporter) {
+  const JsonFields fields(options, "\"rag\"", ErrorKind::kInvalidArgument);
+  fields.reject_unknown({"path", "model", "top"});
+  const Path path = fields.string("path");
+  const std::string name = fields.string("model", NOPAL_DEFAULT_EMBEDDING_MODEL);
+  const std::size_t top = fields.integer("top", 1, kLargestTop, kDefaultTop);
+  Json& content = last_user_message(messages)["content"];
+  const std::string question = content;
+
+  require_documents(path);
+  if (!opened_ || opened_->model_name != name || opened_->path != path) {
+    opened_.reset();
+    const std::shared_ptr<Runtime> runtime(model_, &model_->runtime());
+    auto embedder = std::make_shared<Model>(runtime, open_store(*runtime, reporter).resolve(name, reporter), 0);
+    opened_ = std::make_unique<Opened>(std::move(embedder), name, path, reporter);
+  }
+  if (opened_->index.sync(reporter).chunks == 0) {
+    reporter.warn(fmt::format("{} holds no text to answer from", path.string()));
+  }
+
+  // Through text, so that a file's name that is not UTF-8 is mended before it is tokenized.
+  const Json found = Json::parse(dump_json(opened_->index.query(question, top, retrieval::Signals::kBoth, reporter)));
+  Json sources = Json::array();
+  for (const Json& chunk : found) {
+    sources.push_back(chunk);
+    if (model_->file().tokenizer().encode_plain(with_passages(sources, question)).size() <= budget) continue;
+    sources.erase(sources.size() - 1);
+    reporter.warn(fmt::format("the context has room for {} of the {} best passages", sources.size(), found.size()));
+    break;
+  }
+  if (!sources.empty()) content = with_passages(sources, question);
+  return sources;
+}
+
+void Rag::trim() { opened_.reset(); }
+
+}  // namespace nopal::sdk

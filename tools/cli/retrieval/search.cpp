@@ -1,0 +1,61 @@
+// nopal search: the passages of some documents that best match a query.
+#include <nopal/retrieval.h>
+
+#include <memory>
+
+#include "support/file.h"
+#include "tools/cli/invocation.h"
+
+namespace nopal::cli {
+namespace {
+
+// A document must not be able to steer the terminal.
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' && c != '\n' && c != '\t'; }, ' ');
+  return text;
+}
+
+std::string in_words(const Json& result) {
+  std::string text;
+  for (const Json& chunk : result["chunks"]) {
+    const std::string heading = chunk["heading"];
+    text += fmt::format("{}{}{}{} ({:.2f})\n{}\n", text.empty() ? "" : "\n", chunk["source"].get<std::string>(),
+                        heading.empty() ? "" : ": ", heading, chunk["score"].get<double>(),
+                        chunk["content"].get<std::string>());
+  }
+  return printable(text);
+}
+
+void search(Invocation& invocation) {
+  const std::string path = invocation.text("path");
+  // Before the model is opened, which may take minutes.
+  if (std::error_code error; !std::filesystem::exists(path, error)) {
+    fail(ErrorKind::kNotFound, "no such file or folder: \"{}\"; the documents come first, and then the query", path);
+  }
+  if (!invocation.has("model")) invocation.arguments["model"] = NOPAL_DEFAULT_EMBEDDING_MODEL;
+  nopal_index* index = nullptr;
+  check(nopal_index_open(invocation.model(), dump_json(invocation.pick({"path"})).c_str(), &index));
+  const std::unique_ptr<nopal_index, decltype(&nopal_index_free)> owner(index, nopal_index_free);
+
+  const Json changes = result_of([&](nopal_result** out) { return nopal_index_sync(index, nullptr, out); });
+  invocation.console.end_progress();
+  if (changes["total_chunks"] == 0) invocation.console.warn(fmt::format("{} holds no text to search", path));
+  const std::string request = dump_json(invocation.pick({"query", "top"}));
+  Json result = result_of([&](nopal_result** out) { return nopal_index_query(index, request.c_str(), out); });
+  result["index"] = changes;
+  invocation.show(result, in_words);
+}
+
+}  // namespace
+
+Command search_command() {
+  return {"search",
+          "Find the passages of a file or folder that best match a query",
+          {{"PATH", Flag::kText, "", "Text, Markdown, HTML, subtitles or PDF, or a folder of them"},
+           {"QUERY", Flag::kText, "", "A question, or some words"},
+           {"--model", Flag::kText, "MODEL", "The embedding model (default: " NOPAL_DEFAULT_EMBEDDING_MODEL ")"},
+           {"--top", Flag::kInteger, "N", "How many passages (default: 5)", 1, 10'000}},
+          search};
+}
+
+}  // namespace nopal::cli
