@@ -6,6 +6,7 @@
 #include "sdk/exclusive.h"
 #include "sdk/figures.h"
 #include "sdk/model.h"
+#include "sdk/routing/speech.h"
 #include "sdk/speech/audio.h"
 #include "sdk/speech/common.h"
 
@@ -24,8 +25,10 @@ class Transcription : private Reporter {
       : reader_(reader),
         sink_(std::move(sink)),
         call_(call),
+        router_(model.runtime(), request->find("router")),
+        translates_(request->boolean("translate", false)),
         transcriber_(model.placed<speech::Model>().family(), read_speech_options(request),
-                     [this](const speech::Segment& segment, speech::Samples audio) { deliver(segment, audio); }),
+                     [this](speech::Segment segment, speech::Samples audio) { deliver(std::move(segment), audio); }),
         detector_(model.runtime().host) {}
 
   // False if it was cancelled.
@@ -65,12 +68,23 @@ class Transcription : private Reporter {
     return goes_on;
   }
 
-  void deliver(const speech::Segment& segment, speech::Samples /*audio*/) {
+  void deliver(speech::Segment segment, speech::Samples audio) {
+    const std::optional<std::string> better = ask_cloud(segment, audio);
+    if (better) {
+      segment.text = (segment.text.starts_with(' ') ? " " : "") + *better;
+      segment.words.clear();
+    }
     text_ += segment.text;
     Json description = describe(segment);
-    description["cloud_handoff"] = false;
+    description["cloud_handoff"] = better.has_value();
     for (const speech::Word& word : segment.words) description["words"].push_back(describe(word));
     sink_(std::move(description));
+  }
+
+  std::optional<std::string> ask_cloud(const speech::Segment& segment, speech::Samples audio) {
+    // The cloud would transcribe, not translate.
+    if (translates_) return {};
+    return router_.retranscribe({audio, segment.text, transcriber_.recognizer().language(), segment.confidence}, call_);
   }
 
   // The last frame may reach past the end.
@@ -90,6 +104,8 @@ class Transcription : private Reporter {
   audio::Reader& reader_;
   SegmentSink sink_;
   Call& call_;
+  SpeechRouter router_;
+  bool translates_;
   speech::Transcriber transcriber_;
   speech::VoiceDetector detector_;
   std::vector<float> samples_;
@@ -111,7 +127,7 @@ nopal_status nopal_transcribe(nopal_model* model, nopal_audio* audio, const char
     const auto source = share(audio);
     const Exclusive exclusive(source->busy);
     Call call(self->runtime(), source->cancellations);
-    const Request fields(request, "the request", {"language", "translate", "vocabulary", "word_timestamps"});
+    const Request fields(request, "the request", {"language", "translate", "vocabulary", "word_timestamps", "router"});
     Json segments = Json::array();
     const auto sink = [&](Json segment) {
       if (on_segment == nullptr) return segments.push_back(std::move(segment));

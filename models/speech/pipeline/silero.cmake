@@ -54,4 +54,5 @@ if(NOT is_pinned)
   message(FATAL_ERROR "Voice detection needs ${name}, with SHA-256 ${sha256}, but ${reason}\n"
     "Get it with `pip download --no-deps silero-vad==${version}`, and pass -DNOPAL_SILERO_WHEEL=FILE.")
 endif()
-file(ARCHIVE_EXTRACT INPUT ${wheel} DESTINATION ${unpacked} PATTERNS *.safetensors *.jit */LICENSE)
+# The tests compare with the ONNX model.
+file(ARCHIVE_EXTRACT INPUT ${wheel} DESTINATION ${unpacked} PATTERNS *.safetensors */silero_vad.onnx */LICENSE)

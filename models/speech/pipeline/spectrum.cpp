@@ -20,7 +20,7 @@ std::array<float, kWindow> hann_window() {
 
 }  // namespace
 
-void frame_spectra(const float* samples, float* magnitudes) {
+void frame_spectra(const float* samples, float gain, float* magnitudes) {
   static const std::array<float, kWindow> window = hann_window();
   static const kissfft<float> fourier(kWindow / 2, false);
 
@@ -31,7 +31,7 @@ void frame_spectra(const float* samples, float* magnitudes) {
 
   for (std::size_t spectrum = 0; spectrum < kSpectra; ++spectrum, magnitudes += kBins) {
     std::array<float, kWindow> windowed;
-    for (std::size_t i = 0; i < kWindow; ++i) windowed[i] = window[i] * padded[spectrum * kHop + i];
+    for (std::size_t i = 0; i < kWindow; ++i) windowed[i] = gain * window[i] * padded[spectrum * kHop + i];
     std::array<std::complex<float>, kBins - 1> bins;
     fourier.transform_real(windowed.data(), bins.data());
     for (std::size_t bin = 0; bin < bins.size(); ++bin) {

@@ -9,6 +9,6 @@ constexpr std::size_t kContextSamples = 64;
 constexpr std::size_t kSpectra = 4, kBins = 129;
 
 // `samples` are a frame, after the end of the one before. Writes kSpectra runs of kBins magnitudes.
-void frame_spectra(const float* samples, float* magnitudes);
+void frame_spectra(const float* samples, float gain, float* magnitudes);
 
 }  // namespace nopal::speech

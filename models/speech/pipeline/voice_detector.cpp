@@ -1,6 +1,7 @@
 #include "models/speech/pipeline/voice_detector.h"
 
 #include <algorithm>
+#include <cmath>
 #include <exception>
 
 #include "models/speech/pipeline/spectrum.h"
@@ -10,6 +11,9 @@ namespace nopal::speech {
 namespace {
 
 constexpr std::uint32_t kBlockFrames = 12;
+// Silero misses faint speech, so it hears audio whose recent peak is below -20 dB louder, by up to 30 dB.
+constexpr float kQuietPeak = 0.1F, kMostGain = 32;
+constexpr float kPeakDecay = 0.998F;  // a frame, which halves it in 11 s
 
 host::Settings cpu_alone(const host::Runtime& runtime) {
   host::Settings settings{.threads = 1, .static_plugins = runtime.settings().static_plugins, .cpu_only = true};
@@ -54,14 +58,27 @@ std::span<const Frame> VoiceDetector::detect(Samples fresh, bool is_end) {
   return frames_;
 }
 
+float VoiceDetector::next_gain(Samples frame) {
+  float peak = std::max(peak_ * kPeakDecay, kQuietPeak / kMostGain);
+  for (const float sample : frame) peak = std::max(peak, std::abs(sample));
+  peak_ = peak;
+  return std::max(1.0F, kQuietPeak / peak);
+}
+
 void VoiceDetector::encode(std::size_t count) {
+  gains_.resize(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    gains_[i] = next_gain({&samples_[kContextSamples + i * kFrameSamples], kFrameSamples});
+  }
   gates_.resize(count * Silero::kGates);
   std::vector<std::exception_ptr> failures(team_.size());
   team_.for_each(kit::ceil_div(count, kBlockFrames), [&](std::size_t block, std::size_t thread) {
     const std::size_t first = block * kBlockFrames, rows = std::min<std::size_t>(kBlockFrames, count - first);
     try {
       float spectra[kBlockFrames][kSpectra * kBins];
-      for (std::size_t i = 0; i < rows; ++i) frame_spectra(&samples_[(first + i) * kFrameSamples], spectra[i]);
+      for (std::size_t i = first; i < first + rows; ++i) {
+        frame_spectra(&samples_[i * kFrameSamples], gains_[i], spectra[i - first]);
+      }
       if (!encoders_[thread]) encoders_[thread] = std::make_unique<Runner>(silero_.encoder, encoder_);
       encoders_[thread]->run(rows, std::array<const void*, 1>{spectra},
                              std::array<void*, 1>{&gates_[first * Silero::kGates]});

@@ -27,6 +27,7 @@ class VoiceDetector {
     host::Executor executor;
   };
 
+  float next_gain(Samples frame);
   void encode(std::size_t count);
   float step(const float* gates);
 
@@ -41,6 +42,8 @@ class VoiceDetector {
   Runner lstm_runner_;
 
   std::vector<float> samples_;  // the end of the last frame, and what has come since
+  float peak_ = 0;
+  std::vector<float> gains_;
   std::vector<float> gates_;
   std::array<float, Silero::kHidden> hidden_{};
   std::array<float, Silero::kHidden> cell_{};
