@@ -1,0 +1,110 @@
+"""`nopal transcribe` on recordings."""
+
+import ctypes
+import json
+import platform
+import re
+import signal
+import struct
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def transcribe(nopal, whisper_tiny):
+    return lambda *arguments, **options: nopal.json("transcribe", whisper_tiny, *arguments, **options)
+
+
+def test_segments_and_words_have_the_recordings_times(transcribe, pcm, sentence):
+    result = transcribe("-", "--word-timestamps", input=pcm(20, sentence, 60, sentence, 5))
+    assert result["text"].count("behind the curtain") == 2
+    assert result["text"] == "".join(segment["text"] for segment in result["segments"]).strip()
+    assert (result["language"], result["duration"]) == ("en", pytest.approx(94.81, abs=0.01))
+    words = [word for segment in result["segments"] for word in segment["words"]]
+    times = [time for word in words for time in (word["start"], word["end"])]
+    assert times == sorted(times)
+    assert all(20 <= time <= 25 or 84.9 <= time <= 89.9 for time in times)
+    assert all(0 < segment["confidence"] <= 1 and segment["cloud_handoff"] is False for segment in result["segments"])
+
+
+@pytest.mark.parametrize(("form", "options"), [("srt", []), ("vtt", []), ("vtt", ["--word-timestamps"])])
+def test_ffmpeg_reads_the_subtitles(nopal, whisper_tiny, pcm, sentence, form, options):
+    text = nopal.run("transcribe", whisper_tiny, "-", "--format", form, *options, input=pcm(61, sentence))
+    command = ["ffmpeg", "-v", "error", "-i", nopal.write(f"a.{form}", text), "-f", "ass", "-"]
+    read = subprocess.run(command, capture_output=True, check=True, text=True).stdout
+    assert re.search(r"Dialogue: 0,0:01:01\.\d\d,0:01:0[2-5]\.\d\d,.*,He began", read)
+
+
+def test_a_clip_shorter_than_a_second(transcribe, pcm, sentence):
+    assert "began" in transcribe("-", "--language", "en", input=pcm(sentence)[6400:32000])["text"]
+
+
+def test_silence_is_an_empty_transcript(nopal, whisper_tiny, transcribe, pcm):
+    result = transcribe("-", input=pcm(40))
+    assert (result["text"], result["segments"], result["duration"]) == ("", [], 40)
+    assert nopal.run("transcribe", whisper_tiny, "-", input=pcm(1)) == ""
+    assert nopal.run("transcribe", whisper_tiny, "-", "--format", "vtt", input=pcm(1)) == "WEBVTT\n\n"
+
+
+def test_no_word_is_invented(transcribe, data):
+    texts = {file.name: transcribe(file)["text"] for file in (data / "non-speech").glob("*.ogg")}
+    assert texts == dict.fromkeys(texts, "") != {}
+
+
+def test_every_wav_variant_is_taken(transcribe, data):
+    for file in (data / "wav-variants").glob("*.wav"):
+        assert transcribe(file, "--language", "en")["success"]
+
+
+def test_an_interruption_loses_nothing(nopal, whisper_tiny, pcm, sentence):
+    process = nopal.start("transcribe", whisper_tiny, "-", "--json", stdin=subprocess.PIPE)
+    process.stdin.write(pcm(sentence, 12))
+    process.stdin.flush()
+    output = b""
+    while b"left" not in output:  # the input is still open, so this was written as it came
+        output += process.stdout.read1() or pytest.fail(process.stderr.read().decode())
+    process.send_signal(signal.SIGINT)
+    result = json.loads(output + process.stdout.read())
+    assert (process.wait(), result["success"], result["error"]) == (1, False, "interrupted")
+    assert "behind the curtain" in result["text"] and result["segments"]
+
+
+def test_a_summary_is_made_in_stages(transcribe, make_tiny_llama, to_cact, pcm, sentence):
+    # A token is a byte, so five of the sentence are more than this context.
+    model = to_cact(make_tiny_llama(max_position_embeddings=320))
+    result = transcribe("-", "--summarize", model, input=pcm(*[sentence, 0.5] * 3, 11, sentence, 11, sentence))
+    assert len(result["text"]) > 320
+    assert re.fullmatch("[a-z]+", result["summary"])
+
+
+def test_wrong_usage_and_bad_files(nopal, whisper_tiny, sentence, tiny):
+    for arguments in [[], [sentence, "--mic"], [sentence, "--format", "doc"], [sentence, "--step", 1]]:
+        nopal.error("transcribe", whisper_tiny, *arguments, status=2)
+    assert "a.wav is empty" in nopal.error("transcribe", whisper_tiny, nopal.write("a.wav", ""))
+    assert "klingon" in nopal.error("transcribe", whisper_tiny, sentence, "--language", "klingon")
+    assert "speech" in nopal.error("transcribe", tiny, sentence)
+    assert "language" in nopal.error("transcribe", whisper_tiny, sentence, "--summarize", whisper_tiny)
+
+
+def forbid_sockets():
+    """From here on, the kernel kills this process, or a child, if it asks for a socket."""
+    socket_call = {"x86_64": 41, "aarch64": 198}[platform.machine()]
+    load_call, jump_if_equal, verdict, kill, allow = 0x20, 0x15, 0x06, 0x80000000, 0x7FFF0000
+    steps = [(load_call, 0, 0, 0), (jump_if_equal, 0, 1, socket_call), (verdict, 0, 0, kill), (verdict, 0, 0, allow)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    no_new_privileges, seccomp, with_filter = 38, 22, 2
+    prctl = ctypes.CDLL(None).prctl
+    assert prctl(no_new_privileges, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
+    assert prctl(seccomp, ctypes.c_ulong(with_filter), struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs seccomp")
+def test_no_socket_is_opened(nopal, whisper_tiny, sentence):
+    control = subprocess.run([sys.executable, "-c", "import socket; socket.socket()"], preexec_fn=forbid_sockets)
+    assert control.returncode == -signal.SIGSYS
+    del nopal.environment["HF_HUB_OFFLINE"]
+    subprocess.run(["ffmpeg", "-v", "error", "-nostdin", "-i", sentence, nopal.folder / "a.m4a"], check=True)
+    for arguments in [["a.m4a"], [sentence, "--stream", "--step", 3]]:
+        assert "curtain" in nopal.run("transcribe", whisper_tiny, *arguments, preexec_fn=forbid_sockets)
