@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "host/measure.h"
+#include "models/embedding/model.h"
 #include "models/language/prompt.h"
 #include "models/speech/model.h"
 #include "sdk/boundary.h"
@@ -38,6 +39,7 @@ Json describe_tensors(const cact::Reader& reader) {
 
 std::vector<const host::Program*> programs_of(Model& model) {
   if (model.has(speech::kComponent)) return model.placed<speech::Model>().family().programs();
+  if (model.has(embedding::kComponent)) return {&model.placed<embedding::Model>().program()};
   return {&model.placed().program()};
 }
 
