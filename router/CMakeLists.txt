@@ -3,11 +3,16 @@ nopal_library(nopal_router
     budget.cpp content.cpp pattern.cpp router.cpp
     cloud/chat.cpp cloud/chat_request.cpp cloud/client.cpp cloud/event_stream.cpp cloud/refusal.cpp
     cloud/transcription.cpp
+    confidence/calibration.cpp confidence/evidence.cpp confidence/fit.cpp confidence/grading.cpp confidence/odds.cpp
+    confidence/report.cpp confidence/scorer.cpp
   LINKS nopal_support PkgConfig::PCRE2)
 # These wait for the network, and this level compiles much sooner.
 set_source_files_properties(
   content.cpp cloud/chat.cpp cloud/chat_request.cpp cloud/refusal.cpp cloud/transcription.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+# Their loops over hidden states need the vectoriser.
+set_source_files_properties(confidence/evidence.cpp confidence/fit.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 if(NOPAL_WITH_NETWORK)
   target_sources(nopal_router PRIVATE cloud/curl_transport.cpp)

@@ -37,6 +37,7 @@ std::string survey_content(const Json& value, Content& content) {
   for (const Json& part : value) {
     const Kind kind = kind_of(part);
     content.kinds.set(kind);
+    content.has_media = content.has_media || kind != kText;
     if (kind == kText && part.value("text", Json()).is_string()) text += part["text"].get<std::string>();
     if (kind == kDocuments) gather(part, content.text);
   }

@@ -1,15 +1,38 @@
+#include "models/language/prompt.h"
 #include "sdk/boundary.h"
-#include "sdk/completion/local.h"
 #include "sdk/exclusive.h"
+#include "sdk/retrieval/rag.h"
+#include "sdk/routing/completion.h"
 
 namespace nopal::sdk {
 namespace {
 
 struct Session {
-  explicit Session(std::shared_ptr<Model> shared) : model(std::move(shared)), local(*model) {}
+  explicit Session(std::shared_ptr<Model> shared) : model(std::move(shared)), answerer(*model), rag(model) {}
+
+  // Passages get what the answer, the system messages and the tools leave of the context. Old turns make way for them.
+  Json retrieve(const Json& options, Json& request, Call& call) {
+    const JsonFields fields(request, "the request", ErrorKind::kInvalidArgument);
+    Json messages = language::read_messages(fields.at("messages")), fixed = Json::array();
+    for (const Json& message : messages) {
+      if (message["role"] == "system" || message["role"] == "developer") fixed.push_back(message);
+    }
+    fixed.push_back({{"role", "user"}, {"content", ""}});
+    std::string text = language::render_chat(model->file(), fixed, nullptr);
+    if (const Json* tools = fields.find("tools")) text += dump_json(*tools);
+    const std::size_t context = model->context();
+    const std::size_t answer =
+        std::min<std::size_t>(fields.integer("max_tokens", 1, INT32_MAX, INT32_MAX), context / 4 + 1);
+    const std::size_t taken = std::min(answer + model->file().tokenizer().encode(text).size(), context);
+
+    Json sources = rag.augment(options, messages, context - taken, call);
+    request["messages"] = std::move(messages);
+    return sources;
+  }
 
   std::shared_ptr<Model> model;
-  LocalAnswerer local;
+  RoutedAnswerer answerer;
+  Rag rag;
   Cancellations cancellations{0};
   std::atomic<bool> busy{false};
 };
@@ -39,7 +62,8 @@ nopal_status nopal_session_trim(nopal_session* session, const char* options) {
   return guard([&] {
     const auto self = share(session);
     const Exclusive exclusive(self->busy);
-    self->local.trim(Request(options, "the options", {"drop_cache"})->boolean("drop_cache", false));
+    self->answerer.trim(Request(options, "the options", {"drop_cache"})->boolean("drop_cache", false));
+    self->rag.trim();
   });
 }
 
@@ -52,11 +76,8 @@ nopal_status nopal_complete(nopal_session* session, const char* request, nopal_t
     const auto self = share(session);
     const Exclusive exclusive(self->busy);
     Call call(self->model->runtime(), self->cancellations);
-    const auto sink = [&](std::string_view text) {
-      const bool stop = on_text != nullptr && !text.empty() && on_text(user, text.data(), text.size()) != 0;
-      return !stop && !call.cancelled();
-    };
-    const Json fields = parse_json(request != nullptr ? request : "{}", "the request", ErrorKind::kInvalidArgument);
-    return self->local.answer(fields, sink, nullptr, time, call);
+    const auto retrieve = [&](const Json& options, Json& fields) { return self->retrieve(options, fields, call); };
+    Json fields = parse_json(request != nullptr ? request : "{}", "the request", ErrorKind::kInvalidArgument);
+    return self->answerer.answer(std::move(fields), retrieve, on_text, user, time, call);
   });
 }

@@ -12,6 +12,25 @@ npl_limits step_limits(std::uint32_t wanted, std::uint32_t context) {
   return kit::make_limits(kStepTokens, wanted, 1, context);
 }
 
+// The logits, then the output of the layers at these depths. The last layer has no row for most tokens.
+std::vector<kit::Tensor> tapped_outputs(const Network& network) {
+  constexpr std::size_t kTenths[] = {6, 7, 8};
+  const std::span ops = network.graph.ops();
+  std::vector<kit::Tensor> ends;
+  for (std::size_t i = 0; i + 1 < ops.size(); ++i) {
+    const std::string_view layer = ops[i]->layer;
+    const bool is_numbered = layer.find_first_not_of("0123456789") == std::string_view::npos;
+    if (is_numbered && layer != ops[i + 1]->layer && ops[i]->output_count > 0) ends.push_back(ops[i]->outputs[0]);
+  }
+  std::vector<kit::Tensor> outputs = {network.logits};
+  for (const std::size_t tenths : kTenths) {
+    if (ends.empty()) break;
+    const kit::Tensor end = ends[std::max<std::size_t>(ends.size() * tenths / 10, 1) - 1];
+    if (end->rows == NPL_ROWS_TOKENS && end != outputs.back()) outputs.push_back(end);
+  }
+  return outputs;
+}
+
 }  // namespace
 
 Model::Model(const host::Runtime& runtime, const ModelFile& file, std::uint32_t context)
@@ -41,7 +60,23 @@ host::Program Model::compile(std::uint32_t wanted) const {
 
 bool Model::can_draft() const {
   return std::ranges::none_of(graph().states(), [](const npl_state& state) { return state.kind == NPL_STATE_FIXED; }) &&
-         std::ranges::all_of(program_.placement(host::Phase::kDecode).backend_of_op, &host::Backend::is_cpu);
+         std::ranges::all_of(program().placement(host::Phase::kDecode).backend_of_op, &host::Backend::is_cpu);
+}
+
+void Model::start_tapping() const {
+  const std::lock_guard lock(mutex_);
+  if (!tapped_) current_ = &tapped_.emplace(runtime_, graph().ops(), tapped_outputs(network_), program_.limits());
+}
+
+host::Program Model::compile_tapped_batch(std::uint32_t sequences) const {
+  return {runtime_, graph().ops(), tapped_outputs(network_),
+          kit::make_limits(kStepTokens, sequences, sequences, context_)};
+}
+
+std::size_t Model::hidden_width() const {
+  std::size_t width = 0;
+  for (const kit::Tensor output : tapped_outputs(network_)) width += output != network_.logits ? output->width : 0;
+  return width;
 }
 
 }  // namespace nopal::language

@@ -1,7 +1,10 @@
-// A language model placed on backends. It never changes, so any number of sessions may run it at once.
+// A language model placed on backends. Any number of sessions may run it at once.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <mutex>
+#include <optional>
 #include <span>
 
 #include "host/program.h"
@@ -32,11 +35,19 @@ class Model {
   void require_known(std::span<const text::Token> tokens) const;
 
   // For generating: it gives the logits of a token and its draft.
-  const host::Program& program() const { return program_; }
+  const host::Program& program() const { return *current_; }
   // The same ops, for steps that want up to `wanted` rows of logits.
   host::Program compile(std::uint32_t wanted) const;
   // Whether a rejected draft can be undone, and an accepted one gives the very logits that single steps would.
   bool can_draft() const;
+
+  // From now on, `program` also gives the hidden states after a few layers. It is not so from the start because they
+  // cost memory, and an accelerator may refuse them. Sequences that exist keep the program that they have.
+  void start_tapping() const;
+  // Such a program for a batch, with one row of logits a sequence.
+  host::Program compile_tapped_batch(std::uint32_t sequences) const;
+  // Of all those states together.
+  std::size_t hidden_width() const;
 
  private:
   const host::Runtime& runtime_;
@@ -44,6 +55,9 @@ class Model {
   std::uint32_t context_;
   Network network_;
   host::Program program_;
+  mutable std::mutex mutex_;
+  mutable std::optional<host::Program> tapped_;
+  mutable std::atomic<const host::Program*> current_ = &program_;
 };
 
 }  // namespace nopal::language

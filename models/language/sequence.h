@@ -13,6 +13,25 @@ namespace nopal::language {
 using text::Token;
 using Tokens = std::span<const Token>;
 
+// The memory for what a step of one of a model's programs gives. A row costs memory only once a step has written it.
+class Outputs {
+ public:
+  explicit Outputs(const host::Program& program);
+
+  std::span<void* const> buffers() const { return buffers_; }
+  // `first_row` counts the wanted tokens of the step.
+  std::span<float> logits(std::size_t first_row, std::size_t rows = 1);
+  // The tapped states, one after another; empty without taps. `token` counts all the tokens of the step.
+  std::span<const float> hidden(std::size_t token);
+  void release() const;
+
+ private:
+  std::span<const kit::Tensor> tensors_;
+  std::vector<Mapping> memory_;
+  std::vector<void*> buffers_;
+  std::vector<float> hidden_;
+};
+
 class Sequence {
  public:
   // The model, and a program that it compiled, must outlive the sequence.
@@ -28,7 +47,9 @@ class Sequence {
   // Reads any number of tokens, and computes logits for the last. If it is cancelled, its finished steps count.
   void prefill(Tokens tokens, Reporter& reporter);
   // Of the last step.
-  std::span<float> logits(std::size_t first_row, std::size_t rows = 1);
+  std::span<float> logits(std::size_t first_row, std::size_t rows = 1) { return outputs_.logits(first_row, rows); }
+  // The states from which that row of logits came, if the model is tapped.
+  std::span<const float> hidden(std::size_t row) { return outputs_.hidden(first_wanted_ + row); }
 
   // Both may go back further, if the state has forgotten that position.
   void rewind(std::size_t size);
@@ -44,7 +65,8 @@ class Sequence {
   host::Executor executor_;
   host::SequenceState state_;
   std::vector<Token> tokens_;
-  Mapping logits_;  // a row costs memory only once a step has wanted it
+  Outputs outputs_;
+  std::size_t first_wanted_ = 0;  // among the tokens of the last step
 };
 
 }  // namespace nopal::language

@@ -94,7 +94,7 @@ Json chat_request(const Json& request) {
   // The last line's keys have no counterpart that every provider takes.
   fields.reject_unknown({"messages", "prompt", "max_tokens", "temperature", "top_p", "seed", "stop", "tools",
                          "tool_choice", "schema",  //
-                         "top_k", "min_p", "repetition_penalty", "draft", "strict", "thinking"});
+                         "top_k", "min_p", "repetition_penalty", "draft", "strict", "thinking", "max_tools"});
   const auto has = [&](const char* key) { return fields.find(key) != nullptr; };
   Json body = {{"messages", convert_messages(fields)}};
   if (has("max_tokens")) body["max_completion_tokens"] = fields.integer("max_tokens", 1, INT32_MAX);

@@ -1,2 +1,3 @@
-target_sources(nopal PRIVATE policy.cpp speech.cpp)
+target_sources(nopal PRIVATE
+  batch.cpp calibrate.cpp causes.cpp completion.cpp exam.cpp judge.cpp policy.cpp speech.cpp transport.cpp)
 target_link_libraries(nopal PRIVATE nopal_router)

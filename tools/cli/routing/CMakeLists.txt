@@ -1,1 +1,1 @@
-target_sources(nopal_cli PRIVATE calibrate.cpp)
+target_sources(nopal_cli PRIVATE calibrate.cpp plot.cpp)

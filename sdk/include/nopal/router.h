@@ -1,0 +1,39 @@
+/* Nopal's router: calibrating a model's confidence, and the way to the cloud. docs/router.md lists the keys, and the
+ * rules at the top of nopal.h hold here too. */
+#ifndef NOPAL_ROUTER_H
+#define NOPAL_ROUTER_H
+
+#include <nopal/nopal.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Fits the model's confidence to questions with known answers, reports on those that it held out, and picks a
+ * threshold. The result is saved in the runtime's home, and used by the sessions that are created afterwards. */
+NOPAL_API nopal_status nopal_calibrate(nopal_model* model, const char* request, nopal_result** result);
+
+/* The key for later hand-offs, in place of the environment's. NULL brings that one back. */
+NOPAL_API nopal_status nopal_set_cloud_key(nopal_runtime* runtime, const char* key);
+
+/* Takes the reply as it comes: its HTTP status, its "Name: value" lines (once is enough; or NULL), and more of its
+ * body. A status of 0 brings nothing, and only asks whether to go on; ask several times a second while waiting.
+ * Anything but 0 means stop: the reply is complete, too late or no longer wanted. */
+typedef int (*nopal_cloud_receiver)(void* exchange, int status, const char* headers, const void* body, size_t size);
+
+/* Sends one POST, passes the reply to `receive`, one call at a time, and returns after the last. `request` is
+ * {"url", "headers": {name: value}, "timeout_ms"}. All that it is given lasts for the call. Anything but 0 means that
+ * the connection failed. It runs on the thread of the call that hands off, so on several at once, and must not follow
+ * redirects. */
+typedef int (*nopal_cloud_transport)(void* user, const char* request, const void* body, size_t size,
+                                     nopal_cloud_receiver receive, void* exchange);
+
+/* Later hand-offs go through `transport`; the policy, retries and wire format stay the library's. NULL brings back the
+ * built-in one. `user` must stay valid as long as a model or session of this runtime may hand off. */
+NOPAL_API nopal_status nopal_set_cloud_transport(nopal_runtime* runtime, nopal_cloud_transport transport, void* user);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,40 @@
+#include "sdk/routing/causes.h"
+
+#include <algorithm>
+
+#include "support/json.h"
+
+namespace nopal::sdk {
+namespace {
+
+// The local model would refuse such a prompt, or drop its oldest turns, but only after it had read the rest.
+bool is_plainly_too_long(const router::Content& content, const Model& model) {
+  return content.text.size() >= model.context() &&
+         model.file().tokenizer().encode(content.text).size() >= model.context();
+}
+
+}  // namespace
+
+const char* cause_before_answer(const router::Policy& policy, const router::Content& content, const Model& model) {
+  if (policy.mode == router::Mode::kCloud) return "mode";
+  if (content.has_media) return "unsupported_content";
+  if (is_plainly_too_long(content, model)) return "too_long";
+  const auto matches = [&](const router::Pattern& rule) { return rule.occurs_in(content.question, false); };
+  if (std::ranges::any_of(policy.send_to_cloud, matches)) return "rule";
+  return policy.max_complexity < 1 && router::complexity(content.question) > policy.max_complexity ? "complexity"
+                                                                                                   : nullptr;
+}
+
+const char* cause_after_answer(const router::Decision& decision, const Json& request, const Json& result) {
+  if (result["dropped_messages"] != 0) return "too_long";
+  if (decision.confidence.value_or(1) >= decision.threshold) return nullptr;
+  return has_failed_call(request, result) ? "failed_tool_call" : "low_confidence";
+}
+
+bool has_failed_call(const Json& request, const Json& result) {
+  if (result["finish_reason"] != "length") return false;
+  const auto given = [&](const char* key) { return request.contains(key) && !request[key].empty(); };
+  return given("schema") || (given("tools") && request.value("tool_choice", Json()) != "none");
+}
+
+}  // namespace nopal::sdk

@@ -1,0 +1,33 @@
+// Puts questions with known answers to the local model, and to the cloud.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "router/confidence/fit.h"
+#include "sdk/model.h"
+
+namespace nopal::sdk {
+
+struct Question {
+  std::string text;
+  std::vector<std::string> answers;
+};
+
+struct Attempt : router::Example {
+  std::string response;
+  double mean_log_probability = 0;
+  std::size_t longest_repeat = 0;
+};
+
+struct Exam {
+  std::string system;
+  std::size_t max_tokens;
+
+  std::vector<Attempt> ask_model(Model& model, const std::vector<Question>& questions, Call& call) const;
+  // Fails now if the policy or the endpoint would stop one of them later.
+  void require_way_to_cloud(Runtime& runtime, const std::vector<Question>& questions) const;
+  std::vector<std::string> ask_cloud(Runtime& runtime, const std::vector<Question>& questions, Call& call) const;
+};
+
+}  // namespace nopal::sdk
