@@ -51,7 +51,8 @@ Id rotate(Builder& graph, const npl_op& op, Id x) {
   const bool transposed = kit::parameters<npl_rotate>(op).transposed != 0;
   const std::uint32_t rows = graph.shape(x)[0], width = graph.shape(x)[1], mixed = op.weights[1]->rows;
   const std::uint32_t block = std::min(width / mixed, kLargestHadamard), blocks = width / block, rest = blocks / mixed;
-  const Id scales = vector_constant(graph, *op.weights[0], {1, width});
+  // Across one block there is only a factor.
+  const Id scales = vector_constant(graph, *op.weights[0], {1, width}, blocks == 1 ? *kit::floats(op.weights[1]) : 1);
   const auto within = [&](std::uint32_t i, std::uint32_t j) { return hadamard_sign(i, j) / std::sqrt(block); };
   const auto across = [&](std::uint32_t i, std::uint32_t j) {
     if (transposed) std::swap(i, j);
@@ -61,9 +62,11 @@ Id rotate(Builder& graph, const npl_op& op, Id x) {
 
   if (!transposed) x = graph.multiply(x, scales);
   if (block > 1) x = graph.linear({graph.reshape(x, {rows * blocks, block}), square_constant(graph, block, within)});
-  x = graph.swap_axes(graph.reshape(x, {rows, blocks, block}), 1);
-  x = graph.linear({graph.reshape(x, {rows * block, blocks}), square_constant(graph, blocks, across)});
-  x = graph.reshape(graph.swap_axes(graph.reshape(x, {rows, block, blocks}), 1), {rows, width});
+  if (blocks > 1) {
+    x = graph.swap_axes(graph.reshape(x, {rows, blocks, block}), 1);
+    x = graph.linear({graph.reshape(x, {rows * block, blocks}), square_constant(graph, blocks, across)});
+    x = graph.reshape(graph.swap_axes(graph.reshape(x, {rows, block, blocks}), 1), {rows, width});
+  }
   return transposed ? graph.multiply(x, scales) : x;
 }
 

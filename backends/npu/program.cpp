@@ -54,8 +54,13 @@ void Program::load_or_compile(const npl_host& host, Device& device) {
 
   executable_ = device.compile(graphs_);
   if (cache == nullptr) return;
-  const std::vector<std::byte> saved = executable_->save();
-  if (!saved.empty()) cache->store(&host, &span_, kCacheVariant, saved.data(), saved.size());
+  npl_message fault;
+  const npl_status status = kit::guarded(&fault, [&] {
+    const std::vector<std::byte> saved = executable_->save();
+    if (!saved.empty()) cache->store(&host, &span_, kCacheVariant, saved.data(), saved.size());
+  });
+  if (status == NPL_OK) return;
+  host.warn(&host, ("a span will be compiled again at the next start: " + std::string(fault.text)).c_str());
 }
 
 void Program::place_buffers(const Graph& graph, std::byte* scratch) {

@@ -36,6 +36,9 @@ const char* op_type(Primitive primitive) {
   return "";
 }
 
+// With quantized rows of some other lengths, QAIRT 2.51 gives wrong sums or hangs, and reports nothing.
+bool stays_quantized(const npu::Constant& constant) { return constant.is_quantized() && constant.shape()[1] % 32 == 0; }
+
 api::Parameter scalar(const char* name, api::Type type, std::uint32_t bits) {
   api::Parameter parameter{api::Parameter::kScalar, name};
   parameter.scalar = {type, bits};
@@ -77,7 +80,7 @@ class Translation {
     const api::Tensor tensor = describe_tensor(graph_, id, names_.emplace_back(tensor_name(id)));
     const npu::Constant* constant = graph_.values[id].constant;
     if (constant == nullptr) return create(tensor);
-    if (!constant->is_quantized()) return create_static(tensor, halves_.emplace_back(constant->halves()));
+    if (!stays_quantized(*constant)) return create_static(tensor, halves_.emplace_back(constant->halves()));
     if (!expanded_.contains(constant)) expanded_[constant] = constant->quantized();
     return create_quantized(tensor, expanded_[constant]);
   }

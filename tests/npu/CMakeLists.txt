@@ -9,6 +9,7 @@ endfunction()
 
 npu_test_module(interpreter SOURCES interpreter.cpp LINKS nopal_npu)
 npu_test_module(witness SOURCES witness.cpp LINKS nopal_kit ${CMAKE_DL_LIBS})
+npu_test_module(meddler SOURCES qnn/meddler.cpp LINKS nopal_kit ${CMAKE_DL_LIBS})
 
 add_subdirectory(coreml)
 add_subdirectory(neuropilot)

@@ -41,8 +41,8 @@ def witness(nopal, pin, module, plugin):
     """Runs a command with some layers on a plugin and on the CPU at once, and returns how they differed.
 
     For example, `witness(file, "11", ["run", model, "-p", "Hi", "--max-tokens", 2], library=...)`. Each step gives
-    `first` and `last` (layers), `ops`, `position`, `tokens`, `largest` (magnitude), and `error`: the worst relative
-    error in any row of its outputs, keys and values.
+    `first` and `last` (layers), `ops`, `position`, `tokens`, `largest` (magnitude), `error` (the worst relative
+    one in any row of its outputs, keys and values) and `whole_error` (that of the worst tensor).
     """
 
     def run(file, layers, command, cpu="neon" if platform.machine() == "aarch64" else "x86", **options):
@@ -68,3 +68,10 @@ def conformance(build):
         return report
 
     return run
+
+
+@pytest.fixture(scope="session")
+def whisper_half(to_cact):
+    from huggingface_hub import snapshot_download
+
+    return to_cact(snapshot_download("openai/whisper-tiny", allow_patterns=["*.json", "*.safetensors"]))

@@ -86,9 +86,10 @@ struct Witness {
   npl_message reason{};
 };
 
-// Row by row, so that a huge first token hides nothing.
+// Relative errors: of the worst tensor, and of the worst row, which a huge first token cannot hide.
 struct Difference {
   void add(const Floats& actual, const Floats& expected, std::size_t width) {
+    double errors = 0, sizes = 1e-30;
     for (std::size_t first = 0; first < expected.size(); first += width) {
       double error = 0, size = 1e-30;
       for (std::size_t i = first; i < first + width; ++i) {
@@ -97,10 +98,14 @@ struct Difference {
         largest = std::max(largest, std::abs(expected[i]));
       }
       worst = std::max(worst, std::isfinite(error) ? std::sqrt(error / size) : 1e30);
+      errors += error;
+      sizes += size;
     }
+    whole = std::max(whole, std::isfinite(errors) ? std::sqrt(errors / sizes) : 1e30);
   }
 
   double worst = 0;
+  double whole = 0;
   float largest = 0;
 };
 
@@ -121,8 +126,8 @@ class Trial {
     std::ofstream(report_, std::ios::app)
         << R"({"first": ")" << span_.ops[0]->layer << R"(", "last": ")" << span_.ops[span_.op_count - 1]->layer
         << R"(", "ops": )" << span_.op_count << R"(, "position": )" << run.sequences[0]->position << R"(, "tokens": )"
-        << run.sequences[0]->tokens << R"(, "error": )" << difference.worst << R"(, "largest": )" << difference.largest
-        << "}\n";
+        << run.sequences[0]->tokens << R"(, "error": )" << difference.worst << R"(, "whole_error": )"
+        << difference.whole << R"(, "largest": )" << difference.largest << "}\n";
   }
 
  private:
