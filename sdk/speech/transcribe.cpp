@@ -71,6 +71,7 @@ class Transcription : private Reporter {
   void deliver(speech::Segment segment, speech::Samples audio) {
     const std::optional<std::string> better = ask_cloud(segment, audio);
     if (better) {
+      if (better->empty()) return;
       segment.text = (segment.text.starts_with(' ') ? " " : "") + *better;
       segment.words.clear();
     }

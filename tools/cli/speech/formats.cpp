@@ -40,6 +40,11 @@ std::string one_line(std::string text) {
   return text.erase(0, text.find_first_not_of(' '));
 }
 
+bool ends_a_sentence(std::string_view text) {
+  constexpr std::string_view kMarks[] = {".", "?", "!", "。", "？", "！"};
+  return std::ranges::any_of(kMarks, [&](std::string_view mark) { return text.ends_with(mark); });
+}
+
 std::string Formatter::segment(const Timed& whole, const std::vector<Timed>& words) {
   if (format_ == Format::kVtt) {
     return cue({whole.start, whole.end, words.empty() ? escaped(whole.text) : with_word_times(whole, words)});

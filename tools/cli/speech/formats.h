@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace nopal::cli {
@@ -33,5 +34,6 @@ class Formatter {
 
 // Without space around it, and without line breaks or other control characters.
 std::string one_line(std::string text);
+bool ends_a_sentence(std::string_view text);
 
 }  // namespace nopal::cli

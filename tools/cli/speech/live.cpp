@@ -19,11 +19,6 @@ constexpr std::size_t kChunk = 512;
 // Short enough to leave room on a terminal for what is pending.
 constexpr std::size_t kLineBytes = 48;
 
-bool ends_a_sentence(std::string_view text) {
-  constexpr std::string_view kMarks[] = {".", "?", "!", "。", "？", "！"};
-  return std::ranges::any_of(kMarks, [&](std::string_view mark) { return text.ends_with(mark); });
-}
-
 class LiveCaptions {
  public:
   explicit LiveCaptions(Invocation& invocation)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tools/cli/signals.h"
+#include "tools/cli/speech/formats.h"
 
 namespace nopal::cli {
 namespace {
@@ -26,6 +27,19 @@ std::size_t break_before(std::string_view text, std::size_t limit) {
   }
   while ((text[limit] & 0xc0) == 0x80) --limit;
   return limit;
+}
+
+// Small models do. A repetition penalty is no cure, since it also keeps them from the transcript's words.
+bool is_looping(std::string_view answer) {
+  constexpr std::size_t kPhrase = 64;
+  return answer.size() > kPhrase && answer.find(answer.substr(answer.size() - kPhrase)) < answer.size() - kPhrase;
+}
+
+// All of it, if no sentence has ended.
+std::string whole_sentences(const std::string& text) {
+  std::size_t end = text.size();
+  while (end > 0 && !ends_a_sentence(std::string_view(text).substr(0, end))) --end;
+  return end > 0 ? text.substr(0, end) : text;
 }
 
 }  // namespace
@@ -82,10 +96,14 @@ void Summarizer::split(std::string_view text, std::vector<std::string_view>& par
 std::string Summarizer::ask(std::string_view text) const {
   const auto session = own(nopal_session_free, nopal_session_create, model_.get(), nullptr);
   const std::string request = dump_json({{"messages", messages_about(text)}, {"max_tokens", answer_tokens_}});
+  std::string answer;
+  const auto on_text = [](void* user, const char* piece, std::size_t size) -> int {
+    return is_looping(static_cast<std::string*>(user)->append(piece, size));
+  };
   const Json completion = result_of(
-      [&](nopal_result** result) { return nopal_complete(session.get(), request.c_str(), nullptr, nullptr, result); });
+      [&](nopal_result** result) { return nopal_complete(session.get(), request.c_str(), on_text, &answer, result); });
   stop_if_interrupted();
-  return completion["response"];
+  return completion["finish_reason"] == "stop" ? answer : whole_sentences(answer);
 }
 
 }  // namespace nopal::cli
