@@ -84,12 +84,23 @@ def cloud():
         server.shutdown()
 
 
-@pytest.mark.parametrize(("threshold", "is_doubtful"), [(0.999, True), (0.5, False)])
-def test_only_a_doubtful_segment_goes_to_the_cloud(nopal, whisper_tiny, cloud, pcm, sentence, threshold, is_doubtful):
-    router = f'[router]\nmode = "hybrid"\nthreshold = {threshold}\nallow = ["audio"]\n'
+def hybrid(nopal, cloud, speech_threshold):
+    router = f'[router]\nmode = "hybrid"\nthreshold = 1.0\nspeech_threshold = {speech_threshold}\n'
     endpoint = f'[router.cloud]\nbase_url = "http://127.0.0.1:{cloud.server_port}/v1"\nmodel = "large"\n'
-    configuration = nopal.write("nopal.toml", router + endpoint + 'transcription_model = "large"\n')
+    return nopal.write("nopal.toml", f'{router}allow = ["text", "audio"]\n{endpoint}transcription_model = "large"\n')
+
+
+def test_a_doubtful_segment_goes_to_the_cloud(nopal, whisper_tiny, cloud, pcm, sentence):
+    configuration = hybrid(nopal, cloud, 0.999)
     result = nopal.json("transcribe", whisper_tiny, "-", "--config", configuration, input=pcm(8, sentence, 8))
-    assert [segment["cloud_handoff"] for segment in result["segments"]] == [is_doubtful]
-    assert (result["text"] == "From the cloud.") == is_doubtful
-    assert [4 < size / 32000 < 5.5 for size in cloud.sizes] == [True] * is_doubtful
+    assert [(segment["text"], segment["cloud_handoff"]) for segment in result["segments"]] == [
+        (" From the cloud.", True)
+    ]
+    assert [4 < size / 32000 < 5.5 for size in cloud.sizes] == [True]
+
+
+def test_a_sure_segment_and_its_summary_stay(nopal, whisper_tiny, tiny, cloud, sentence):
+    options = ["--config", hybrid(nopal, cloud, 0.5), "--summarize", tiny]
+    result = nopal.json("transcribe", whisper_tiny, sentence, *options)
+    assert result["summary"] and not result["segments"][0]["cloud_handoff"]
+    assert cloud.sizes == []

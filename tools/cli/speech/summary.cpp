@@ -95,7 +95,8 @@ void Summarizer::split(std::string_view text, std::vector<std::string_view>& par
 
 std::string Summarizer::ask(std::string_view text) const {
   const auto session = own(nopal_session_free, nopal_session_create, model_.get(), nullptr);
-  const std::string request = dump_json({{"messages", messages_about(text)}, {"max_tokens", answer_tokens_}});
+  const std::string request =
+      dump_json({{"messages", messages_about(text)}, {"max_tokens", answer_tokens_}, {"router", {{"mode", "local"}}}});
   std::string answer;
   const auto on_text = [](void* user, const char* piece, std::size_t size) -> int {
     return is_looping(static_cast<std::string*>(user)->append(piece, size));
