@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+CPU = "neon" if platform.machine() == "aarch64" else "x86"
+
 
 @pytest.fixture(scope="session")
 def module(build):
@@ -45,7 +47,7 @@ def witness(nopal, pin, module, plugin):
     one in any row of its outputs, keys and values) and `whole_error` (that of the worst tensor).
     """
 
-    def run(file, layers, command, cpu="neon" if platform.machine() == "aarch64" else "x86", **options):
+    def run(file, layers, command, cpu=CPU, **options):
         report = nopal.write("witness.jsonl", "")
         flags = pin("witness", layers, plugin=file, cpu=plugin(cpu), report=report, **options)
         nopal.run(*command, "--plugin-dir", module("witness").parent, *flags)
