@@ -35,12 +35,14 @@ def test_text_comes_before_the_end_and_a_pause_confirms_it(stream, pcm, sentence
     assert updates[0]["audio_time"] > 10 and updates[-1]["cpu_share"] > 0
 
 
+@pytest.mark.extended
 def test_realtime_is_never_ahead_of_the_clock(stream, pcm, sentence):
     updates = stream("-", "--realtime", "--step", 1, input=pcm(sentence)[:64000])
     assert "began" in confirmed(updates)
     assert all(update["wall_time"] >= update["audio_time"] - 0.001 for update in updates)
 
 
+@pytest.mark.extended
 def test_no_word_is_invented(stream, data):
     for file in (data / "non-speech").glob("*.ogg"):
         assert [(update["confirmed"], update["pending"]) for update in stream(file)] == [("", "")], file
@@ -62,6 +64,7 @@ def test_the_microphone_until_ctrl_c(nopal, whisper_tiny, pcm, sentence):
     assert process.returncode == 0
 
 
+@pytest.mark.extended
 def test_ctrl_c_confirms_what_is_pending(nopal, whisper_tiny, pcm, sentence):
     process = nopal.start("transcribe", whisper_tiny, "-", "--stream", "--json", "--step", 3, stdin=subprocess.PIPE)
     process.stdin.write(pcm(sentence)[:112000])

@@ -44,6 +44,7 @@ def test_cancelling_keeps_the_text_so_far(speech, pcm, sentence):
         assert "segments" not in result
 
 
+@pytest.mark.extended
 def test_a_stream_outlives_its_model_and_a_flush(speech, pcm, sentence):
     stream = speech.api.make("stream_create", speech.model, {"step": 10, "language": "en"})
     speech.api.free(speech.model)

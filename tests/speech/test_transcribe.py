@@ -53,6 +53,7 @@ def test_no_word_is_invented(transcribe, data):
     assert texts == dict.fromkeys(texts, "") != {}
 
 
+@pytest.mark.extended
 def test_every_wav_variant_is_taken(transcribe, data):
     for file in (data / "wav-variants").glob("*.wav"):
         assert transcribe(file, "--language", "en")["success"]

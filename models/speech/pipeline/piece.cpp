@@ -19,7 +19,7 @@ template <class Marks>
 std::size_t stray_frames(const Marks& marks, bool begins_in_voice) {
   auto first = marks.begin();
   if (const auto splice = std::ranges::adjacent_find(marks, is_splice); begins_in_voice && splice != marks.end()) {
-    const auto voiced = [](auto begin, auto end) -> std::size_t {
+    const auto voiced = [](const auto& begin, const auto& end) -> std::size_t {
       return std::ranges::count_if(begin, end, &Mark::is_voiced);
     };
     if (voiced(first, splice) < std::min(kSlack, voiced(splice, marks.end()))) first = splice;

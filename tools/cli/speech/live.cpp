@@ -54,7 +54,7 @@ class LiveCaptions {
       if (is_paced_) std::this_thread::sleep_for(std::chrono::duration<double>(due - time_.seconds()));
       Json update = result_despite_signals(
           [&](nopal_result** result) { return nopal_stream_feed(stream_.get(), samples.data(), count, result); });
-      if (update["confirmed"] != "" || update["pending"] != pending_) show(update, false);
+      if (!update.value("confirmed", "").empty() || update["pending"] != pending_) show(update, false);
       samples = samples.subspan(count);
     }
   }

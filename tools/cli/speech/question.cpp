@@ -18,8 +18,9 @@ std::string transcribe_question(Invocation& invocation) {
   });
   invocation.console.end_progress();
   stop_if_interrupted();
-  if (transcript["text"] == "") fail(ErrorKind::kBadFile, "there is no speech in {}, so no question to answer", file);
-  return transcript["text"];
+  std::string question = transcript["text"];
+  if (question.empty()) fail(ErrorKind::kBadFile, "there is no speech in {}, so no question to answer", file);
+  return question;
 }
 
 }  // namespace nopal::cli
