@@ -70,13 +70,8 @@ def check_weight_file(path):
         reader, writer = ct.libmilstoragepython._BlobStorageReader(str(path)), _BlobStorageWriter(f"{folder}/theirs")
         while at < len(data):
             _, element, size = np.frombuffer(data, "u4, u4, u8", 1, at)[0].tolist()
-            packed = getattr(reader, f"read_{forms[element]}_data")(at)
-            if element >= 10:
-                bits, spare = int(forms[element][-1]), data[at + 24]
-                packed = ct.optimize._utils.restore_elements_from_packed_bits(
-                    packed, bits, (size * 8 - spare) // bits, False
-                )
-            assert getattr(writer, f"write_{forms[element]}_data")(packed) == at
+            values = getattr(reader, f"read_{forms[element]}_data")(at)
+            assert getattr(writer, f"write_{forms[element]}_data")(values) == at
             at += 64 + -(-size // 64) * 64
         del writer
         assert Path(folder, "theirs").read_bytes() == data

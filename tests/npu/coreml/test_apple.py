@@ -86,13 +86,32 @@ def test_every_function_and_constant(crates):
     assert "Float16: Self = Self(0x10000 | 16);" in source and f"kHalfArray = {0x10000 | 16};" in API
 
 
+def symbols(image):
+    """Those of a Mach-O file, each with whether the file defines it."""
+    at = 32
+    while (command := struct.unpack_from("<6I", image, at))[0] != 2:
+        at += command[1]
+    _, _, table, count, names, _ = command
+    entries = struct.iter_unpack("<IB11x", image[table : table + 16 * count])
+    return {image[names + name : image.index(0, names + name)].decode(): kind & 14 != 0 for name, kind in entries}
+
+
 def test_it_builds_for_macos(vendor_python, tmp_path):
+    """The C++ library is left for the loader to find, since Zig would take minutes to build one."""
     folders = ["backends/coreml", "backends/npu", "plugin-api/kit"]
-    sources = [path for folder in folders for path in (ROOT / folder).glob("*.cpp")]
-    flags = ["-target", "aarch64-macos.15.0", "-std=c++20", "-shared", "-fvisibility=hidden", '-DNOPAL_VERSION="0"']
-    flags += ["-I", ROOT, "-I", ROOT / "plugin-api/include", "-O0", "-g0", "-fno-sanitize=undefined"]
-    subprocess.run([vendor_python, "-m", "ziglang", "c++", *flags, *sources, "-o", tmp_path / "plugin"], check=True)
+    sources = [path for folder in folders for path in sorted((ROOT / folder).glob("*.cpp"))]
+    (tmp_path / "all.cpp").write_text("".join(f'#include "{path}"\n' for path in sources))
+
+    def zig(compiler, *flags):
+        command = [vendor_python, "-m", "ziglang", compiler, "-target", "aarch64-macos.15.0", "-fno-sanitize=undefined"]
+        subprocess.run([*command, *flags], cwd=tmp_path, check=True)
+
+    includes = ["-I", ROOT, "-I", ROOT / "plugin-api/include"]
+    zig("c++", "-std=c++20", "-w", "-g0", '-DNOPAL_VERSION="0"', *includes, "-c", "all.cpp", "-o", "all.o")
+    zig("cc", "-shared", "-Wl,-undefined,dynamic_lookup", "all.o", "-o", "plugin")
 
     image = (tmp_path / "plugin").read_bytes()
     assert struct.unpack_from("<4I", image) == (0xFEEDFACF, 0x0100000C, 0, 6)  # Mach-O, arm64, any, a library
-    assert b"_nopal_plugin_entry" in image and b"CoreML.framework" in image
+    found = symbols(image)
+    assert found["_nopal_plugin_entry"] and not found["_dlopen"]
+    assert [name for name, is_defined in found.items() if "nopal" in name and not is_defined] == []
