@@ -1,6 +1,7 @@
 #include "host/state.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "plugin-api/kit/layout.h"
 #include "support/error.h"
@@ -9,6 +10,11 @@ namespace nopal::host {
 namespace {
 
 using kit::kPagePositions;
+
+// Fixed states are saved around every step of several tokens, which is where prompts and answers begin, and otherwise
+// at this interval.
+constexpr std::uint32_t kCheckpointInterval = 32;
+constexpr std::size_t kMostCheckpoints = 16;
 
 std::size_t fixed_floats(const npl_state& state) { return std::size_t{state.heads} * state.width; }
 
@@ -25,14 +31,18 @@ std::size_t bounded_bytes(const npl_state& state, const npl_limits& limits) {
 }  // namespace
 
 SequenceState::SequenceState(const kit::Graph& graph, const npl_limits& limits) : context_(limits.context) {
-  std::size_t bounded_size = 0;
+  std::size_t bounded_size = 0, fixed_size = 0;
   for (const npl_state& state : graph.states()) {
     if (state.kind == NPL_STATE_APPENDED) appended_stride_ += kit::page_bytes(state);
+    if (state.kind == NPL_STATE_FIXED) fixed_size += fixed_floats(state) * sizeof(float);
     bounded_size += bounded_bytes(state, limits);
   }
   const std::size_t context_pages = kit::ceil_div(context_, kPagePositions);
   appended_ = Mapping::reserve(context_pages * appended_stride_);
   bounded_ = Mapping::allocate(bounded_size);
+  saved_ = Mapping::allocate(kMostCheckpoints * fixed_size);
+  for (std::size_t i = 0; fixed_size > 0 && i < kMostCheckpoints; ++i)
+    checkpoints_.push_back({0, saved_.data() + i * fixed_size});
 
   std::byte *appended = appended_.data(), *bounded = bounded_.data();
   slots_.reserve(graph.states().size());
@@ -70,6 +80,9 @@ const npl_state_memory* const* SequenceState::prepare(std::uint32_t tokens) {
 }
 
 void SequenceState::commit(std::uint32_t tokens) {
+  const std::uint32_t unsaved = position_ - (kept_ > 0 ? checkpoints_[kept_ - 1].position : 0);
+  const bool is_boundary = std::exchange(last_step_was_long_, tokens > 1) || tokens > 1;
+  if (!checkpoints_.empty() && unsaved >= (is_boundary ? 1 : kCheckpointInterval)) save_checkpoint();
   position_ += tokens;
   for (Slot& slot : slots_) {
     if (slot.state.kind != NPL_STATE_FIXED) continue;
@@ -79,16 +92,19 @@ void SequenceState::commit(std::uint32_t tokens) {
 
 std::uint32_t SequenceState::rewind(std::uint32_t position) {
   if (position >= position_) return position_;
+  while (kept_ > 0 && checkpoints_[kept_ - 1].position > position) --kept_;
+  if (!checkpoints_.empty()) position = kept_ > 0 ? checkpoints_[kept_ - 1].position : 0;
   const auto has_forgotten = [&](const Slot& slot) {
     const std::uint32_t oldest_needed = position - std::min(position, slot.state.window);
-    return slot.state.kind == NPL_STATE_FIXED ||
-           (slot.state.kind == NPL_STATE_RING &&
-            furthest_written_ > oldest_needed + slot.pages.size() * kPagePositions);
+    return slot.state.kind == NPL_STATE_RING && furthest_written_ > oldest_needed + slot.pages.size() * kPagePositions;
   };
   position_ = std::any_of(slots_.begin(), slots_.end(), has_forgotten) ? 0 : position;
   if (position_ == 0) {
-    furthest_written_ = 0;
+    furthest_written_ = kept_ = 0;
     zero_fixed_states();
+  } else if (kept_ > 0) {
+    for_each_fixed(checkpoints_[kept_ - 1],
+                   [](float* live, std::byte* saved, std::size_t size) { std::memcpy(live, saved, size); });
   }
   return position_;
 }
@@ -96,7 +112,8 @@ std::uint32_t SequenceState::rewind(std::uint32_t position) {
 void SequenceState::clear() {
   appended_.release();
   bounded_.release();
-  position_ = furthest_written_ = 0;
+  saved_.release();
+  position_ = furthest_written_ = kept_ = 0;
   zero_fixed_states();
 }
 
@@ -114,6 +131,34 @@ void SequenceState::zero_fixed_states() {
   for (const Slot& slot : slots_) {
     if (slot.state.kind != NPL_STATE_FIXED) continue;
     std::fill_n(const_cast<float*>(slot.memory.previous), fixed_floats(slot.state), 0.0F);
+  }
+}
+
+// When there is no room, the one goes whose loss leaves the smallest gap for its age, so the far past is kept thinly.
+void SequenceState::save_checkpoint() {
+  if (kept_ == checkpoints_.size()) {
+    const auto loss = [&](std::size_t i) {
+      const std::uint32_t before = i > 0 ? checkpoints_[i - 1].position : 0, after = checkpoints_[i + 1].position;
+      return static_cast<double>(after - before) / (position_ - before);
+    };
+    std::size_t least = 0;
+    for (std::size_t i = 1; i + 1 < kept_; ++i) least = loss(i) < loss(least) ? i : least;
+    const std::span later = std::span(checkpoints_).subspan(least);
+    std::ranges::rotate(later, later.begin() + 1);
+    --kept_;
+  }
+  Checkpoint& checkpoint = checkpoints_[kept_++];
+  checkpoint.position = position_;
+  for_each_fixed(checkpoint, [](float* live, std::byte* saved, std::size_t size) { std::memcpy(saved, live, size); });
+}
+
+void SequenceState::for_each_fixed(const Checkpoint& checkpoint, Copy copy) {
+  std::byte* saved = checkpoint.memory;
+  for (const Slot& slot : slots_) {
+    if (slot.state.kind != NPL_STATE_FIXED) continue;
+    const std::size_t size = fixed_floats(slot.state) * sizeof(float);
+    copy(const_cast<float*>(slot.memory.previous), saved, size);
+    saved += size;
   }
 }
 

@@ -22,7 +22,8 @@ class SequenceState {
   const npl_state_memory* const* prepare(std::uint32_t tokens);
   // Counts the prepared step, once all of it has succeeded.
   void commit(std::uint32_t tokens);
-  // Goes back to `position` if the state can, and to 0 if a ring or a fixed state has forgotten it. Returns which.
+  // Goes back to `position`, or as near before it as the state can, and returns where. Fixed states go back to a
+  // checkpoint. A ring that has been overwritten goes back to 0.
   std::uint32_t rewind(std::uint32_t position);
   // Forgets everything, and gives the memory back.
   void clear();
@@ -37,7 +38,15 @@ class SequenceState {
     npl_state_memory memory{sizeof(npl_state_memory)};
   };
 
+  struct Checkpoint {
+    std::uint32_t position;
+    std::byte* memory;  // the fixed states, one after another
+  };
+
   void zero_fixed_states();
+  void save_checkpoint();
+  using Copy = void (*)(float* live, std::byte* saved, std::size_t size);
+  void for_each_fixed(const Checkpoint& checkpoint, Copy copy);
 
   std::uint32_t context_;
   std::uint32_t position_ = 0;
@@ -47,6 +56,10 @@ class SequenceState {
   std::size_t appended_stride_ = 0;
   Mapping appended_;
   Mapping bounded_;  // rings and fixed states
+  Mapping saved_;
+  std::vector<Checkpoint> checkpoints_;  // the first `kept_` are in use, oldest first
+  std::size_t kept_ = 0;
+  bool last_step_was_long_ = false;
   std::vector<Slot> slots_;
   std::vector<const npl_state_memory*> memories_;
 };

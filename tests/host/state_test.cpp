@@ -45,7 +45,19 @@ TEST_F(State, ARingRewindsUntilItHasLappedTheWindow) {
   EXPECT_EQ(rewind_and_check(NPL_STATE_RING, 160, 100), 0);
 }
 
-TEST_F(State, FixedStateRewindsToTheStart) { EXPECT_EQ(rewind_and_check(NPL_STATE_FIXED, 9, 8), 0); }
+TEST_F(State, FixedStateRewindsToWhereAnAnswerBegan) { EXPECT_EQ(rewind_and_check(NPL_STATE_FIXED, 150, 40), 40); }
+
+TEST_F(State, FixedStateRewindsToTheCheckpointBeforeAnyPosition) {
+  Toy model({.states = {NPL_STATE_FIXED, NPL_STATE_APPENDED, NPL_STATE_FIXED}});
+  Conversation talk(*runtime, model);
+  const Floats expected = feed(talk, 150, 2);  // far more steps than checkpoints
+  for (const std::uint32_t target : {149, 140, 100, 60, 1, 131}) {
+    const std::uint32_t position = talk.state.rewind(target);
+    EXPECT_LE(position, target);
+    EXPECT_LE(150 - position, 2 * (150 - target)) << "the work is at most twice the least";
+    EXPECT_EQ(feed(talk, 150, 2), expected);
+  }
+}
 
 TEST_F(State, ClearingStartsAfresh) {
   Toy model({.states = {NPL_STATE_APPENDED, NPL_STATE_RING, NPL_STATE_FIXED}});
