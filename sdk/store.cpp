@@ -1,6 +1,7 @@
 #include "sdk/store.h"
 
 #include "models/cact/reader.h"
+#include "models/hub/catalog.h"
 #include "sdk/boundary.h"
 
 using namespace nopal;
@@ -18,7 +19,8 @@ nopal_status nopal_download(nopal_runtime* runtime, const char* request, nopal_r
 nopal_status nopal_list(nopal_runtime* runtime, const char* request, nopal_result** result) {
   return respond(result, [&] {
     const auto self = share(runtime);
-    require_empty(request, "the request");
+    if (Request(request, "the request", {"catalog"})->boolean("catalog", false))
+      return Json{{"catalog", hub::catalog()}};
     Json models = Json::array();
     for (const hub::Entry& entry : hub::Store(self->home, {}).list()) {
       models.push_back({{"name", entry.name},

@@ -1,4 +1,10 @@
-nopal_library(nopal_hub SOURCES folders.cpp names.cpp slot.cpp store.cpp LINKS nopal_support)
+nopal_library(nopal_hub SOURCES catalog.cpp folders.cpp names.cpp slot.cpp store.cpp LINKS nopal_support)
+
+# The catalog is built in, as a string.
+file(READ catalog.json catalog)
+file(CONFIGURE OUTPUT catalog.inc CONTENT "R\"json(@catalog@)json\"\n" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS catalog.json)
+target_include_directories(nopal_hub PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 if(NOPAL_WITH_NETWORK)
   target_sources(nopal_hub PRIVATE

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "models/hub/catalog.h"
 #include "models/hub/download.h"
 #include "models/hub/environment.h"
 #include "models/hub/folders.h"
@@ -38,9 +39,11 @@ bool is_gguf(const Path& path) {
 std::optional<HubId> hub_id(std::string_view model) {
   std::error_code error;
   if (fs::exists(model, error)) return std::nullopt;
-  if (auto id = HubId::parse(model)) return id;
+  if (auto id = find_hub_id(model)) return id;
   if (error) fail(ErrorKind::kIo, "cannot open {}: {}", model, error.message());
-  fail(ErrorKind::kNotFound, "no such file or folder: \"{}\"; a model is a path, or a hub id such as owner/repo",
+  fail(ErrorKind::kNotFound,
+       "no such file or folder: \"{}\"; a model is a path, a hub id such as owner/repo, or a name from "
+       "`nopal list --catalog`",
        model);
 }
 
@@ -180,7 +183,7 @@ std::vector<Entry> Store::list() const {
 
 std::uint64_t Store::remove(std::string_view model) const {
   const bool exists = is_present(model);
-  const std::optional<HubId> id = exists ? std::nullopt : HubId::parse(model);
+  const std::optional<HubId> id = exists ? std::nullopt : find_hub_id(model);
   const Slot slot(home_, id ? id->name() : local_name(model).string());
   if (!is_present(slot.folder())) {
     fail(ErrorKind::kNotFound, "the store has no model named {}{}; `nopal list` shows those that it has", model,

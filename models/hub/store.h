@@ -1,7 +1,7 @@
 // The models on this machine: downloaded from the hub, converted once, and kept under one folder.
 //
-// A `model` is a .cact file, a GGUF file, a folder in Hugging Face's layout, or a hub id: `owner/repo`, or
-// `owner/repo:file` for one GGUF or .cact file. A path that exists wins over an id.
+// A `model` is a .cact file, a GGUF file, a folder in Hugging Face's layout, a short name from the catalog, or a
+// hub id: `owner/repo`, or `owner/repo:file` for one GGUF or .cact file. A path that exists wins over a name or an id.
 #pragma once
 
 #include <cstdint>

@@ -10,13 +10,28 @@ void download(Invocation& invocation) {
                   [](const Json& model) { return model["path"].get<std::string>() + "\n"; });
 }
 
+std::string format_catalog(const Json& result) {
+  Table rows{{"Name", "Task", "Parameters", "Licence", "Checked with", "Note"}};
+  for (const Json& model : result["catalog"]) {
+    const double count = model["parameters"];
+    rows.push_back({model["name"], model["task"],
+                    count < 1e9 ? fmt::format("{:.0f}M", count / 1e6) : fmt::format("{:.1f}B", count / 1e9),
+                    model["license"], model["checked"], model["note"]});
+  }
+  return format_table(rows);
+}
+
 void list(Invocation& invocation) {
+  if (invocation.has("catalog"))
+    return invocation.show(invocation.call(nopal_list, invocation.pick({"catalog"})), format_catalog);
   invocation.show(invocation.call(nopal_list), [&](const Json& store) {
     Table rows;
     for (const Json& model : store["models"]) {
       rows.push_back({model["name"], format_bytes(model["bytes"]), model["state"]});
     }
-    if (rows.empty()) invocation.console.note("There are no models yet; `nopal run owner/repo` fetches one.");
+    if (rows.empty())
+      invocation.console.note(
+          "There are no models yet; `nopal list --catalog` suggests some, and `nopal run NAME` fetches one.");
     return format_table(rows);
   });
 }
@@ -30,13 +45,19 @@ void remove(Invocation& invocation) {
 }  // namespace
 
 Command download_command() {
-  return {"download",
-          "Fetch a model from the hub, to use later without the network",
-          {{"ID", Flag::kText, "", "owner/repo, or owner/repo:file for one GGUF or .cact file"}},
-          download};
+  return {
+      "download",
+      "Fetch a model from the hub, to use later without the network",
+      {{"ID", Flag::kText, "", "A name from the catalog, owner/repo, or owner/repo:file for one GGUF or .cact file"}},
+      download};
 }
 
-Command list_command() { return {"list", "Show the models that are downloaded or converted", {}, list}; }
+Command list_command() {
+  return {"list",
+          "Show the models that are downloaded or converted",
+          {{"--catalog", Flag::kSwitch, "", "Show the recommended models, and their short names"}},
+          list};
+}
 
 Command remove_command() {
   return {"remove",

@@ -1,0 +1,30 @@
+"""The catalog, and its short names."""
+
+import pytest
+
+
+@pytest.fixture
+def catalog(nopal):
+    return nopal.json("list", "--catalog")["catalog"]
+
+
+def test_every_entry_is_complete_and_shown(nopal, catalog):
+    shown = {line.split()[0]: line for line in nopal.run("list", "--catalog").splitlines()[1:]}
+    assert list(shown) == [model["name"] for model in catalog]
+    for model in catalog:
+        assert list(model) == ["name", "id", "task", "parameters", "license", "checked", "note"]
+        assert all(model[key] in shown[model["name"]] for key in ("task", "license", "checked"))
+
+
+def test_every_short_name_stands_for_its_hub_id(nopal, catalog):
+    for model in catalog:
+        assert f"{model['id']} is not on this machine" in nopal.error("download", model["name"].upper())
+
+
+def test_a_path_wins_over_a_short_name(nopal, tiny):
+    nopal.write("smollm2-135m", tiny.read_bytes())
+    assert nopal.json("inspect", "smollm2-135m")["bytes"] == tiny.stat().st_size
+
+
+def test_an_unknown_name_points_to_the_catalog(nopal):
+    assert "nopal list --catalog" in nopal.error("run", "needle", "-p", "Hi")
