@@ -23,6 +23,10 @@ NOPAL_VECTORISED void exponentiate(std::span<float> values, float offset) {
   for (float& value : values) value = quick_exp(value - offset);
 }
 
+NOPAL_VECTORISED void add_products(float* __restrict sums, const float* a, const float* b, std::size_t count) {
+  for (std::size_t i = 0; i < count; ++i) sums[i] += a[i] * b[i];
+}
+
 // The function is a * sigmoid(a * (linear + cubic * a^2)).
 NOPAL_VECTORISED void gate_backward(float linear, float cubic, std::size_t count, const float* __restrict a,
                                     const float* __restrict b, const float* __restrict dy, float* __restrict da,
@@ -49,15 +53,19 @@ class Backward {
       case NPL_OP_RMS_NORM: return rms_norm(op);
       case NPL_OP_ROPE: return rope(op);
       case NPL_OP_ATTENTION: return attention(op);
-      case NPL_OP_ACTIVATION:
-        if (op.input_count == 2 && kit::parameters<npl_activation>(op).function != NPL_IDENTITY) return gate(op);
-        [[fallthrough]];
-      default:
-        fail(ErrorKind::kUnsupported, "calibration cannot differentiate this use of the {} op", kit::op_name(op.kind));
+      case NPL_OP_AFFINE:
+      case NPL_OP_CAUSAL_CONV: return convolution(op);
+      case NPL_OP_SLICE: return slice(op);
+      case NPL_OP_ACTIVATION: return activation(op);
+      default: refuse(op);
     }
   }
 
  private:
+  [[noreturn]] static void refuse(const npl_op& op) {
+    fail(ErrorKind::kUnsupported, "calibration cannot differentiate this use of the {} op", kit::op_name(op.kind));
+  }
+
   Matrix& gradient(kit::Tensor tensor) { return gradients_.try_emplace(tensor, tokens_, tensor->width).first->second; }
 
   void pass_on(const npl_op& op) {
@@ -103,6 +111,41 @@ class Backward {
     }
   }
 
+  // A gain is a convolution of one tap.
+  void convolution(const npl_op& op) {
+    const std::size_t taps = op.weights[0]->rows, width = op.weights[0]->columns;
+    const Matrix& dy = gradient(op.outputs[0]);
+    Matrix& dx = gradient(op.inputs[0]);
+    for (std::size_t t = 0; t < tokens_; ++t) {
+      for (std::size_t back = 0; back < taps && back <= t; ++back) {
+        add_products(dx[t - back], kit::floats(op.weights[0]) + (taps - 1 - back) * width, dy[t], width);
+      }
+    }
+  }
+
+  void slice(const npl_op& op) {
+    const Matrix& dy = gradient(op.outputs[0]);
+    Matrix& dx = gradient(op.inputs[0]);
+    for (std::size_t t = 0; t < tokens_; ++t)
+      add_scaled(dx[t] + kit::parameters<npl_slice>(op).first, 1, dy[t], dy.columns());
+  }
+
+  void activation(const npl_op& op) {
+    const std::uint32_t function = kit::parameters<npl_activation>(op).function;
+    const std::span<const float> dy = gradient(op.outputs[0]).values();
+    if (op.input_count == 2 && (function == NPL_SILU || function == NPL_GELU_TANH)) return gate(op);
+    if (op.input_count == 2 && function == NPL_IDENTITY) {
+      for (const int i : {0, 1})
+        add_products(gradient(op.inputs[i])[0], values_.at(op.inputs[1 - i])[0], dy.data(), dy.size());
+    } else if (op.input_count == 1 && function == NPL_TANH) {
+      const float* y = values_.at(op.outputs[0])[0];
+      float* dx = gradient(op.inputs[0])[0];
+      for (std::size_t i = 0; i < dy.size(); ++i) dx[i] += dy[i] * (1 - y[i] * y[i]);
+    } else {
+      refuse(op);
+    }
+  }
+
   void gate(const npl_op& op) {
     const bool silu = kit::parameters<npl_activation>(op).function == NPL_SILU;
     const std::span<const float> dy = gradient(op.outputs[0]).values();
@@ -116,7 +159,7 @@ class Backward {
     });
     const auto& options = kit::parameters<npl_attention>(op);
     if (store == ops_.end() || options.causal == 0) {
-      fail(ErrorKind::kUnsupported, "calibration can differentiate only causal attention over a layer's own keys");
+      fail(ErrorKind::kUnsupported, "calibration can differentiate only causal attention over the model's own keys");
     }
     const std::size_t width = op.state->width, heads = op.inputs[0]->width / width, group = heads / op.state->heads;
     const std::size_t window = op.state->window > 0 ? op.state->window : tokens_;

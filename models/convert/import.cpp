@@ -5,12 +5,77 @@
 #include "models/cact/writer.h"
 #include "models/convert/tensor_import.h"
 #include "models/language/family.h"
+#include "models/source/derived.h"
 #include "models/text/tokenizer.h"
 #include "models/text/tokenizer_compiler.h"
 #include "support/json.h"
 
 namespace nopal::convert {
 namespace {
+
+// A DerivedSource owns its base, and the caller keeps the model.
+class Borrowed final : public source::Source {
+ public:
+  explicit Borrowed(const Source& lender) : lender_(lender) {}
+
+  const Json& config() const override { return lender_.config(); }
+  const Json& generation_config() const override { return lender_.generation_config(); }
+  std::string tokenizer_json() const override { return lender_.tokenizer_json(); }
+  std::string chat_template() const override { return lender_.chat_template(); }
+  Json special_tokens() const override { return lender_.special_tokens(); }
+  std::string license() const override { return lender_.license(); }
+  const std::vector<source::TensorInfo>& tensors() const override { return lender_.tensors(); }
+  void read_rows(const source::TensorInfo& tensor, std::int64_t first_row, std::span<float> out) const override {
+    lender_.read_rows(tensor, first_row, out);
+  }
+
+ private:
+  const Source& lender_;
+};
+
+std::vector<std::string> tensor_names(const source::Source& source) {
+  std::vector<std::string> names;
+  for (const source::TensorInfo& info : source.tensors()) names.push_back(info.name);
+  return names;
+}
+
+// transformers has nested it in both ways.
+void keep_language_model(source::DerivedSource& source) {
+  for (const std::string& name : tensor_names(source)) {
+    if (constexpr std::string_view kOuter = "language_model."; name.starts_with(kOuter)) {
+      source.rename(name, name.substr(kOuter.size()));
+    } else if (constexpr std::string_view kInner = "model.language_model."; name.starts_with(kInner)) {
+      source.rename(name, "model." + name.substr(kInner.size()));
+    } else if (name != "lm_head.weight") {
+      source.drop(name);
+    }
+  }
+}
+
+// These are all small: gains and taps.
+void adapt_tensor(source::DerivedSource& source, const std::string& name, const language::Family& family) {
+  using language::Import;
+  const Import how = family.import_of(name);
+  if (how == Import::kAsItIs) return;
+  if (how == Import::kUnused) return source.drop(name);
+
+  const source::TensorInfo& info = *source.find_tensor(name);
+  const std::int64_t rows = info.rows(), columns = info.columns();
+  source::DerivedSource::Shape shape = info.shape;
+  std::vector<float> values(rows * columns);
+  if (!values.empty()) source.read_rows(info, 0, values);
+  if (how == Import::kPlusOne) {
+    for (float& value : values) value += 1;
+  } else if (how == Import::kTransposed) {
+    shape = {columns, rows};
+    const std::vector<float> before = values;
+    for (std::int64_t i = 0; i < std::ssize(before); ++i) values[i % columns * rows + i / columns] = before[i];
+  } else if (values.size() == 1) {
+    shape = {family.width};
+    values = std::vector(family.width, values[0]);
+  }
+  source.define(name, std::move(shape), [values = std::move(values)] { return values; });
+}
 
 // Some fine-tunes say that their head is tied to the embedding, and yet bring a different one.
 bool has_own_head(const source::Source& source) {
@@ -44,11 +109,21 @@ std::set<text::Token> end_tokens(const source::Source& source, const text::Token
 
 }  // namespace
 
-void import_half_precision(const source::Source& source, const std::string& source_name, File& output,
+void import_half_precision(const source::Source& original, const std::string& source_name, File& output,
                            Reporter& reporter) {
-  Json config = source.config();
-  if (has_own_head(source)) config["tie_word_embeddings"] = false;
-  const std::unique_ptr<language::Family> family = language::read_family(config);
+  source::DerivedSource source(std::make_unique<Borrowed>(original));
+  Json config = language::text_config(source.config());
+  if (config != source.config()) {
+    reporter.warn("only the language model is converted; it will not see or hear");
+    keep_language_model(source);
+  }
+  std::unique_ptr<language::Family> family = language::read_family(source.config());
+  if (has_own_head(source)) {
+    config.erase("tie_embedding");  // LFM2's name for it
+    config["tie_word_embeddings"] = false;
+    family = language::read_family(config);
+  }
+  for (const std::string& name : tensor_names(source)) adapt_tensor(source, name, *family);
   const auto build = [&](const cact::TensorLookup& lookup) {
     std::vector<cact::Builder> graphs;
     graphs.push_back(language::Network(*family, lookup, NPL_F16).graph);
@@ -58,7 +133,7 @@ void import_half_precision(const source::Source& source, const std::string& sour
     return name == "lm_head.weight" || name.ends_with(".inv_freq");
   };
   const TensorImport tensors(source, language::kComponent, build, is_redundant);
-  const std::vector<std::byte> image = text::compile_tokenizer(source.tokenizer_json());
+  const std::vector<std::byte> image = text::compile_tokenizer(source.tokenizer_json(), family->vocabulary);
   const text::Tokenizer tokenizer(image);
   if (tokenizer.size() > family->vocabulary) {
     fail(ErrorKind::kBadFile, "the tokenizer has {} tokens, but the model only {}", tokenizer.size(),

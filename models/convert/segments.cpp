@@ -31,8 +31,18 @@ Matrix ids_as_matrix(Windows windows) {
   return ids;
 }
 
+std::vector<kit::Op> ops_between(const kit::Graph& graph, std::size_t begin, std::size_t end) {
+  const std::span own = graph.ops().subspan(begin, end - begin);
+  std::vector<kit::Op> ops;
+  for (const kit::Op op : graph.ops().first(begin)) {
+    if (op->kind == NPL_OP_STORE_KV && std::ranges::count(own, op->state, &npl_op::state) > 0) ops.push_back(op);
+  }
+  ops.insert(ops.end(), own.begin(), own.end());
+  return ops;
+}
+
 std::vector<kit::Tensor> live_tensors(const kit::Graph& graph, std::size_t cut) {
-  std::vector<kit::Tensor> live = kit::external_inputs(graph.ops().subspan(cut));
+  std::vector<kit::Tensor> live = kit::external_inputs(ops_between(graph, cut, graph.ops().size()));
   std::sort(live.begin(), live.end(), [](kit::Tensor a, kit::Tensor b) { return a->id < b->id; });
   return live;
 }
@@ -58,7 +68,7 @@ Segment::Segment(const host::Runtime& runtime, const kit::Graph& graph, std::siz
                  std::vector<kit::Tensor> outputs)
     : inputs_(live_tensors(graph, begin)),
       outputs_(std::move(outputs)),
-      program_(runtime, graph.ops().subspan(begin, end - begin), without(outputs_, inputs_),
+      program_(runtime, ops_between(graph, begin, end), without(outputs_, inputs_),
                kit::make_limits(kStepTokens, kStepTokens, 1, kWindowTokens)),
       executor_(program_),
       state_(graph, program_.limits()) {}

@@ -21,6 +21,9 @@ std::size_t token_count(Windows windows);
 // The ids as a one-column matrix, bit for bit, since a backend sees only four bytes a value.
 Matrix ids_as_matrix(Windows windows);
 
+// Ops [begin, end), after those earlier ones that store the keys and values that they read. So they need no state.
+std::vector<kit::Op> ops_between(const kit::Graph& graph, std::size_t begin, std::size_t end);
+
 // What the ops before `cut` make, or the graph is given, that those after it use. The order is the same whether or
 // not the graph's matrices are rotated.
 std::vector<kit::Tensor> live_tensors(const kit::Graph& graph, std::size_t cut);

@@ -78,6 +78,11 @@ class Measurer {
     std::vector<OutputMoments> outputs;
   };
 
+  struct Lookups {
+    Matrix moments;
+    std::vector<float> frequencies;
+  };
+
   void go_forward(Layer& layer, std::vector<std::vector<Matrix>>& live) {
     for (const std::vector<Matrix>& tensors : live) {
       auto& tickets = layer.inputs.emplace_back();
@@ -89,7 +94,7 @@ class Measurer {
   }
 
   void go_back(const Layer& layer) {
-    const std::span ops = network_.graph.ops().subspan(layer.begin, layer.end - layer.begin);
+    const std::vector<kit::Op> ops = ops_between(network_.graph, layer.begin, layer.end);
     const std::vector<kit::Tensor> inputs = live_tensors(network_.graph, layer.begin);
     std::vector<kit::Tensor> taps = inputs;
     for (const kit::Op op : ops) taps.insert(taps.end(), op->outputs, op->outputs + op->output_count);
@@ -156,12 +161,11 @@ class Measurer {
   }
 
   void accumulate_table(const npl_op& op, const Window& window, const Matrix& gradient) {
-    if (lookup_moments_.empty()) {
-      lookup_moments_ = Matrix(gradient.columns(), gradient.columns());
-      frequencies_.resize(op.weights[0]->rows);
-    }
-    add_gram(team_, lookup_moments_.view(), gradient.view(), share_);
-    for (const text::Token token : window) frequencies_[token] += share_;
+    Lookups& lookups = lookups_[op.weights[0]];
+    if (lookups.moments.empty())
+      lookups = {Matrix(gradient.columns(), gradient.columns()), std::vector<float>(op.weights[0]->rows)};
+    add_gram(team_, lookups.moments.view(), gradient.view(), share_);
+    for (const text::Token token : window) lookups.frequencies[token] += share_;
   }
 
   void conclude(GroupMoments& moments) {
@@ -180,7 +184,7 @@ class Measurer {
         result.output_orders.push_back(factor.order);
       }
     }
-    if (moments.group.matmuls.back()->outputs[0] == network_.logits) head_moments_ = std::move(moments.inputs);
+    if (moments.group.cut >= layers_.back().begin) head_moments_ = std::move(moments.inputs);
   }
 
   // A looked-up row's error meets the gradient directly, so the gradient's moments play the part of H. Where the head
@@ -188,7 +192,8 @@ class Measurer {
   void conclude_table(const npl_weight& table) {
     Sensitivity& result = found_[table.name];
     const float head_weight = std::accumulate(result.row_weights.begin(), result.row_weights.end(), 0.0F);
-    result = {0, frequencies_, {}, {}, std::move(lookup_moments_)};
+    Lookups& lookups = lookups_.at(&table);
+    result = {0, std::move(lookups.frequencies), {}, {}, std::move(lookups.moments)};
     if (head_weight > 0)
       add_scaled(result.input_moments[0], head_weight, head_moments_[0], head_moments_.values().size());
     const WeightedMatrix matrix{&table, result.row_weights};
@@ -227,8 +232,7 @@ class Measurer {
   std::vector<Activations> gradients_;  // for each window, at the boundary that the pass has reached
   std::mt19937_64 random_;
   Matrix head_moments_;
-  Matrix lookup_moments_;
-  std::vector<float> frequencies_;
+  std::map<const npl_weight*, Lookups> lookups_;
   Sensitivities found_;
 };
 

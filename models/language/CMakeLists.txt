@@ -1,5 +1,6 @@
 nopal_library(nopal_language
   SOURCES
-    family.cpp llama.cpp model_file.cpp rope.cpp
+    configuration.cpp decoder.cpp family.cpp model_file.cpp rope.cpp
+    gemma3.cpp gemma4.cpp lfm2.cpp llama.cpp qwen.cpp
     benchmark.cpp drafter.cpp model.cpp prompt.cpp score.cpp sequence.cpp session.cpp
   LINKS nopal_cact nopal_host nopal_template nopal_text)

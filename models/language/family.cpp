@@ -1,38 +1,58 @@
 #include "models/language/family.h"
 
-#include "models/language/llama.h"
+#include "models/language/families.h"
 #include "support/json.h"
 
 namespace nopal::language {
 namespace {
 
-struct KnownFamily {
-  std::string_view model_type;
-  std::unique_ptr<Family> (*read)(const JsonFields& config);
-};
+constexpr const char* kWhat = "the model's configuration";
+constexpr const FamilyType* kFamilies[] = {&kLlama, &kQwen2, &kQwen3, &kGemma3, &kGemma4, &kLfm2};
 
-constexpr KnownFamily kFamilies[] = {{"llama", read_llama}};
+const FamilyType& find_type(const std::string& model_type) {
+  std::string known;
+  for (const FamilyType* type : kFamilies) {
+    if (type->model_type == model_type) return *type;
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", type->model_type);
+  }
+  fail(ErrorKind::kUnsupported, "the architecture \"{:.80}\" is not supported; the supported ones are: {}", model_type,
+       known);
+}
+
+void refuse_other_uses(const JsonFields& config) {
+  if (config.find("quantization_config") != nullptr) {
+    fail(ErrorKind::kUnsupported, "the model has a quantization_config; convert the unquantized model instead");
+  }
+  for (const std::string& name : config.strings("architectures")) {
+    if (name.ends_with("ForCausalLM") || name.ends_with("ForConditionalGeneration")) continue;
+    fail(ErrorKind::kUnsupported, "the architecture \"{:.80}\" is not supported, since it does not generate text",
+         name);
+  }
+}
 
 }  // namespace
 
+Json text_config(const Json& config) {
+  const JsonFields fields(config, kWhat);
+  for (const FamilyType* type : kFamilies) {
+    if (type->multimodal_type.empty() || type->multimodal_type != fields.string("model_type")) continue;
+    Json text = fields.at("text_config");
+    if (!text.is_object()) fields.reject("text_config", "an object");
+    text["model_type"] = type->model_type;
+    return text;
+  }
+  return config;
+}
+
 std::unique_ptr<Family> read_family(const Json& config) {
-  const JsonFields fields(config, "the model's configuration");
-  const std::string type = fields.string("model_type");
-  if (fields.find("quantization_config") != nullptr) {
-    fail(ErrorKind::kUnsupported, "the model has a quantization_config; convert the unquantized model instead");
-  }
-  std::string known;
-  for (const KnownFamily& family : kFamilies) {
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", family.model_type);
-    if (family.model_type != type) continue;
-    std::unique_ptr<Family> result = family.read(fields);
-    result->name = type;
-    result->vocabulary = fields.integer("vocab_size", 1, 1 << 24);
-    result->context = fields.integer("max_position_embeddings", 1, 1 << 24);
-    return result;
-  }
-  fail(ErrorKind::kUnsupported, "the architecture \"{:.80}\" is not supported; the supported ones are: {}", type,
-       known);
+  const Json text = text_config(config);
+  const FamilyType& type = find_type(JsonFields(text, kWhat).string("model_type"));
+  refuse_other_uses(JsonFields(config, kWhat));
+  Json complete = Json::parse(type.defaults);
+  complete.update(text);
+  std::unique_ptr<Family> family = type.read(JsonFields(complete, kWhat));
+  family->name = type.model_type;
+  return family;
 }
 
 Network::Network(const Family& family, cact::TensorLookup lookup, std::uint32_t cache_type)

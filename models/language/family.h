@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "models/cact/builder.h"
 #include "support/json_fwd.h"
@@ -14,17 +15,34 @@ constexpr const char* kComponent = "language";
 constexpr const char* kTokenizerBlob = "language/tokenizer";
 constexpr const char* kTemplateBlob = "language/chat_template";
 
+// How a tensor of the source becomes the one that the graph reads.
+enum class Import {
+  kAsItIs,
+  kPlusOne,
+  kTransposed,
+  kRepeated,  // one number, as a vector as wide as the model
+  kUnused,
+};
+
 class Family {
  public:
   virtual ~Family() = default;
 
   // From token ids to the logits of the wanted rows. `cache_type` is the type of its keys and values.
   virtual kit::Tensor build(cact::Builder& graph, kit::Tensor ids, std::uint32_t cache_type) const = 0;
+  virtual Import import_of(std::string_view /*tensor*/) const { return Import::kAsItIs; }
 
   std::string name;
   std::uint32_t vocabulary = 0;
   std::uint32_t context = 0;
+  std::uint32_t layers = 0;
+  std::uint32_t width = 0;
+  float epsilon = 0;  // of its norms
+  bool tied = false;  // the head is the embedding
 };
+
+// The part of a config.json that describes the language model: all of it, unless the model also sees or hears.
+Json text_config(const Json& config);
 
 // `config` is as config.json. An unknown architecture, or an option that would be ignored, is refused by name.
 std::unique_ptr<Family> read_family(const Json& config);

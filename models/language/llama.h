@@ -1,13 +1,24 @@
+// The Llama family, SmolLM2 among it. Families that differ only in their attention derive from it.
 #pragma once
 
-#include "models/language/family.h"
+#include <vector>
 
-namespace nopal {
-class JsonFields;
-}
+#include "models/language/decoder.h"
+#include "models/language/families.h"
 
 namespace nopal::language {
 
-std::unique_ptr<Family> read_llama(const JsonFields& config);
+class Llama : public Family {
+ public:
+  explicit Llama(const JsonFields& config);
+
+  kit::Tensor build(cact::Builder& graph, kit::Tensor ids, std::uint32_t cache_type) const override;
+
+ protected:
+  std::vector<Attention> attention_;  // by layer
+
+ private:
+  GatedMlp mlp_;
+};
 
 }  // namespace nopal::language

@@ -9,6 +9,7 @@
 namespace nopal::language {
 namespace {
 
+constexpr const char* kWhat = "the model's RoPE settings";
 constexpr double kLargest = 1e12;
 
 // Slow pairs are stretched by the whole factor, fast ones not at all, and those between in proportion.
@@ -33,26 +34,21 @@ void divide_each(const JsonFields& rope, std::vector<float>& frequencies) {
   for (std::size_t i = 0; i < frequencies.size(); ++i) frequencies[i] /= divisors[i].get<float>();
 }
 
-}  // namespace
-
-std::vector<float> rope_frequencies(const JsonFields& config, std::uint32_t head_width) {
-  // transformers 5 moved the base and the scaling into one object.
-  const Json none = Json::object();
-  const Json* section = config.find("rope_scaling");
-  if (section == nullptr) section = config.find("rope_parameters");
-  const JsonFields rope(section != nullptr ? *section : none, "the model's RoPE settings");
-  if (config.boolean("rope_interleaved", false)) fail(ErrorKind::kUnsupported, "rope_interleaved is not supported");
-  if (rope.number("partial_rotary_factor", 0, 1, config.number("partial_rotary_factor", 0, 1, 1)) != 1) {
-    fail(ErrorKind::kUnsupported, "partial_rotary_factor is not supported");
-  }
-
-  const double base = rope.number("rope_theta", 1, kLargest, config.number("rope_theta", 1, kLargest, 10000));
+// `base` counts unless the settings name their own.
+std::vector<float> frequencies_of(const Json& settings, double base, std::uint32_t head_width) {
+  const JsonFields rope(settings, kWhat);
+  base = rope.number("rope_theta", 1, kLargest, base);
   std::vector<float> frequencies(head_width / 2);
   for (std::size_t i = 0; i < frequencies.size(); ++i) frequencies[i] = std::pow(base, -2.0 * i / head_width);
 
   const std::string type = rope.string("rope_type", rope.string("type", "default"));
+  const double turning = rope.number("partial_rotary_factor", 0, 1, 1);
+  if (turning != 1 && type != "proportional") fail(ErrorKind::kUnsupported, "partial_rotary_factor is not supported");
   if (type == "linear") {
     for (float& frequency : frequencies) frequency /= rope.number("factor", 1e-6, kLargest);
+  } else if (type == "proportional") {
+    for (float& frequency : frequencies) frequency /= rope.number("factor", 1e-6, kLargest, 1);
+    std::fill(frequencies.begin() + static_cast<std::ptrdiff_t>(turning * head_width / 2), frequencies.end(), 0);
   } else if (type == "llama3") {
     scale_as_llama3(rope, frequencies);
   } else if (type == "divisors") {
@@ -61,6 +57,42 @@ std::vector<float> rope_frequencies(const JsonFields& config, std::uint32_t head
     fail(ErrorKind::kUnsupported, "RoPE scaling of type \"{:.80}\" is not supported", type);
   }
   return frequencies;
+}
+
+void refuse_other_layouts(const JsonFields& config) {
+  if (config.boolean("rope_interleaved", false)) fail(ErrorKind::kUnsupported, "rope_interleaved is not supported");
+  if (config.number("partial_rotary_factor", 0, 1, 1) != 1)
+    fail(ErrorKind::kUnsupported, "partial_rotary_factor is not supported");
+}
+
+Json object_at(const JsonFields& fields, std::string_view key) {
+  const Json* found = fields.find(key);
+  if (found != nullptr && !found->is_object()) fields.reject(key, "an object");
+  return found != nullptr ? *found : Json::object();
+}
+
+}  // namespace
+
+// transformers 5 moved the base and the scaling into one object, "rope_parameters".
+std::vector<float> rope_frequencies(const JsonFields& config, std::uint32_t head_width) {
+  refuse_other_layouts(config);
+  Json settings = object_at(config, "rope_parameters");
+  if (const Json scaling = object_at(config, "rope_scaling"); !scaling.empty()) settings = scaling;
+  return frequencies_of(settings, config.number("rope_theta", 1, kLargest, 1e4), head_width);
+}
+
+std::vector<float> layer_rope_frequencies(const JsonFields& config, std::uint32_t head_width, bool sliding) {
+  refuse_other_layouts(config);
+  const Json parameters = object_at(config, "rope_parameters");
+  const JsonFields by_type(parameters, kWhat, ErrorKind::kUnsupported);
+  by_type.reject_unknown({"sliding_attention", "full_attention"});
+  if (sliding) {
+    return frequencies_of(object_at(by_type, "sliding_attention"),
+                          config.number("rope_local_base_freq", 1, kLargest, 1e4), head_width);
+  }
+  Json settings = object_at(by_type, "full_attention");
+  settings.update(object_at(config, "rope_scaling"));
+  return frequencies_of(settings, config.number("rope_theta", 1, kLargest, 1e6), head_width);
 }
 
 }  // namespace nopal::language

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
+#include "models/source/gguf_options.h"
 #include "models/source/gguf_tokenizer.h"
 #include "models/source/input.h"
 #include "support/json.h"
@@ -15,49 +15,7 @@ namespace {
 
 constexpr std::int64_t kMaxSize = INT32_MAX;
 
-// The keys under the architecture's name. It remembers which were asked for, so that none is silently ignored.
-class Options {
- public:
-  Options(const GgufFile& file, std::string_view architecture)
-      : file_(file), prefix_(std::string(architecture) + ".") {}
-
-  std::int64_t size(std::string_view name, std::optional<std::int64_t> fallback = {}) {
-    return file_.integer(use(name), 1, kMaxSize, fallback);
-  }
-  double number(std::string_view name, std::optional<double> fallback = {}) {
-    return file_.number(use(name), 0, 1e30, fallback);
-  }
-  std::string_view string(std::string_view name, std::string_view fallback) {
-    return file_.string(use(name), fallback);
-  }
-  bool boolean(std::string_view name, bool fallback) { return file_.boolean(use(name), fallback); }
-  void ignore(std::string_view name) { use(name); }
-
-  // The option is absent, or has the one value that is supported.
-  void require(std::string_view name, double supported) {
-    if (const double value = number(name, supported); value != supported) refuse(name, fmt::to_string(value));
-  }
-
-  [[noreturn]] void refuse(std::string_view name, std::string_view value) const {
-    fail(ErrorKind::kUnsupported, "{} sets \"{}{}\" to {}, which is not supported", file_.path(), prefix_, name, value);
-  }
-
-  void refuse_unused() const {
-    for (const std::string_view key : file_.keys()) {
-      if (!key.starts_with(prefix_) || used_.contains(std::string(key))) continue;
-      fail(ErrorKind::kUnsupported, "{} sets {}, which is not supported", file_.path(), quote(key));
-    }
-  }
-
- private:
-  const std::string& use(std::string_view name) { return *used_.insert(prefix_ + std::string(name)).first; }
-
-  const GgufFile& file_;
-  std::string prefix_;
-  std::set<std::string> used_;
-};
-
-double linear_rope_factor(Options& options) {
+double linear_rope_factor(GgufOptions& options) {
   const std::string_view type = options.string("rope.scaling.type", "linear");
   if (type != "linear" && type != "none") options.refuse("rope.scaling.type", quote(type));
   options.require("rope.scaling.attn_factor", 1);
@@ -91,7 +49,7 @@ bool has_bias(const TensorStore& store, std::string_view part_of_name) {
 }  // namespace
 
 Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorStore& store) {
-  Options options(file, family.architecture);
+  GgufOptions options(file, family.architecture);
   const std::int64_t width = options.size("embedding_length");
   const std::int64_t heads = options.size("attention.head_count");
   const std::int64_t head_dim = options.size("attention.key_length", width / heads);
@@ -102,10 +60,8 @@ Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorSto
   Json config;
   config["model_type"] = family.model_type;
   config["hidden_size"] = width;
-  config["intermediate_size"] = options.size("feed_forward_length");
   config["num_hidden_layers"] = options.size("block_count");
   config["num_attention_heads"] = heads;
-  config["num_key_value_heads"] = options.size("attention.head_count_kv", heads);
   config["head_dim"] = head_dim;
   config["rms_norm_eps"] = options.number("attention.layer_norm_rms_epsilon");
   config["rope_theta"] = options.number("rope.freq_base", 10000);
@@ -115,14 +71,12 @@ Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorSto
   config["tie_word_embeddings"] = !store.contains("output.weight");
   config["attention_bias"] = has_bias(store, ".attn_");
   config["mlp_bias"] = has_bias(store, ".ffn_");
-  config["hidden_act"] = family.activation;
+  family.read_options(options, store, config);
   config.update(gguf_token_ids(file));
 
   options.require("attention.value_length", head_dim);
   options.require("rope.dimension_count", head_dim);
-  for (const char* name : {"expert_count", "expert_used_count", "attention.sliding_window", "pooling_type"}) {
-    options.require(name, 0);
-  }
+  for (const char* name : {"expert_count", "expert_used_count", "pooling_type"}) options.require(name, 0);
   if (!options.boolean("attention.causal", true)) options.refuse("attention.causal", "false");
   options.refuse_unused();
   return config;

@@ -1,5 +1,6 @@
 #include "models/source/gguf_family.h"
 
+#include "models/source/gguf_architectures.h"
 #include "models/source/gguf_file.h"
 #include "models/source/input.h"
 #include "support/error.h"
@@ -7,12 +8,14 @@
 namespace nopal::source {
 namespace {
 
-constexpr ModuleName kLlamaModules[] = {
+constexpr ModuleName kCommonModules[] = {
     {"token_embd", "model.embed_tokens"},
     {"blk.#.attn_norm", "model.layers.#.input_layernorm"},
-    {"blk.#.attn_q", "model.layers.#.self_attn.q_proj", true},
-    {"blk.#.attn_k", "model.layers.#.self_attn.k_proj", true},
+    {"blk.#.attn_q", "model.layers.#.self_attn.q_proj"},
+    {"blk.#.attn_k", "model.layers.#.self_attn.k_proj"},
     {"blk.#.attn_v", "model.layers.#.self_attn.v_proj"},
+    {"blk.#.attn_q_norm", "model.layers.#.self_attn.q_norm"},
+    {"blk.#.attn_k_norm", "model.layers.#.self_attn.k_norm"},
     {"blk.#.attn_output", "model.layers.#.self_attn.o_proj"},
     {"blk.#.ffn_norm", "model.layers.#.post_attention_layernorm"},
     {"blk.#.ffn_gate", "model.layers.#.mlp.gate_proj"},
@@ -22,12 +25,45 @@ constexpr ModuleName kLlamaModules[] = {
     {"output", "lm_head"},
 };
 
+constexpr ModuleName kGemmaModules[] = {
+    {"blk.#.post_attention_norm", "model.layers.#.post_attention_layernorm"},
+    {"blk.#.ffn_norm", "model.layers.#.pre_feedforward_layernorm"},
+    {"blk.#.post_ffw_norm", "model.layers.#.post_feedforward_layernorm"},
+    {"per_layer_token_embd", "model.embed_tokens_per_layer"},
+    {"per_layer_model_proj", "model.per_layer_model_projection"},
+    {"per_layer_proj_norm", "model.per_layer_projection_norm"},
+    {"blk.#.inp_gate", "model.layers.#.per_layer_input_gate"},
+    {"blk.#.proj", "model.layers.#.per_layer_projection"},
+    {"blk.#.post_norm", "model.layers.#.post_per_layer_input_norm"},
+    {"blk.#.layer_output_scale", "model.layers.#.layer_scalar", true},
+};
+
+constexpr ModuleName kLfm2Modules[] = {
+    {"blk.#.attn_norm", "model.layers.#.operator_norm"},
+    {"blk.#.attn_q_norm", "model.layers.#.self_attn.q_layernorm"},
+    {"blk.#.attn_k_norm", "model.layers.#.self_attn.k_layernorm"},
+    {"blk.#.attn_output", "model.layers.#.self_attn.out_proj"},
+    {"blk.#.shortconv.in_proj", "model.layers.#.conv.in_proj"},
+    {"blk.#.shortconv.conv", "model.layers.#.conv.conv"},
+    {"blk.#.shortconv.out_proj", "model.layers.#.conv.out_proj"},
+    {"blk.#.ffn_norm", "model.layers.#.ffn_norm"},
+    {"blk.#.ffn_gate", "model.layers.#.feed_forward.w1"},
+    {"blk.#.ffn_up", "model.layers.#.feed_forward.w3"},
+    {"blk.#.ffn_down", "model.layers.#.feed_forward.w2"},
+    {"token_embd_norm", "model.embedding_norm"},
+};
+
 constexpr GgufFamily kFamilies[] = {
-    {.architecture = "llama",
-     .model_type = "llama",
-     .activation = "silu",
-     .pairs_are_adjacent = true,
-     .modules = kLlamaModules},
+    {.architecture = "llama", .model_type = "llama", .read_options = read_llama_options, .pairs_are_adjacent = true},
+    {"qwen2", "qwen2", read_llama_options},
+    {"qwen3", "qwen3", read_llama_options},
+    {.architecture = "gemma3",
+     .model_type = "gemma3_text",
+     .read_options = read_gemma3_options,
+     .modules = kGemmaModules,
+     .norm_offset = 1},
+    {"gemma4", "gemma4_text", read_gemma4_options, kGemmaModules},
+    {"lfm2", "lfm2", read_lfm2_options, kLfm2Modules},
 };
 
 // The number that stands for '#', which is empty if the pattern has none.
@@ -59,12 +95,17 @@ const GgufFamily& find_family(const GgufFile& file) {
 std::optional<TranslatedName> translate_name(const GgufFamily& family, std::string_view gguf_name) {
   if (!gguf_name.ends_with(".weight") && !gguf_name.ends_with(".bias")) return {};
   const std::size_t dot = gguf_name.rfind('.');
-  for (const ModuleName& module : family.modules) {
-    const auto layer = match(module.gguf, gguf_name.substr(0, dot));
-    if (!layer) continue;
-    std::string name(module.hugging_face);
-    if (!layer->empty()) name.replace(name.find('#'), 1, *layer);
-    return TranslatedName{name.append(gguf_name.substr(dot)), module.rotary && family.pairs_are_adjacent};
+  for (const std::span<const ModuleName> modules : {family.modules, std::span<const ModuleName>(kCommonModules)}) {
+    for (const ModuleName& module : modules) {
+      const auto layer = match(module.gguf, gguf_name.substr(0, dot));
+      if (!layer) continue;
+      std::string name(module.hugging_face);
+      if (!layer->empty()) name.replace(name.find('#'), 1, *layer);
+      if (!module.is_buffer) name += gguf_name.substr(dot);
+      const bool turns = module.gguf.ends_with(".attn_q") || module.gguf.ends_with(".attn_k");
+      return TranslatedName{name, turns && family.pairs_are_adjacent,
+                            module.gguf.ends_with("_norm") ? family.norm_offset : 0};
+    }
   }
   return {};
 }

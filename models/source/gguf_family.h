@@ -1,4 +1,4 @@
-// What differs between GGUF architectures, as data.
+// What differs between GGUF architectures.
 #pragma once
 
 #include <optional>
@@ -6,25 +6,32 @@
 #include <string>
 #include <string_view>
 
+#include "support/json_fwd.h"
+
 namespace nopal::source {
 
 class GgufFile;
+class GgufOptions;
+class TensorStore;
 
 // Names leave out ".weight" and ".bias", and '#' stands for a layer's number.
 struct ModuleName {
   std::string_view gguf;
   std::string_view hugging_face;
-  bool rotary = false;  // its output goes through RoPE
+  bool is_buffer = false;  // which has no ".weight" in Hugging Face's layout
 };
 
 struct GgufFamily {
   std::string_view architecture;
   std::string_view model_type;
-  std::string_view activation;
+  // Completes a config.json that has what all architectures share.
+  void (*read_options)(GgufOptions& options, const TensorStore& store, Json& config);
+  // Those that most architectures lack, or name differently.
+  std::span<const ModuleName> modules;
   // RoPE turns pairs of a head's values. Hugging Face keeps a pair half a head apart; if this is set, the file has
   // its rows reordered to make them neighbours.
-  bool pairs_are_adjacent;
-  std::span<const ModuleName> modules;
+  bool pairs_are_adjacent = false;
+  float norm_offset = 0;  // what the file has added to the gains of norms
 };
 
 // Fails, naming the architecture, if it has no family.
@@ -33,6 +40,7 @@ const GgufFamily& find_family(const GgufFile& file);
 struct TranslatedName {
   std::string name;
   bool pairs_are_adjacent;
+  float offset;
 };
 
 // Nothing if the family has no such tensor.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "models/source/encoding.h"
 #include "models/source/input.h"
@@ -227,9 +228,21 @@ std::vector<std::int64_t> GgufFile::integers(std::string_view key) const {
   Cursor cursor(value.bytes, path_);
   std::vector<std::int64_t> elements(value.count);
   for (std::int64_t& element : elements) {
-    const auto number = cursor.integer(value.type);
+    const auto number = cursor.integer(value.type == Type::kBool ? Type::kU8 : value.type);
     if (!value.is_array || !number) reject(key, "an array of whole numbers");
     element = *number;
+  }
+  return elements;
+}
+
+std::vector<float> GgufFile::floats(std::string_view key) const {
+  const Value& value = at(key);
+  if (!value.is_array || value.type != Type::kF32) reject(key, "an array of numbers");
+  Cursor cursor(value.bytes, path_);
+  std::vector<float> elements(value.count);
+  for (float& element : elements) {
+    element = cursor.read<float>();
+    if (std::isnan(element)) reject(key, "an array of numbers");
   }
   return elements;
 }

@@ -17,6 +17,7 @@ class GgufFile {
   const std::string& path() const { return path_; }
   std::vector<std::string_view> keys() const;
   bool has(std::string_view key) const { return values_.contains(key); }
+  bool is_array(std::string_view key) const { return has(key) && at(key).is_array; }
 
   // Without a fallback the key is required.
   bool boolean(std::string_view key, std::optional<bool> fallback = {}) const;
@@ -25,6 +26,8 @@ class GgufFile {
                        std::optional<std::int64_t> fallback = {}) const;
   double number(std::string_view key, double min, double max, std::optional<double> fallback = {}) const;
   std::vector<std::string_view> strings(std::string_view key) const;
+  std::vector<float> floats(std::string_view key) const;
+  // True is 1 here, and false 0.
   std::vector<std::int64_t> integers(std::string_view key) const;
 
   // Hands the open file and its tensors over; the metadata stays. Fails on a type that cannot be decoded.

@@ -56,12 +56,16 @@ class GgufSource final : public Source {
         store_.read_rows(stored.name, stored_position(first_row + i), row);
       }
     }
+    if (const float offset = found->second.offset; offset != 0) {
+      for (float& value : out) value -= offset;
+    }
   }
 
  private:
   struct Origin {
     std::string gguf_name;
     bool pairs_are_adjacent;
+    float offset;
   };
 
   void add_origin(const GgufFamily& family, const TensorInfo& stored) {
@@ -75,7 +79,7 @@ class GgufSource final : public Source {
       fail(ErrorKind::kBadFile, "{} is corrupt: the tensor {} does not hold whole heads of {} values", file_.path(),
            quote(stored.name), head_dim_);
     }
-    origins_[translated->name] = {stored.name, translated->pairs_are_adjacent};
+    origins_[translated->name] = {stored.name, translated->pairs_are_adjacent, translated->offset};
   }
 
   // In the file, the first half of each head is at its even positions, and the second half at its odd ones.

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "models/source/gguf_file.h"
+#include "models/source/gguf_merges.h"
 #include "models/source/input.h"
 #include "support/json.h"
 
@@ -18,7 +19,8 @@ struct Pipeline {
   bool splits_digits = false;
   bool composes = false;  // NFC
   bool ignores_merges = false;
-  bool adds_bos = false;  // unless the file says otherwise
+  bool adds_bos = false;      // unless the file says otherwise
+  bool marks_spaces = false;  // as SentencePiece does, with byte fallback; if not, it is byte-level
 };
 
 constexpr std::string_view kLlama3Pattern =
@@ -32,11 +34,17 @@ constexpr Pipeline kPipelines[] = {
     {.name = "llama-bpe", .pattern = kLlama3Pattern, .ignores_merges = true, .adds_bos = true},
     {.name = "llama3", .pattern = kLlama3Pattern, .ignores_merges = true, .adds_bos = true},
     {.name = "llama-v3", .pattern = kLlama3Pattern, .ignores_merges = true, .adds_bos = true},
+    {.name = "lfm2", .pattern = kLlama3Pattern, .ignores_merges = true, .adds_bos = true},
     {.name = "qwen2", .pattern = kQwen2Pattern, .composes = true},
 };
 
+constexpr Pipeline kSentencePiece{.adds_bos = true, .marks_spaces = true};
+
 // Files often name only one of a model's end tokens, so these are known by their text.
-constexpr std::string_view kEndTokens[] = {"<|end_of_text|>", "<|eom_id|>", "<|eot_id|>", "<|im_end|>"};
+constexpr std::string_view kEndTokens[] = {"<|end_of_text|>", "<|eom_id|>", "<|eot_id|>", "<|im_end|>",
+                                           "<end_of_turn>",   "<turn|>",    "<eos>",      "<|tool_response>"};
+
+constexpr std::string_view kModel = "tokenizer.ggml.model", kSpacePrefix = "tokenizer.ggml.add_space_prefix";
 
 enum TokenType { kNormal = 1, kUnknown, kControl, kUserDefined, kUnused };
 
@@ -64,14 +72,18 @@ struct Vocabulary {
 };
 
 const Pipeline& find_pipeline(const GgufFile& file) {
-  if (const std::string_view model = file.string("tokenizer.ggml.model"); model != "gpt2") {
-    fail(ErrorKind::kUnsupported, "{} has the tokenizer {}{}; only byte-level BPE (\"gpt2\") is supported", file.path(),
-         quote(model), model == "llama" || model == "t5" ? " (SentencePiece)" : "");
+  const auto refuse_if_set = [&](std::string_view key) {
+    if (file.boolean(key, false))
+      fail(ErrorKind::kUnsupported, "{} sets \"{}\", which is not supported", file.path(), key);
+  };
+  refuse_if_set("tokenizer.ggml.remove_extra_whitespaces");
+  const std::string_view model = file.string(kModel);
+  if (model == "llama" || model == "gemma4") return kSentencePiece;
+  if (model != "gpt2") {
+    fail(ErrorKind::kUnsupported, "{} has the tokenizer {}; supported in GGUF files: gpt2, llama, gemma4", file.path(),
+         quote(model));
   }
-  for (const char* key : {"tokenizer.ggml.add_space_prefix", "tokenizer.ggml.remove_extra_whitespaces"}) {
-    if (!file.boolean(key, false)) continue;
-    fail(ErrorKind::kUnsupported, "{} sets \"{}\", which is not supported", file.path(), key);
-  }
+  refuse_if_set(kSpacePrefix);
   const std::string_view name = file.string("tokenizer.ggml.pre", "default");
   std::string supported;
   for (const Pipeline& pipeline : kPipelines) {
@@ -96,7 +108,23 @@ std::string byte_level(bool splits) {
   return fmt::format(R"({{"type":"ByteLevel","add_prefix_space":false,"trim_offsets":true,"use_regex":{}}})", splits);
 }
 
+std::string normalizer(const GgufFile& file, const Pipeline& pipeline) {
+  if (!pipeline.marks_spaces) return pipeline.composes ? R"({"type":"NFC"})" : "null";
+  std::string steps;
+  if (file.boolean(kSpacePrefix, file.string(kModel) == "llama"))
+    append_item(steps, R"({"type":"Prepend","prepend":"\u2581"})");
+  append_item(steps, R"({"type":"Replace","pattern":{"String":" "},"content":"\u2581"})");
+  return fmt::format(R"({{"type":"Sequence","normalizers":[{}]}})", steps);
+}
+
+std::string decoder(const Pipeline& pipeline) {
+  if (!pipeline.marks_spaces) return byte_level(true);
+  return R"({"type":"Sequence","decoders":[{"type":"Replace","pattern":{"String":"\u2581"},"content":" "},)"
+         R"({"type":"ByteFallback"},{"type":"Fuse"}]})";
+}
+
 std::string pre_tokenizer(const Pipeline& pipeline) {
+  if (pipeline.marks_spaces) return "null";
   std::string steps;
   if (pipeline.splits_digits) append_item(steps, R"({"type":"Digits","individual_digits":true})");
   if (!pipeline.pattern.empty()) {
@@ -115,7 +143,9 @@ std::string post_processor(const Vocabulary& vocabulary, const Pipeline& pipelin
   const auto add_if_wanted = [&](std::string_view role, bool by_default) {
     const auto id = vocabulary.find(role);
     const std::string key = fmt::format("tokenizer.ggml.add_{}_token", role);
-    if (!file.boolean(key, by_default && id.has_value())) return;
+    // Early Gemma 4 files say that it takes no BOS, and the model is lost without one.
+    const bool is_needed = by_default && file.string(kModel) == "gemma4";
+    if (!is_needed && !file.boolean(key, by_default && id.has_value())) return;
     if (!id) fail(ErrorKind::kBadFile, "{} sets \"{}\" but has no such token", file.path(), key);
     const std::string text(vocabulary.tokens[*id]);
     append_item(pieces, fmt::format(R"({{"SpecialToken":{{"id":{},"type_id":0}}}})", json_string(file, text)));
@@ -142,6 +172,28 @@ std::string added_tokens(const Vocabulary& vocabulary) {
   return list;
 }
 
+std::string merges(const Vocabulary& vocabulary) {
+  const GgufFile& file = vocabulary.file;
+  std::string list;
+  if (file.string(kModel) != "llama") {
+    for (const std::string_view merge : file.strings("tokenizer.ggml.merges"))
+      append_item(list, json_string(file, merge));
+    return list;
+  }
+  const std::vector<float> scores = file.floats("tokenizer.ggml.scores");
+  if (scores.size() != vocabulary.tokens.size()) {
+    fail(ErrorKind::kBadFile, "{} has {} tokens but {} scores", file.path(), vocabulary.tokens.size(), scores.size());
+  }
+  std::vector<ScoredToken> tokens;
+  for (std::size_t id = 0; id < scores.size(); ++id) {
+    if (vocabulary.types[id] == kNormal) tokens.push_back({vocabulary.tokens[id], scores[id]});
+  }
+  for (const auto& [left, right] : derive_merges(tokens)) {
+    append_item(list, fmt::format("[{},{}]", json_string(file, left), json_string(file, right)));
+  }
+  return list;
+}
+
 std::string bpe_model(const Vocabulary& vocabulary, const Pipeline& pipeline) {
   const GgufFile& file = vocabulary.file;
   // Unused tokens at the end only pad the vocabulary to the size of the embedding.
@@ -157,12 +209,8 @@ std::string bpe_model(const Vocabulary& vocabulary, const Pipeline& pipeline) {
     }
     append_item(entries, fmt::format("{}:{}", json_string(file, token), id));
   }
-  std::string merges;
-  for (const std::string_view merge : file.strings("tokenizer.ggml.merges")) {
-    append_item(merges, json_string(file, merge));
-  }
-  return fmt::format(R"({{"type":"BPE","ignore_merges":{},"vocab":{{{}}},"merges":[{}]}})", pipeline.ignores_merges,
-                     entries, merges);
+  return fmt::format(R"({{"type":"BPE","ignore_merges":{},"byte_fallback":{},"vocab":{{{}}},"merges":[{}]}})",
+                     pipeline.ignores_merges, pipeline.marks_spaces, entries, merges(vocabulary));
 }
 
 }  // namespace
@@ -174,9 +222,8 @@ std::string gguf_tokenizer_json(const GgufFile& file) {
   const Vocabulary vocabulary(file);
   return fmt::format(R"({{"version":"1.0","added_tokens":[{}],"normalizer":{},"pre_tokenizer":{},)"
                      R"("post_processor":{},"decoder":{},"model":{}}})",
-                     added_tokens(vocabulary), pipeline.composes ? R"({"type":"NFC"})" : "null",
-                     pre_tokenizer(pipeline), post_processor(vocabulary, pipeline), byte_level(true),
-                     bpe_model(vocabulary, pipeline));
+                     added_tokens(vocabulary), normalizer(file, pipeline), pre_tokenizer(pipeline),
+                     post_processor(vocabulary, pipeline), decoder(pipeline), bpe_model(vocabulary, pipeline));
 }
 
 Json gguf_special_tokens(const GgufFile& file) {
@@ -199,7 +246,8 @@ Json gguf_token_ids(const GgufFile& file) {
     if (const auto id = vocabulary.find(role)) ends.insert(*id);
   }
   for (std::int64_t id = 0; id < std::ssize(vocabulary.tokens); ++id) {
-    if (vocabulary.types[id] == kControl && std::ranges::count(kEndTokens, vocabulary.tokens[id]) > 0) ends.insert(id);
+    const bool is_added = vocabulary.types[id] == kControl || vocabulary.types[id] == kUserDefined;
+    if (is_added && std::ranges::count(kEndTokens, vocabulary.tokens[id]) > 0) ends.insert(id);
   }
   Json ids;
   if (const auto id = vocabulary.find("bos")) ids["bos_token_id"] = *id;

@@ -9,7 +9,7 @@ namespace nopal::source {
 
 class GgufFile;
 
-// Fails, naming the tokenizer, unless it is a supported kind of byte-level BPE.
+// Fails, naming the tokenizer, unless it is a supported kind of BPE.
 void check_gguf_tokenizer(const GgufFile& file);
 
 std::string gguf_tokenizer_json(const GgufFile& file);

@@ -185,7 +185,7 @@ Token read_unknown(const JsonFields& model, const Vocabulary& vocabulary, const 
 
 }  // namespace
 
-std::vector<std::byte> compile_tokenizer(std::string_view tokenizer_json) {
+std::vector<std::byte> compile_tokenizer(std::string_view tokenizer_json, std::size_t model_rows) {
   SortedJson sorted = parse(tokenizer_json);
   const SortedJson vocabulary_json = take_from_model(sorted, "vocab");
   const SortedJson merges_json = take_from_model(sorted, "merges");
@@ -212,6 +212,12 @@ std::vector<std::byte> compile_tokenizer(std::string_view tokenizer_json) {
     for (const Json& added : *added_tokens) {
       read_added_token(JsonFields(added, "the tokenizer's added token"), vocabulary, description);
     }
+  }
+  const auto& added = description.added_tokens;
+  if (description.pieces.size() - 1 == model_rows && !added.empty() && added.back().text == "<image_soft_token>" &&
+      !vocabulary.contains(added.back().text)) {
+    description.added_tokens.pop_back();
+    description.pieces.pop_back();
   }
   std::erase_if(description.merges, [&](const auto& merge) { return description.pieces[merge.result].special; });
   read_post_processors(json, description);

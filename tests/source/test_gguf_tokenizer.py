@@ -1,6 +1,8 @@
 """The tokenizer.json made from a GGUF file, against the tokenizers package."""
 
+import io
 import json
+from pathlib import Path
 
 import pytest
 from gguf import TokenType
@@ -72,6 +74,34 @@ def test_pipeline(driver, write_gguf, pre):
     assert_same(driver.read(write_gguf(gguf_keys(tokenizer, pre) | {"tokenizer.ggml.bos_token_id": bos})), tokenizer)
 
 
+@pytest.mark.parametrize("prefix", [False, True])
+def test_sentencepiece(driver, write_gguf, prefix):
+    """Such a file has scores and no merges."""
+    import sentencepiece
+
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(Path(json.__file__).read_text().splitlines()),
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=700,
+        byte_fallback=True,
+        add_dummy_prefix=prefix,
+        remove_extra_whitespaces=False,
+        normalization_rule_name="identity",
+        minloglevel=2,
+    )
+    oracle = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    ids = range(oracle.vocab_size())
+    kinds = [TokenType.UNKNOWN] + [TokenType.CONTROL] * 2 + [TokenType.BYTE] * 256 + [TokenType.NORMAL] * 441
+    keys = {"model": "llama", "tokens": [*map(oracle.id_to_piece, ids)], "scores": [*map(oracle.get_score, ids)]}
+    keys |= {"token_type": [*map(int, kinds)], "bos_token_id": 1, "add_space_prefix": prefix, "merges": None}
+    source = driver.read(write_gguf({f"tokenizer.ggml.{key}": value for key, value in keys.items()}))
+    actual = Tokenizer.from_str(source.tokenizer_json)
+    for text in [*TEXTS, json.__doc__]:
+        assert actual.encode(text).ids == oracle.encode(text, add_bos=True)
+
+
 def test_special_tokens(driver, write_gguf):
     keys = {
         "tokenizer.ggml.tokens": ["a", "b", "ab", "<s>", "</s>", "<turn>", "<|eom_id|>"],
@@ -94,7 +124,8 @@ def test_special_tokens(driver, write_gguf):
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
-        ("model", "llama", "SentencePiece"),
+        ("model", "t5", 'tokenizer "t5"'),
+        ("model", "llama", "scores"),
         ("pre", "tekken", 'pre-tokenizer "tekken"'),
         ("pre", None, 'pre-tokenizer "default"'),
         ("add_space_prefix", True, "add_space_prefix"),

@@ -1,0 +1,165 @@
+"""Each family against transformers."""
+
+import json
+import platform
+import random
+import shutil
+import string
+import subprocess
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+VECTOR = "neon" if platform.machine() in ("aarch64", "arm64") else "x86"
+# Past the window, and past the ring that holds it.
+IDS = random.Random(1).choices(range(258), k=300)
+
+
+def logits_of(model, ids):
+    with torch.no_grad():
+        return model(torch.tensor([ids])).logits[0].numpy()
+
+
+def score(nopal, model, ids=IDS, *flags):
+    nopal.run("score", model, "--ids", nopal.write("ids.json", ids), "--logits", "logits.npy", "--threads", 1, *flags)
+    return np.load(nopal.folder / "logits.npy")
+
+
+@pytest.fixture
+def drive(build):
+    def run(model, requests, prefill=VECTOR, decode=VECTOR):
+        command = [build / "tests/bin/family_driver", model, build / "lib/nopal/backends", prefill, decode]
+        lines = "".join(" ".join(map(str, request)) + "\n" for request in requests)
+        output = subprocess.run(command, input=lines, stdout=subprocess.PIPE, text=True, check=True).stdout
+        return [np.array(line.split(), np.float32) for line in output.splitlines()]
+
+    return run
+
+
+@pytest.mark.parametrize("backend", ["reference", VECTOR])
+def test_logits_in_prefill_and_in_decode(nopal, drive, family, every_family, backend):
+    tiny = family(every_family)
+    expected = logits_of(tiny.model, IDS)
+    np.testing.assert_allclose(score(nopal, tiny.half, IDS, "--backend", backend), expected, atol=0.03)
+    (turn,) = drive(tiny.half, [["turn", 130, *IDS]], backend, backend)
+    np.testing.assert_allclose(turn[1:].reshape(-1, 258), expected[129:], atol=0.03)
+
+
+@pytest.mark.parametrize(("name", "reused"), [("lfm2", [0, 200, 150, 120, 0]), ("gemma4", [0, 200, 0, 139, 50])])
+def test_state_survives_reuse_rollback_and_a_change_of_backend(drive, family, name, reused):
+    """A chat goes on, its first answer is edited, and then its prompt."""
+    tiny, other = family(name), [(token + 1) % 258 for token in IDS]
+    turns = [(150, IDS[:200]), (210, IDS[:220] + other[:120]), (170, IDS[:155] + other[:30])]
+    turns += [(140, IDS[:145]), (60, IDS[:50] + other[:20])]
+    results = drive(tiny.half, [["turn", size, *ids] for size, ids in turns], prefill="reference")
+    assert [result[0] for result in results] == reused
+    for (size, ids), result in zip(turns, results, strict=True):
+        np.testing.assert_allclose(result[1:].reshape(-1, 258), logits_of(tiny.model, ids)[size - 1 :], atol=0.03)
+
+
+def test_gradients(drive, family, every_family):
+    tiny, ids = family(every_family), torch.tensor(IDS[:60])
+    table = tiny.model.get_input_embeddings()
+    nudge = torch.zeros(len(ids), 64, requires_grad=True)
+    with table.register_forward_hook(lambda _, __, output: output + nudge * getattr(table, "embed_scale", 1)):
+        (expected,) = torch.autograd.grad(tiny.model(ids[None]).logits[0, range(len(ids)), ids].sum(), nudge)
+    (found,) = drive(tiny.half, [["gradient", *ids.tolist()]])
+    assert np.linalg.norm(found - expected.numpy().ravel()) < 0.02 * expected.norm()
+
+
+def divergence(logits, expected):
+    found, expected = torch.tensor(logits).log_softmax(-1), torch.tensor(expected).log_softmax(-1)
+    return (expected.exp() * (expected - found)).sum(-1).mean().item()
+
+
+@pytest.mark.parametrize("name", ["qwen2", "qwen3", "gemma3", "gemma4", "lfm2"])
+@pytest.mark.parametrize("widths", [(4, 8), pytest.param((1, 2, 3, 4, 5, 6, 8), marks=pytest.mark.extended)], ids=str)
+def test_each_bit_buys_quality(nopal, family, name, widths):
+    tiny = family(name)
+    text = "".join(random.Random(0).choices(string.ascii_lowercase + "    \n", k=6_300))
+    calibration, ids = nopal.write("text.txt", text[:6_000]), list(text[6_000:].encode())
+    expected, losses = logits_of(tiny.model, ids), []
+    for bits in widths:
+        flags = ["--bits", bits, "--calibration", calibration, "--force", "--threads", 1]
+        nopal.run("convert", tiny.folder, "-o", "model.cact", *flags)
+        losses.append(divergence(score(nopal, "model.cact", ids), expected))
+    print(losses)
+    assert losses == sorted(losses, reverse=True) and losses[-1] < 0.01
+
+
+def changed_copy(nopal, tiny, config, rename=None, extra=None):
+    folder = shutil.copytree(tiny.folder, nopal.folder / "changed")
+    (folder / "config.json").write_text(json.dumps(config))
+    tensors = load_file(tiny.folder / "model.safetensors")
+    tensors = {name.replace(*rename, 1) if rename else name: tensor for name, tensor in tensors.items()}
+    save_file(tensors | dict.fromkeys(extra or [], torch.ones(0)), folder / "model.safetensors")
+    return folder
+
+
+def test_gemma3_as_published(nopal, family, to_cact):
+    """Inside a model that sees, with RoPE in the older keys, and a token that has no row."""
+    tiny = family("gemma3")
+    older = {"rope_theta": 5e4, "rope_local_base_freq": 300, "rope_scaling": {"rope_type": "linear", "factor": 8}}
+    text = {key: tiny.config[key] for key in tiny.config.keys() - {"rope_parameters", "layer_types"}}
+    config = {"model_type": "gemma3", "text_config": text | older | {"sliding_window_pattern": 2}}
+    folder = changed_copy(nopal, tiny, config, ("model.", "language_model.model."), ["vision_tower.weight"])
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    tokenizer["added_tokens"].append({"id": 258, "content": "<image_soft_token>", "special": True})
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    np.testing.assert_array_equal(score(nopal, to_cact(folder)), score(nopal, tiny.half))
+
+
+def test_gemma4_as_published(nopal, family, to_cact):
+    """Inside a model that sees and hears, with one width for the full layers' heads, and weights that nothing uses."""
+    tiny = family("gemma4")
+    text = {key: value for key, value in tiny.config.items() if key != "per_layer_config"}
+    config = {"model_type": "gemma4", "text_config": text | {"global_head_dim": 32}}
+    unused = ["model.audio_tower.weight", "model.language_model.layers.5.self_attn.k_proj.weight"]
+    folder = changed_copy(nopal, tiny, config, ("model.", "model.language_model."), unused)
+    np.testing.assert_array_equal(score(nopal, to_cact(folder)), score(nopal, tiny.half))
+
+
+@pytest.mark.parametrize(
+    "name", ["LFM2-350M", "Llama-3.2-1B-Instruct", "Qwen2.5-0.5B-Instruct", "Qwen3-0.6B", "gemma-3-270m-it"]
+)
+def test_published_configurations(nopal, data, tiny_source, to_cact, name):
+    """Every setting is the publisher's, but the sizes."""
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    config = json.loads((data / f"model-configs/{name}.json").read_text())
+    sizes = {"hidden_size": 64, "num_attention_heads": 4, "num_key_value_heads": 1, "num_hidden_layers": 6}
+    sizes |= {"vocab_size": 258, "bos_token_id": 256, "eos_token_id": 257}
+    sizes |= {key: 96 for key in ("intermediate_size", "block_ff_dim") if key in config}
+    config |= sizes | ({"layer_types": config["layer_types"][:6]} if "layer_types" in config else {})
+    folder = shutil.copytree(tiny_source, nopal.folder / "model")
+    (folder / "config.json").write_text(json.dumps(config))
+    torch.manual_seed(0)
+    settings = AutoConfig.from_pretrained(folder, initializer_range=0.1)
+    model = AutoModelForCausalLM.from_config(settings, dtype=torch.float32).eval()
+    model.save_pretrained(folder)
+    (folder / "config.json").write_text(json.dumps(config))
+    np.testing.assert_allclose(score(nopal, to_cact(folder)), logits_of(model, IDS), atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "named"),
+    [
+        ("qwen3", {"model_type": "qwen3_moe"}, "qwen3_moe"),
+        ("qwen3", {"architectures": ["Qwen3ForSequenceClassification"]}, "Qwen3ForSequenceClassification"),
+        ("qwen3", {"rope_scaling": {"rope_type": "yarn", "factor": 4}}, "yarn"),
+        ("qwen3", {"layer_types": ["linear_attention"] * 3}, "linear_attention"),
+        ("gemma3", {"attn_logit_softcapping": 50}, "attn_logit_softcapping"),
+        ("gemma3", {"use_bidirectional_attention": True}, "use_bidirectional_attention"),
+        ("gemma3", {"hidden_activation": "relu"}, "hidden_activation"),
+        ("gemma4", {"enable_moe_block": True}, "enable_moe_block"),
+        ("gemma4", {"num_kv_shared_layers": 5}, "num_kv_shared_layers"),
+        ("gemma4", {"per_layer_config": {"1": {"sliding_window": 9}}}, "sliding_window"),
+        ("lfm2", {"block_use_swiglu": False}, "block_use_swiglu"),
+        ("lfm2", {"layer_types": ["conv"]}, "layer_types"),
+    ],
+)
+def test_what_would_be_ignored_is_refused_by_name(nopal, family, name, change, named):
+    folder = changed_copy(nopal, family(name), family(name).config | change)
+    assert named in nopal.error("convert", folder, "-o", "model.cact", "--bits", 16)
