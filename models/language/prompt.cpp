@@ -1,6 +1,7 @@
 #include "models/language/prompt.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "plugin-api/kit/layout.h"
 #include "support/json.h"
@@ -20,11 +21,10 @@ std::string join_parts(const Json& parts, const std::string& what) {
   return text;
 }
 
-std::string render(const std::optional<ChatTemplate>& chat_template, const Json& messages, const Json& tools) {
-  if (chat_template) return chat_template->render(messages, tools, true, nullptr);
-  std::string text;
-  for (const Json& message : messages) text += (text.empty() ? "" : "\n") + message["content"].get<std::string>();
-  return text;
+// Some templates put a role between "<|" and "|>".
+bool is_word(std::string_view text) {
+  return !text.empty() &&
+         std::ranges::all_of(text, [](unsigned char c) { return std::isalnum(c) || c == '_' || c == '-'; });
 }
 
 bool is_system(const Json& message) { return message["role"] == "system" || message["role"] == "developer"; }
@@ -48,7 +48,7 @@ Json read_messages(const Json& messages) {
   for (std::size_t i = 0; i < result.size(); ++i) {
     const std::string what = fmt::format("message {}", i + 1);
     const JsonFields fields(messages[i], what, ErrorKind::kInvalidArgument);
-    if (fields.string("role").empty()) fields.reject("role", "such as user, assistant or system");
+    if (!is_word(fields.string("role"))) fields.reject("role", "such as user, assistant, system or tool");
     if (fields.find("content") == nullptr && fields.find("tool_calls") != nullptr) {
       result[i]["content"] = "";
     } else {
@@ -59,8 +59,16 @@ Json read_messages(const Json& messages) {
   return result;
 }
 
+std::string render_chat(const std::optional<ChatTemplate>& chat_template, const Json& messages, const Json& tools,
+                        const Json& variables) {
+  if (chat_template) return chat_template->render(messages, tools, true, variables);
+  std::string text;
+  for (const Json& message : messages) text += (text.empty() ? "" : "\n") + message["content"].get<std::string>();
+  return text;
+}
+
 std::string render_chat(const ModelFile& file, const Json& messages, const Json& tools) {
-  return render(file.chat_template(), messages, tools);
+  return render_chat(file.chat_template(), messages, tools, nullptr);
 }
 
 Prompt plain_prompt(const ModelFile& file, std::string_view text) {
@@ -70,15 +78,14 @@ Prompt plain_prompt(const ModelFile& file, std::string_view text) {
   return prompt;
 }
 
-Prompt chat_prompt(const ModelFile& file, const Json& messages, std::size_t context, std::size_t max_tokens) {
-  const std::optional<ChatTemplate> chat_template = file.chat_template();
+Prompt chat_prompt(const Json& messages, const std::function<Prompt(const Json& messages)>& encode, std::size_t context,
+                   std::size_t max_tokens) {
   const auto prompt_from = [&](std::size_t first) {
     Json kept = Json::array();
     for (std::size_t i = 0; i < messages.size(); ++i) {
       if (i >= first || is_system(messages[i])) kept.push_back(messages[i]);
     }
-    const std::string text = render(chat_template, kept, nullptr);
-    Prompt prompt = chat_template ? Prompt{file.tokenizer().encode(text)} : plain_prompt(file, text);
+    Prompt prompt = encode(kept);
     prompt.dropped_messages = messages.size() - kept.size();
     return prompt;
   };

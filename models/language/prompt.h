@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,18 +16,23 @@ namespace nopal::language {
 struct Prompt {
   std::vector<text::Token> tokens;
   std::size_t dropped_messages = 0;
+  std::string text;
 };
 
 // Checks messages in OpenAI's form, and turns contents that are lists of text parts into strings.
 Json read_messages(const Json& messages);
 
-// For a model without a chat template, the contents, a line apart. `tools` may be null.
+// For a model without a chat template, the contents, a line apart. `tools` and `variables` may be null.
+std::string render_chat(const std::optional<ChatTemplate>& chat_template, const Json& messages, const Json& tools,
+                        const Json& variables);
 std::string render_chat(const ModelFile& file, const Json& messages, const Json& tools);
 
+// The text is the caller's own, so it may spell special tokens.
 Prompt plain_prompt(const ModelFile& file, std::string_view text);
 
 // Drops the oldest turns until there is room for the answer. System messages and the last turn always stay, so the
 // result may still be too long.
-Prompt chat_prompt(const ModelFile& file, const Json& messages, std::size_t context, std::size_t max_tokens);
+Prompt chat_prompt(const Json& messages, const std::function<Prompt(const Json& messages)>& encode, std::size_t context,
+                   std::size_t max_tokens);
 
 }  // namespace nopal::language

@@ -19,33 +19,39 @@ class Answer {
       : file_(model.file()),
         sink_(sink),
         watcher_(options.watcher),
+        constraint_(options.constraint),
+        markers_(options.markers),
         sampler_(options.sampling, model.vocabulary()),
-        stream_(options.stop_strings),
         room_(std::min(options.max_tokens, model.context() - prompt.size())) {
     history_.reserve(prompt.size() + room_);
     history_.assign(prompt.begin(), prompt.end());
+    if (constraint_ != nullptr) constraint_->start(room_);
   }
 
   // The prompt and the answer so far.
   Tokens history() const { return history_; }
   std::size_t room() const { return room_; }
   std::optional<FinishReason> finish_reason() const { return finish_reason_; }
+  std::size_t forced_tokens() const { return forced_tokens_; }
 
+  // Picks a token, which it returns, and adds those that it forces.
   Token extend(Sequence& sequence, std::size_t row) {
     if (watcher_ != nullptr) watcher_->before_pick(sequence, row);
-    const Token token = sampler_.pick(sequence.logits(row), history_);
-    history_.push_back(token);
-    --room_;
-
-    const bool wanted =
-        (watcher_ == nullptr || watcher_->after_pick(token)) && show(stream_.push(visible_piece(token)));
-    if (!wanted) {
-      finish_reason_ = FinishReason::kCancelled;
-    } else if (is_end(token) || stream_.stopped() || room_ == 0) {
-      show(stream_.finish());
-      finish_reason_ = is_end(token) || stream_.stopped() ? FinishReason::kStop : FinishReason::kLength;
-    }
+    const std::span<float> logits = sequence.logits(row);
+    const Token token =
+        constraint_ != nullptr ? sampler_.pick(logits, history_, *constraint_) : sampler_.pick(logits, history_);
+    append(token, watcher_ == nullptr || watcher_->after_pick(token));
+    add_forced();
     return token;
+  }
+
+  void add_forced() {
+    if (constraint_ == nullptr || finish_reason_) return;
+    for (const Token token : constraint_->forced()) {
+      ++forced_tokens_;
+      append(token, true);
+      if (finish_reason_) break;
+    }
   }
 
   // What was streamed, spelled again: a string that grew with it would allocate.
@@ -58,10 +64,25 @@ class Answer {
   }
 
  private:
+  void append(Token token, bool is_wanted) {
+    history_.push_back(token);
+    --room_;
+    if (constraint_ != nullptr) constraint_->accept(token);
+
+    const bool has_ended = is_end(token) || (constraint_ != nullptr && constraint_->is_finished());
+    if (!is_wanted || !show(stream_.push(visible_piece(token)))) {
+      finish_reason_ = FinishReason::kCancelled;
+    } else if (has_ended || room_ == 0) {
+      show(stream_.finish());
+      finish_reason_ = has_ended ? FinishReason::kStop : FinishReason::kLength;
+    }
+  }
+
   bool is_end(Token token) const { return std::ranges::count(file_.end_tokens(), token) > 0; }
 
   std::string_view visible_piece(Token token) const {
-    return is_end(token) || file_.tokenizer().is_special(token) ? "" : file_.tokenizer().piece(token);
+    const bool is_hidden = file_.tokenizer().is_special(token) && std::ranges::count(markers_, token) == 0;
+    return is_end(token) || is_hidden ? "" : file_.tokenizer().piece(token);
   }
 
   bool show(std::string_view text) {
@@ -72,11 +93,14 @@ class Answer {
   const ModelFile& file_;
   const TextSink& sink_;
   Watcher* watcher_;
+  Constraint* constraint_;
+  Tokens markers_;
   text::Sampler sampler_;
   text::TextStream stream_;
   std::size_t room_;
   std::vector<Token> history_;
   std::size_t bytes_shown_ = 0;
+  std::size_t forced_tokens_ = 0;
   std::optional<FinishReason> finish_reason_;
 };
 
@@ -91,25 +115,34 @@ bool read_prompt(Sequence& sequence, Tokens prompt, Reporter& reporter) {
   }
 }
 
-// Each step reads the newest token and a draft of those after it. Every token is still picked from its own logits, in
-// order, so a draft decides only how many of the step's rows turn out to be of use.
-void decode(Sequence& sequence, Answer& answer, bool drafting, Completion& completion) {
+// Each step reads the newest token, those that it forced, and a draft of what follows. Every token is still picked from
+// its own logits, in order, so a draft decides only how many of the step's rows turn out to be of use.
+void decode(Sequence& sequence, Answer& answer, std::size_t longest_step, bool drafting, Completion& completion) {
   Drafter drafter;
+  Reporter silent;
   std::array<Token, 1 + kLongestDraft> step{};
   while (!answer.finish_reason()) {
-    step[0] = answer.history().back();
-    const std::span draft = std::span(step).subspan(1, std::min<std::size_t>(kLongestDraft, answer.room() - 1));
-    const std::size_t drafted = drafting ? drafter.propose(answer.history(), draft) : 0;
-    sequence.step(host::Phase::kDecode, Tokens(step).first(1 + drafted), 1 + drafted);
+    const std::size_t known = answer.history().size();
+    const Tokens unread = answer.history().subspan(sequence.size());
+    std::span<Token> draft;
+    if (unread.size() > longest_step) {
+      sequence.prefill(unread, silent);
+    } else {
+      std::ranges::copy(unread, step.begin());
+      draft = std::span(step).subspan(unread.size(), std::min(step.size() - unread.size(), answer.room() - 1));
+      draft = draft.first(drafting ? drafter.propose(answer.history(), draft) : 0);
+      sequence.step(host::Phase::kDecode, Tokens(step).first(unread.size() + draft.size()), 1 + draft.size());
+    }
 
     std::size_t accepted = 0;
     for (;; ++accepted) {
       const Token token = answer.extend(sequence, accepted);
-      if (answer.finish_reason() || accepted == drafted || token != draft[accepted]) break;
+      const bool forced_more = answer.history().size() > known + accepted + 1;
+      if (answer.finish_reason() || forced_more || accepted == draft.size() || token != draft[accepted]) break;
     }
-    sequence.rewind(answer.history().size() - 1);
-    drafter.record(drafted, accepted);
-    completion.drafted_tokens += drafted;
+    sequence.rewind(known + accepted);
+    drafter.record(draft.size(), accepted);
+    completion.drafted_tokens += draft.size();
     completion.accepted_tokens += accepted;
   }
 }
@@ -138,12 +171,15 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
   completion.prefill_seconds = prefill_time.seconds();
 
   if (has_prompt) {
-    const bool drafting = options.draft && model.can_draft();
+    // A backend that cannot verify drafts was placed to decode one token at a time.
+    const bool can_draft = model.can_draft();
     const Stopwatch decode_time;
-    answer.extend(sequence_, 0);
-    decode(sequence_, answer, drafting, completion);
+    answer.add_forced();
+    if (answer.forced_tokens() == 0) answer.extend(sequence_, 0);
+    decode(sequence_, answer, can_draft ? 1 + kLongestDraft : 1, options.draft && can_draft, completion);
     completion.decode_seconds = decode_time.seconds();
     completion.decode_tokens = answer.history().size() - prompt.size();
+    completion.forced_tokens = answer.forced_tokens();
     completion.finish_reason = *answer.finish_reason();
     completion.text = answer.text(prompt.size());
   }

@@ -23,12 +23,25 @@ class Watcher {
   virtual bool after_pick(Token token) = 0;
 };
 
+// Holds an answer to a form. Unlike the rest of a decode step, it may allocate.
+class Constraint : public text::TokenFilter {
+ public:
+  // Before the first token: the answer may have this many.
+  virtual void start(std::size_t room) = 0;
+  virtual void accept(Token token) = 0;
+  // The tokens that must come next, and so need no logits. They fit in the room that is left.
+  virtual std::vector<Token> forced() = 0;
+  // Whether only the end can follow.
+  virtual bool is_finished() const = 0;
+};
+
 struct GenerationOptions {
   text::SamplingOptions sampling;
-  std::vector<std::string> stop_strings;
   std::size_t max_tokens = std::numeric_limits<std::size_t>::max();  // at least 1; the context bounds it too
   bool draft = true;                                                 // changes the speed, never the answer
   Watcher* watcher = nullptr;
+  Constraint* constraint = nullptr;
+  std::vector<Token> markers;  // the special tokens that are spelled in the text; the others are left out
 };
 
 enum class FinishReason { kStop, kLength, kCancelled };
@@ -39,6 +52,7 @@ struct Completion {
   std::size_t cached_tokens = 0;   // of the prompt, kept from earlier requests
   std::size_t prefill_tokens = 0;  // of the prompt, computed now
   std::size_t decode_tokens = 0;   // the token that ends an answer included
+  std::size_t forced_tokens = 0;   // of those
   std::size_t drafted_tokens = 0;
   std::size_t accepted_tokens = 0;
   double prefill_seconds = 0;
@@ -54,7 +68,7 @@ class Session {
  public:
   explicit Session(const Model& model) : sequence_(model) {}
 
-  // The reporter hears of the prompt's progress, and can cancel there. A decode step allocates nothing.
+  // The reporter hears of the prompt's progress, and can cancel there. A free decode step allocates nothing.
   Completion generate(Tokens prompt, const GenerationOptions& options, const TextSink& sink, Reporter& reporter);
 
   // Gives back scratch memory and the model's mapped pages. The next request takes what it needs again.

@@ -93,6 +93,20 @@ std::size_t index_of_largest(std::span<const float> logits) {
   return index;
 }
 
+void keep_only(std::span<float> logits, std::span<const std::uint64_t> bits) {
+  for (std::size_t start = 0; start < logits.size(); start += 64) {
+    const std::span<float> block = logits.subspan(start, std::min<std::size_t>(64, logits.size() - start));
+    const std::uint64_t kept = bits[start / 64];
+    if (kept == 0) {
+      std::ranges::fill(block, kImpossible);
+      continue;
+    }
+    for (std::uint64_t rest = ~kept << (64 - block.size()) >> (64 - block.size()); rest != 0; rest &= rest - 1) {
+      block[std::countr_zero(rest)] = kImpossible;
+    }
+  }
+}
+
 float kth_largest(std::span<const float> logits, std::size_t k, std::span<float> scratch) {
   float cutoff = kImpossible;
   std::size_t count = 0;

@@ -2,12 +2,16 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 namespace nopal::text {
 
 // The first of the largest. NaN counts as -inf.
 std::size_t index_of_largest(std::span<const float> logits);
+
+// Sets to -inf every logit whose bit is clear.
+void keep_only(std::span<float> logits, std::span<const std::uint64_t> bits);
 
 // The k-th largest, or -inf if fewer than k are above that. `scratch` has room for more than k; twice k is quick.
 float kth_largest(std::span<const float> logits, std::size_t k, std::span<float> scratch);

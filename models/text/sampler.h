@@ -21,6 +21,16 @@ struct SamplingOptions {
   std::uint64_t seed = 0;  // 0 is a seed like any other
 };
 
+// Says which tokens may come next.
+class TokenFilter {
+ public:
+  virtual ~TokenFilter() = default;
+
+  virtual bool allows(Token token) = 0;
+  // Sets the logits of all others to -inf, which takes much longer.
+  virtual void mask(std::span<float> logits) = 0;
+};
+
 // One for each sequence. A seed gives the same tokens on every platform.
 class Sampler {
  public:
@@ -30,6 +40,8 @@ class Sampler {
   // Overwrites `logits`, and allocates nothing. The tokens in `history` are the ones penalised.
   // NaN counts as -inf, which is never picked; if there is nothing else, that is a kBackend error.
   Token pick(std::span<float> logits, std::span<const Token> history);
+  // Gives each token the chance that it would have after filter.mask(logits), mostly without calling that.
+  Token pick(std::span<float> logits, std::span<const Token> history, TokenFilter& filter);
 
  private:
   void penalise(std::span<float> logits, std::span<const Token> history);
@@ -41,6 +53,7 @@ class Sampler {
   std::uint64_t random_state_;
   std::vector<bool> penalised_;
   std::vector<float> top_k_scratch_;
+  std::vector<float> trial_;
 };
 
 }  // namespace nopal::text

@@ -2,12 +2,14 @@
 
 #include <random>
 
-#include "models/language/prompt.h"
+#include "sdk/completion/form.h"
 #include "sdk/figures.h"
 #include "support/json.h"
 
 namespace nopal::sdk {
 namespace {
+
+using language::FinishReason;
 
 language::GenerationOptions read_options(const JsonFields& request) {
   constexpr double kLargest = 1e6;
@@ -20,52 +22,87 @@ language::GenerationOptions read_options(const JsonFields& request) {
   sampling.repetition_penalty = request.number("repetition_penalty", 0, kLargest, sampling.repetition_penalty);
   const bool needs_seed = sampling.temperature > 0 && request.find("seed") == nullptr;
   sampling.seed = needs_seed ? std::random_device()() : request.integer("seed", 0, INT64_MAX, 0);
-  options.stop_strings = request.strings("stop");
   options.max_tokens = request.integer("max_tokens", 1, INT32_MAX, INT32_MAX);
   options.draft = request.boolean("draft", options.draft);
   return options;
 }
 
-language::Prompt read_prompt(const JsonFields& request, const Model& model, std::size_t max_tokens) {
-  const Json* messages = request.find("messages");
-  if ((messages == nullptr) == (request.find("prompt") == nullptr)) {
-    fail(ErrorKind::kInvalidArgument, R"(the request needs either "messages" or "prompt")");
-  }
-  if (messages == nullptr) return language::plain_prompt(model.file(), request.string("prompt"));
-  return language::chat_prompt(model.file(), language::read_messages(*messages), model.context(), max_tokens);
-}
+// Streams the response, and takes the whole text apart at the end.
+class Reply {
+ public:
+  Reply(Form& form, const language::TextSink& sink) : form_(form), sink_(sink), stream_(form.reply()) {}
 
-const char* name_of(language::FinishReason reason) {
-  if (reason == language::FinishReason::kStop) return "stop";
-  return reason == language::FinishReason::kLength ? "length" : "cancelled";
-}
+  bool push(std::string_view text) { return show(stream_.push(text)) && !stream_.stopped(); }
+
+  Json finish(const language::Completion& completion) {
+    const bool is_cancelled =
+        is_unwanted_ || (completion.finish_reason == FinishReason::kCancelled && !stream_.stopped());
+    if (!is_cancelled) show(stream_.finish());
+    std::string response = streamed(completion.text);
+    const std::string_view reasoning = stream_.reasoning(completion.text), calls_text = stream_.calls(completion.text);
+    const Json calls = form_.read_calls(calls_text);
+
+    bool is_whole = completion.finish_reason == FinishReason::kStop || stream_.stopped() || form_.is_closed();
+    if (calls.empty() && !calls_text.empty()) {
+      // A value of the schema may start as a bare call does.
+      is_whole = form_.has_schema() && form_.is_closed() && calls_text.starts_with('{');
+      if (is_whole && !is_cancelled) show(response = calls_text);
+    }
+    return {{"response", response},
+            {"reasoning", reasoning.empty() ? Json() : Json(reasoning)},
+            {"function_calls", calls},
+            {"finish_reason", is_cancelled    ? "cancelled"
+                              : !is_whole     ? "length"
+                              : calls.empty() ? "stop"
+                                              : "tool_calls"}};
+  }
+
+ private:
+  bool show(std::string_view text) {
+    bytes_shown_ += text.size();
+    is_unwanted_ = !sink_(text);
+    return !is_unwanted_;
+  }
+
+  // Taken apart again: a string that grew with the answer would allocate.
+  std::string streamed(std::string_view text) const {
+    tools::ReplyStream stream(form_.reply());
+    std::string response(stream.push(text));
+    response += stream.finish();
+    return response.substr(0, bytes_shown_);
+  }
+
+  Form& form_;
+  const language::TextSink& sink_;
+  tools::ReplyStream stream_;
+  std::size_t bytes_shown_ = 0;
+  bool is_unwanted_ = false;
+};
 
 double speed(std::size_t tokens, double seconds) {
   return seconds > 0 ? rounded(static_cast<double>(tokens) / seconds, 2) : 0;
 }
 
-Json describe(const language::Completion& completion, double total_seconds) {
+Json describe(const language::Completion& completion, const Json& reply, double total_seconds) {
   // The first token comes from the prefill, so the decode steps made one fewer.
   const std::size_t decoded = std::max<std::size_t>(completion.decode_tokens, 1) - 1;
-  Json result = {{"success", true},
-                 {"error", nullptr},
-                 {"response", completion.text},
-                 {"function_calls", Json::array()},
-                 {"finish_reason", name_of(completion.finish_reason)},
-                 {"sources", Json::array()},
-                 {"confidence", nullptr},
-                 {"confidence_threshold", nullptr},
-                 {"cloud_handoff", false},
-                 {"cloud_handoff_reason", nullptr},
-                 {"time_to_first_token_ms", rounded((total_seconds - completion.decode_seconds) * 1e3, 3)},
-                 {"total_time_ms", rounded(total_seconds * 1e3, 3)},
-                 {"prefill_tps", speed(completion.prefill_tokens, completion.prefill_seconds)},
-                 {"decode_tps", speed(decoded, completion.decode_seconds)},
-                 {"prefill_tokens", completion.prefill_tokens},
-                 {"decode_tokens", completion.decode_tokens},
-                 {"cached_tokens", completion.cached_tokens},
-                 {"drafted_tokens", completion.drafted_tokens},
-                 {"accepted_tokens", completion.accepted_tokens}};
+  Json result = {{"success", true}, {"error", nullptr}};
+  result.update(reply);
+  result.update(Json{{"sources", Json::array()},
+                     {"confidence", nullptr},
+                     {"confidence_threshold", nullptr},
+                     {"cloud_handoff", false},
+                     {"cloud_handoff_reason", nullptr},
+                     {"time_to_first_token_ms", rounded((total_seconds - completion.decode_seconds) * 1e3, 3)},
+                     {"total_time_ms", rounded(total_seconds * 1e3, 3)},
+                     {"prefill_tps", speed(completion.prefill_tokens, completion.prefill_seconds)},
+                     {"decode_tps", speed(decoded, completion.decode_seconds)},
+                     {"prefill_tokens", completion.prefill_tokens},
+                     {"decode_tokens", completion.decode_tokens},
+                     {"cached_tokens", completion.cached_tokens},
+                     {"drafted_tokens", completion.drafted_tokens},
+                     {"accepted_tokens", completion.accepted_tokens},
+                     {"forced_tokens", completion.forced_tokens}});
   result.update(describe_memory());
   Json& backends = result["backends"] = Json::array();
   for (const host::Backend* backend : completion.backends) backends.push_back(backend->name());
@@ -85,17 +122,27 @@ Json LocalAnswerer::answer(const Json& request, const language::TextSink& sink, 
                            const Stopwatch& time, Call& call) {
   const JsonFields fields(request, "the request", ErrorKind::kInvalidArgument);
   fields.reject_unknown({"messages", "prompt", "max_tokens", "temperature", "top_k", "top_p", "min_p",
-                         "repetition_penalty", "seed", "stop", "draft"});
+                         "repetition_penalty", "seed", "stop", "draft", "schema", "strict", "tools", "tool_choice",
+                         "max_tools", "thinking"});
   language::GenerationOptions options = read_options(fields);
   options.watcher = watcher;
-  const language::Prompt prompt = read_prompt(fields, model_, options.max_tokens);
+  Form form(fields, model_, options.max_tokens, call);
+  options.constraint = form.constraint();
+  options.markers = form.markers();
+  const language::Prompt& prompt = form.prompt();
   if (prompt.dropped_messages > 0 && prompt.tokens.size() < model_.context()) {
     call.warn(fmt::format("the chat has outgrown the context of {} tokens, so its oldest {} messages were dropped",
                           model_.context(), prompt.dropped_messages));
   }
 
-  const language::Completion completion = session_.generate(prompt.tokens, options, sink, call);
-  Json description = describe(completion, time.seconds());
+  Reply reply(form, sink);
+  const language::Completion completion =
+      session_.generate(prompt.tokens, options, [&](std::string_view text) { return reply.push(text); }, call);
+  if (form.is_closed() && form.constraint()->was_hurried()) {
+    call.warn("the answer was closed early to fit in the token limit, so its last values may be incomplete");
+  }
+  const Json parts = reply.finish(completion);
+  Json description = describe(completion, parts, time.seconds());
   description["recoveries"] = describe(model_.placed().program().setbacks());
   description["dropped_messages"] = prompt.dropped_messages;
   description["seed"] = options.sampling.temperature > 0 ? Json(options.sampling.seed) : Json();

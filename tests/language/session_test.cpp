@@ -1,6 +1,7 @@
 #include "models/language/session.h"
 
 #include <atomic>
+#include <cmath>
 #include <cstdlib>
 #include <new>
 
@@ -67,7 +68,7 @@ TEST_P(SessionTest, ADecodeStepAllocatesNothing) {
       counts.push_back(allocations);
       return true;
     };
-    const GenerationOptions options{sampling, {std::string(100, 'z') + "!"}, 300};
+    const GenerationOptions options{sampling, 300};
     drafted += session.generate(random_prompt(10), options, sink, silent).drafted_tokens;
     ASSERT_GE(counts.size(), 300U);
     EXPECT_GT(counts.front(), 0U);
@@ -156,6 +157,69 @@ TEST_P(SessionTest, ScoresWithTheVeryLogitsThatDecodingSees) {
     decoded.insert(decoded.end(), sequence.logits(0).begin(), sequence.logits(0).end());
   }
   EXPECT_EQ(scored, decoded);
+}
+
+// Allows only even tokens, and after each pick forces a run of ones.
+class EvenTokens : public Constraint {
+ public:
+  explicit EvenTokens(std::size_t run) : run_(run) {}
+
+  void start(std::size_t room) override { room_ = room; }
+  bool allows(Token token) override { return token % 2 == 0; }
+  void mask(std::span<float> logits) override {
+    for (std::size_t token = 1; token < logits.size(); token += 2) logits[token] = -INFINITY;
+  }
+  void accept(Token token) override { tokens.push_back(token); }
+  std::vector<Token> forced() override { return std::vector<Token>(std::min(run_, room_ - tokens.size()), 1); }
+  bool is_finished() const override { return false; }
+
+  std::vector<Token> tokens;
+
+ private:
+  std::size_t run_;
+  std::size_t room_ = 0;
+};
+
+TEST_P(SessionTest, ForcedTokensAreReadButNotWatched) {
+  struct Recorder : Watcher {
+    void before_pick(Sequence& sequence, std::size_t row) override {
+      logits.assign(sequence.logits(row).begin(), sequence.logits(row).end());
+    }
+    bool after_pick(Token /*token*/) override { return ++picks > 0; }
+
+    std::vector<float> logits;
+    std::size_t picks = 0;
+  };
+  for (const std::size_t run : {0, 2, 9}) {
+    EvenTokens constraint(run);
+    Recorder watcher;
+    std::vector<Token> tokens = random_prompt(10);
+    const Completion completion =
+        generate(session, tokens, {.max_tokens = 60, .watcher = &watcher, .constraint = &constraint});
+    EXPECT_EQ(completion.forced_tokens, 60 / (run + 1) * run);
+    EXPECT_EQ(watcher.picks, 60 - completion.forced_tokens);
+    EXPECT_EQ(constraint.tokens.back() % 2, 0);
+
+    tokens.insert(tokens.end(), constraint.tokens.begin(), constraint.tokens.end() - 1);
+    Sequence afresh(model);
+    afresh.prefill(tokens, silent);
+    EXPECT_THAT(watcher.logits, ::testing::ElementsAreArray(afresh.logits(0)));
+  }
+}
+
+TEST(Sampler, DrawsAmongAllowedTokensInProportion) {
+  const std::vector<float> logits = {std::log(0.2F), std::log(0.6F), std::log(0.15F), -9, std::log(0.05F)};
+  // With the two likeliest of the allowed tokens, which are not the two likeliest of all.
+  for (const auto& [top_k, chance] : {std::pair(0, 0.2 / 0.4), std::pair(2, 0.2 / 0.35)}) {
+    text::Sampler sampler({.temperature = 1, .top_k = top_k}, logits.size());
+    EvenTokens filter(0);
+    int zeros = 0;
+    for (int draw = 0; draw < 20'000; ++draw) {
+      std::vector<float> copy = logits;
+      zeros += sampler.pick(copy, {}, filter) == 0 ? 1 : 0;
+    }
+    EXPECT_NEAR(zeros / 20'000.0, chance, 0.015);
+  }
 }
 
 std::vector<Token> propose(Drafter& drafter, const std::vector<Token>& history) {

@@ -1,0 +1,24 @@
+// Tool calls in a syntax: their grammar, and reading and writing them.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "models/grammar/grammar.h"
+#include "models/tools/definitions.h"
+#include "models/tools/syntax.h"
+
+namespace nopal::tools {
+
+// All that follows the opening. A tool that no arguments can satisfy is a kInvalidArgument error.
+grammar::NodeId add_calls(grammar::Grammar& grammar, const Syntax& syntax, std::span<const Tool> tools);
+
+// The `name` and `arguments` of each call in a text that starts with the opening, up to the first that is not whole and
+// valid.
+Json read_calls(std::string_view text, const Syntax& syntax, std::span<const Tool> tools);
+
+// A message's `tool_calls`, for a template that does not write them. Not for Syntax::kTags.
+std::string write_calls(const Json& calls, const Syntax& syntax);
+
+}  // namespace nopal::tools

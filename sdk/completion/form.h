@@ -1,0 +1,60 @@
+// The form that a request gives its answer: a schema, tools, reasoning and stop strings.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "models/grammar/token_matcher.h"
+#include "models/language/prompt.h"
+#include "models/tools/definitions.h"
+#include "models/tools/reply.h"
+#include "models/tools/syntax.h"
+#include "sdk/model.h"
+
+namespace nopal {
+class JsonFields;
+}
+
+namespace nopal::sdk {
+
+class Form {
+ public:
+  // Checks the request, which must outlive the form, and makes its prompt.
+  Form(const JsonFields& request, Model& model, std::size_t max_tokens, Reporter& reporter);
+  Form(const Form&) = delete;
+  Form& operator=(const Form&) = delete;
+
+  const language::Prompt& prompt() const { return prompt_; }
+  const tools::ReplyForm& reply() const { return reply_; }
+  const std::vector<text::Token>& markers() const { return markers_; }
+  // Null if the answer is free.
+  grammar::TokenMatcher* constraint() { return constraint_ ? &*constraint_ : nullptr; }
+  // Whether the answer has to be a value or calls, and now is.
+  bool is_closed() const { return must_close() && constraint_->is_complete(); }
+  bool has_schema() const { return schema_.has_value(); }
+
+  Json read_calls(std::string_view text) const;
+
+ private:
+  bool must_close() const { return schema_ || needs_call_; }
+  void choose_tools(const JsonFields& request, const Json& messages);
+  void report_unenforced(bool is_strict, Reporter& reporter) const;
+  void write_chat(const JsonFields& request, const Json& messages, bool uses_tools, std::size_t max_tokens);
+  void add_marker(std::string_view text);
+  grammar::NodeId add_answer();
+  grammar::NodeId add_thinking(grammar::NodeId answer);
+
+  Model& model_;
+  std::optional<grammar::Schema> schema_;
+  std::vector<tools::Tool> tools_;  // those that the model is shown
+  bool needs_call_ = false;
+  tools::Dialect dialect_{};
+  language::Prompt prompt_;
+  tools::ReplyForm reply_;
+  std::vector<text::Token> markers_;
+  grammar::Grammar grammar_;
+  std::optional<grammar::TokenMatcher> constraint_;
+};
+
+}  // namespace nopal::sdk

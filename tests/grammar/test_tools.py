@@ -1,0 +1,205 @@
+"""Tool calls: each family's syntax as its own template writes it, and nopal run --tools."""
+
+import json
+
+import pytest
+from jsonschema import validate
+
+
+def tool(name, description="", required=(), **properties):
+    parameters = {"type": "object", "properties": properties, "required": list(required)}
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+
+
+WEATHER = tool(
+    "weather.get",
+    "Get the forecast",
+    ["city"],
+    city={"type": "string", "maxLength": 12},
+    days={"type": "integer", "minimum": 1, "maximum": 7},
+    unit={"enum": ["C", "F"]},
+    hourly={"type": "boolean"},
+)
+NOTE = tool(
+    "note",
+    "Save a note",
+    ["text"],
+    text={"type": "string"},
+    tags={"type": "array", "items": {"type": "string"}},
+    place={"type": "object", "properties": {"x": {"type": "number"}, "seen": {"type": "boolean"}}},
+    due={"type": ["integer", "null"]},
+)
+TOOLS = [WEATHER, NOTE, tool("clock")]
+CALLS = [
+    {"name": "note", "arguments": {"text": '5), "é" }', "tags": ["a", "b"], "place": {"x": -1.5, "seen": True}}},
+    {"name": "weather.get", "arguments": {"city": "42", "days": 3, "unit": "C", "hourly": False}},
+    {"name": "clock", "arguments": {}},
+    {"name": "note", "arguments": {"text": "", "due": None}},
+]
+QUESTION = {"role": "user", "content": "Go"}
+# How calls start, and how the turn ends.
+FAMILIES = {
+    "qwen2.5": ("<tool_call>", "<|im_end|>"),
+    "qwen3": ("<tool_call>", "<|im_end|>"),
+    "qwen3.5": ("<tool_call>", "<|im_end|>"),
+    "lfm2.5": ("<|tool_call_start|>", "<|im_end|>"),
+    "llama-3.2": ('{"name"', "<|eot_id|>"),
+}
+
+
+def chat_with(calls, write=lambda arguments: arguments):
+    functions = [{"name": call["name"], "arguments": write(call["arguments"])} for call in calls]
+    answer = {
+        "role": "assistant",
+        "content": "",
+        "tool_calls": [{"type": "function", "function": f} for f in functions],
+    }
+    return [QUESTION, answer, *({"role": "tool", "content": f"Result {i}"} for i in range(len(calls)))]
+
+
+@pytest.fixture(scope="session")
+def template(data):
+    return lambda name: "{% set bos_token = '' %}" + (data / f"chat-templates/{name}.jinja").read_text()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_calls_are_read_as_the_template_writes_them(ask, template, family):
+    from transformers.utils.chat_template_utils import render_jinja_template
+
+    source, (opening, end) = template(family), FAMILIES[family]
+    for calls in [[call] for call in CALLS] if family == "llama-3.2" else [CALLS]:
+        [prompt], _ = render_jinja_template([chat_with(calls)], TOOLS, chat_template=source, add_generation_prompt=True)
+        answer = prompt.partition("Go" + end)[2]
+        text = answer[answer.index(opening) : answer.index(end)]
+        reply = ask(template=source, tools=TOOLS, messages=chat_with(calls, json.dumps), text=text)
+        assert reply == {"prompt": prompt, "accepted": True, "calls": calls}
+
+        for size in range(0, len(text), 11):
+            cut = ask(template=source, tools=TOOLS, messages=[QUESTION], text=text[:size])["calls"]
+            assert cut == calls[: len(cut)]
+
+
+@pytest.mark.parametrize(
+    ("family", "opening", "end"),
+    [
+        ("gemma-3", '{"name"', "<end_of_turn>"),
+        ("phi-3.5", '{"name"', "<|end|>"),
+        ("smollm3", '{"name"', "<|im_end|>"),
+        ("lfm2", "<|tool_call_start|>", "<|im_end|>"),
+    ],
+)
+def test_what_a_template_cannot_show_is_written_into_the_messages(ask, template, family, opening, end):
+    request = {"template": template(family), "tools": TOOLS, "messages": [*chat_with(CALLS), QUESTION]}
+    prompt = ask(**request, text="")["prompt"]
+    assert all(part in prompt for part in ["Get the forecast", "Result 0", "Result 3"])
+    answer = prompt.partition("Go" + end)[2]
+    reply = ask(**request, text=answer[answer.index(opening) : answer.index(end)])
+    assert (reply["accepted"], reply["calls"]) == (True, CALLS)
+
+
+@pytest.mark.parametrize("family", [None, "qwen3", "qwen3.5", "lfm2.5", "llama-3.2"])
+def test_a_model_that_babbles_makes_valid_calls(nopal, babbler, babbling, request, family):
+    model = babbler(chat_template=request.getfixturevalue("template")(family)) if family else babbling
+    schemas = {each["function"]["name"]: each["function"]["parameters"] for each in TOOLS}
+    command = ["run", model, "-p", "Go", "--tools", nopal.write("tools.json", TOOLS), "--threads", 1]
+    names = set()
+    for seed in range(12):
+        sampling = ["--temperature", 2, "--seed", seed, "--max-tokens", 300]
+        completion = nopal.json(*command, "--tool-choice", "required", *sampling)
+        assert (completion["finish_reason"], completion["response"]) == ("tool_calls", "")
+        for call in completion["function_calls"]:
+            validate(call["arguments"], schemas[call["name"]] | {"additionalProperties": False})
+            names.add(call["name"])
+    assert len(names) > 1
+
+
+@pytest.fixture
+def run(nopal, babbling):
+    def answer(*flags, tools=TOOLS, how=nopal.json, **options):
+        return how("run", babbling, "-p", "Go", "--tools", nopal.write("tools.json", tools), *flags, **options)
+
+    return answer
+
+
+def test_tool_choice(nopal, babbling, run):
+    lines = run("--tool-choice", "clock", how=nopal.run).splitlines()
+    assert lines and all(json.loads(line) == {"name": "clock", "arguments": {}} for line in lines)
+    without = nopal.json("run", babbling, "-p", "Go", "--max-tokens", 9)
+    assert run("--tool-choice", "none", "--max-tokens", 9)["response"] == without["response"]
+    free = run("--max-tokens", 9)
+    assert free["response"] and not free["function_calls"] and free["prefill_tokens"] > without["prefill_tokens"]
+    assert "--tool-choice must be" in run("--tool-choice", "clocks", how=nopal.error, status=2)
+    assert 'no "tools"' in run("--tool-choice", "required", tools=[], how=nopal.error)
+
+
+def test_a_call_that_is_cut_is_not_returned(run):
+    cut = run("--tool-choice", "required", "--max-tokens", 30)
+    assert (cut["finish_reason"], cut["function_calls"], cut["response"]) == ("length", [], "")
+
+
+def test_with_a_schema_too_the_answer_is_a_call_or_a_value(nopal, run):
+    flags = ["--schema", nopal.write("schema.json", {"const": [1]}), "--temperature", 9, "--max-tokens", 200]
+    answers = [run(*flags, "--seed", seed) for seed in range(10)]
+    assert {(each["finish_reason"], each["response"]) for each in answers} == {("stop", "[1]"), ("tool_calls", "")}
+
+
+@pytest.mark.parametrize(
+    ("bad", "path"),
+    [
+        ("clock", "tools[1] must be"),
+        ({"type": "function"}, "tools[1].function must be"),
+        ({"type": "search", "name": "a"}, "tools[1].type must be"),
+        ({"type": "function", "function": {}}, "tools[1].function.name must be"),
+        (tool("two words"), "tools[1].function.name must be"),
+        (WEATHER, "tools[1].function.name must be a name of its own"),
+        (tool("a", 5), "tools[1].function.description must be"),
+        ({"name": "a", "parameters": {"type": "string"}}, "tools[1].parameters.type must be"),
+        ({"name": "a", "input_schema": {}}, 'tools[1] has the unknown key "input_schema"'),
+        (tool("a", x={"type": "float"}), "tools[1].function.parameters.properties.x.type must be"),
+        (tool("a", "", ["x"], x={"enum": []}), "no value satisfies tools[1].function.parameters"),
+    ],
+)
+def test_a_bad_definition_is_refused_with_its_path(nopal, run, bad, path):
+    assert path in run(tools=[WEATHER, bad], how=nopal.error)
+
+
+def test_of_many_tools_only_the_relevant_are_shown(ask, run):
+    others = [tool(f"get_{thing}_{i}", f"Get the {thing} of a user") for thing in ("rank", "mail") for i in range(50)]
+    tools = [*others, WEATHER, tool("setAlarmClock"), tool("music", "음악을 재생합니다")]
+    for question, name in [
+        ("Any forecasts?", "weather.get"),
+        ("Set an alarm", "setAlarmClock"),
+        ("음악 틀어줘", "music"),
+    ]:
+        assert ask(keep=1, tools=tools, messages=[{"role": "user", "content": question}])["names"] == [name]
+    sizes = [run("--max-tokens", 1, tools=others[:count])["prefill_tokens"] for count in (7, 8, 100)]
+    assert sizes[0] < sizes[1] == sizes[2] < run("--max-tokens", 1, "--max-tools", 9, tools=others)["prefill_tokens"]
+
+
+NEVER, POSSIBLE, BEGUN = range(3)
+
+
+@pytest.mark.parametrize(
+    ("thinking", "bare", "text", "parts"),
+    [
+        (POSSIBLE, False, "<think>\nSTOP <c>\n</think>\n\nHi <c>STOP", ["STOP <c>", "Hi ", "<c>STOP"]),
+        (POSSIBLE, False, "<thin air> <think>", ["", "<thin air> <think>", ""]),
+        (POSSIBLE, False, "<think>cut </thi", ["cut </thi", "", ""]),
+        (BEGUN, False, "so</think>a <<c b<", ["so", "a <<c b<", ""]),
+        (NEVER, False, "<think>a</think>STOP<c>", ["", "<think>a</think>", ""]),
+        (NEVER, True, "a <c>", ["", "a <c>", ""]),
+        (NEVER, True, "<c>a", ["", "", "<c>a"]),
+    ],
+)
+def test_a_reply_is_taken_apart_however_it_arrives(ask, thinking, bare, text, parts):
+    for size in (1, 2, 5, len(text)):
+        pieces = [text[i : i + size] for i in range(0, len(text), size)]
+        assert ask(pieces=pieces, thinking=thinking, opening="<c>", bare=bare, stop=["STOP"])["parts"] == parts
+
+
+def test_a_schema_holds_after_the_reasoning(nopal, babbler, template):
+    model = babbler(chat_template=template("qwen3.5"))
+    command = ["run", model, "-p", "Go", "--schema", nopal.write("schema.json", {"const": [1]}), "--max-tokens", 40]
+    thought, direct = nopal.json(*command, "--thinking"), nopal.json(*command, "--no-thinking")
+    assert (thought["response"], thought["finish_reason"]) == (direct["response"], "stop") == ("[1]", "stop")
+    assert thought["reasoning"] and direct["reasoning"] is None
