@@ -150,7 +150,22 @@ void chat(CloudClient& client, Json body, const ChatListener& listener, ChatAnsw
   body["stream"] = true;
   body["stream_options"] = {{"include_usage", true}};
   ChatReader reader(listener, answer);
-  client.post("/chat/completions", "application/json", dump_json(body), reader, listener.cancelled);
+  const auto post = [&] {
+    client.post("/chat/completions", "application/json", dump_json(body), reader, listener.cancelled);
+  };
+
+  // Servers on a local network may ignore the limit's new name. OpenAI's newer models refuse the old one, and say so.
+  constexpr const char *kOldName = "max_tokens", *kNewName = "max_completion_tokens";
+  if (!body.contains(kOldName)) return post();
+  try {
+    if (!client.wants_new_limit_name) return post();
+  } catch (const CloudError& error) {
+    if (std::string_view(error.what()).find(kNewName) == std::string_view::npos || !answer.text.empty()) throw;
+    client.wants_new_limit_name = true;
+  }
+  body[kNewName] = Json(body[kOldName]);
+  body.erase(kOldName);
+  post();
 }
 
 }  // namespace nopal::router

@@ -97,7 +97,7 @@ Json chat_request(const Json& request) {
                          "top_k", "min_p", "repetition_penalty", "draft", "strict", "thinking", "max_tools"});
   const auto has = [&](const char* key) { return fields.find(key) != nullptr; };
   Json body = {{"messages", convert_messages(fields)}};
-  if (has("max_tokens")) body["max_completion_tokens"] = fields.integer("max_tokens", 1, INT32_MAX);
+  if (has("max_tokens")) body["max_tokens"] = fields.integer("max_tokens", 1, INT32_MAX);
   if (has("temperature")) body["temperature"] = fields.number("temperature", 0, 1e6);
   if (has("top_p")) body["top_p"] = fields.number("top_p", 0, 1);
   if (has("seed")) body["seed"] = fields.integer("seed", 0, INT64_MAX);

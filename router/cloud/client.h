@@ -1,6 +1,7 @@
 // Requests to the owner's endpoint, with a deadline, retries and a circuit breaker.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "router/cloud/transport.h"
@@ -39,6 +40,8 @@ class CloudClient {
   // Ends by the endpoint's deadline. Its errors never hold the key.
   void post(std::string_view path, std::string_view content_type, std::string_view body, ReplyReader& reader,
             const Cancelled& cancelled);
+
+  std::atomic<bool> wants_new_limit_name = false;  // learnt from a refusal; see chat()
 
  private:
   void count(bool failed);

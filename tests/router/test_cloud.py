@@ -20,7 +20,7 @@ def test_only_what_was_asked_for_is_sent(make_app, cloud, monkeypatch):
     assert seen.body == {
         "model": "large",
         "messages": [{"role": "user", "content": "Hi"}],
-        "max_completion_tokens": 8,
+        "max_tokens": 8,
         "stop": ["\n"],
         "stream": True,
         "stream_options": {"include_usage": True},
@@ -42,6 +42,15 @@ def test_nothing_is_sent_without_a_usable_key(make_app, cloud, monkeypatch, key,
     monkeypatch.setenv("CLOUD_KEY", key)
     assert words in make_app({"api_key_env": "CLOUD_KEY"}).ask()["cloud_handoff_reason"]
     assert cloud.seen == []
+
+
+def test_the_limit_is_renamed_for_a_model_that_asks(make_app, cloud):
+    words = "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+    cloud.script = [cloud.refusal(400, message=words), cloud.answer()]
+    app = make_app()
+    assert [app.ask()["response"] for _ in range(2)] == [cloud.TEXT] * 2
+    limits = [(seen.body.get("max_tokens"), seen.body.get("max_completion_tokens")) for seen in cloud.seen]
+    assert limits == [(8, None), (None, 8), (None, 8)]
 
 
 def test_a_connection_is_used_again(make_app, cloud):
