@@ -78,11 +78,11 @@ Utf8 read_utf8(std::string_view bytes) {
   return result;
 }
 
-// Logs and old files have a few control characters.
+// Logs and exports have a few control characters.
 bool is_binary(std::string_view text) {
   const auto controls = std::ranges::count_if(
       text, [](unsigned char c) { return c < ' ' && "\t\n\v\f\r\x1a\x1b"sv.find(c) == std::string_view::npos; });
-  return text.find('\0') != std::string_view::npos || controls > std::ssize(text) / 16;
+  return controls > std::ssize(text) / 16;
 }
 
 // Without a mark, UTF-16 shows itself by the zero half of each space, line end and Latin letter.
@@ -90,7 +90,7 @@ std::optional<std::string> read_unmarked_utf16(std::string_view bytes) {
   std::size_t zeros[2] = {};
   for (std::size_t i = 0; i < bytes.size(); ++i) zeros[i % 2] += bytes[i] == '\0' ? 1 : 0;
   const auto [fewer, more] = std::minmax(zeros[0], zeros[1]);
-  if (more < 4 * fewer) return std::nullopt;
+  if (more < 4 * fewer || 128 * more <= bytes.size()) return std::nullopt;
   std::optional<std::string> text = convert(bytes, zeros[1] > zeros[0] ? "UTF-16LE" : "UTF-16BE", 2);
   if (!text || text->find(kReplacement) != std::string::npos) return std::nullopt;
   const bool reads_as_text = text->find_first_of(" \n") != std::string::npos || 4 * more >= bytes.size();
@@ -112,10 +112,10 @@ std::optional<std::string> to_utf8(std::string_view bytes, const std::string& de
   for (const Mark& mark : kMarks) {
     if (bytes.starts_with(mark.bytes)) return convert(bytes, mark.charset, mark.unit);
   }
-  if (bytes.find('\0') != std::string_view::npos) return read_unmarked_utf16(bytes);
   // Other encodings seldom spell a character of UTF-8 by chance, so a cut or a stray byte does not rule it out.
   Utf8 utf8 = read_utf8(bytes);
-  if (utf8.stray <= utf8.wide || bytes.starts_with(kUtf8Mark)) return std::move(utf8.text);
+  if ((utf8.stray <= utf8.wide || bytes.starts_with(kUtf8Mark)) && !is_binary(bytes)) return std::move(utf8.text);
+  if (std::optional<std::string> text = read_unmarked_utf16(bytes)) return text;
   if (!declared.empty()) {
     if (const std::optional<std::string> text = convert(bytes, declared.c_str())) return read_utf8(*text).text;
   }
@@ -125,10 +125,11 @@ std::optional<std::string> to_utf8(std::string_view bytes, const std::string& de
 }  // namespace
 
 std::string decode_text(std::string_view bytes, std::string_view what, const std::string& declared) {
-  const std::optional<std::string> text = to_utf8(bytes, declared);
+  std::optional<std::string> text = to_utf8(bytes, declared);
   if (is_binary(text ? *text : bytes)) fail(ErrorKind::kBadFile, "{} is a binary file, not text", what);
   if (!text) fail(ErrorKind::kBadFile, "{} is not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8", what);
 
+  std::erase(*text, '\0');
   std::string_view rest = *text;
   while (rest.starts_with(kUtf8Mark)) rest.remove_prefix(kUtf8Mark.size());
   if (rest.ends_with('\x1a')) rest.remove_suffix(1);  // how DOS ends a file
