@@ -109,13 +109,11 @@ std::vector<Hit> Index::query(std::string_view text, std::size_t count, Signals 
     reporter.warn(fmt::format("{} chunks are not embedded yet, so only their words are searched", missing));
   }
 
-  const Scores vectors = signals == Signals::kWords ? Scores() : score_vectors(store_, embedder_.embed_query(query));
-  const Scores words = signals == Signals::kVectors ? Scores() : score_words(store_, query);
+  Scores scores =
+      signals == Signals::kWords ? score_words(store_, query) : score_vectors(store_, embedder_.embed_query(query));
+  if (signals == Signals::kBoth) scores = fuse(std::move(scores), score_words(store_, query));
   std::vector<Hit> hits;
-  for (const auto [id, score] : best(signals == Signals::kBoth    ? fuse(vectors, words)
-                                     : signals == Signals::kWords ? words
-                                                                  : vectors,
-                                     count)) {
+  for (const auto [id, score] : best(std::move(scores), count)) {
     if (auto found = store_.find(id)) hits.push_back({std::move(found->first), std::move(found->second), score});
   }
   return hits;

@@ -46,9 +46,9 @@ std::vector<Term> telling_terms(Database& database, std::string_view query, std:
 Scores score_vectors(Store& store, std::span<const float> query) {
   const QueryVector direction(query);
   Scores scores;
-  for (Rows rows = store.database().select("SELECT id, vector FROM vectors ORDER BY id"); rows.next();) {
-    scores.push_back({rows.integer(0), direction.cosine(rows.bytes(1))});
-  }
+  scores.reserve(store.count_chunks());
+  store.vectors().visit(
+      [&](Id chunk, std::string_view packed) { scores.push_back({chunk, direction.cosine(packed)}); });
   return scores;
 }
 
@@ -79,18 +79,16 @@ Scores score_words(Store& store, std::string_view query) {
   return scores;
 }
 
-Scores fuse(const Scores& vectors, const Scores& words) {
-  Scores sums;
-  sums.reserve(vectors.size());
+Scores fuse(Scores vectors, const Scores& words) {
   auto word = words.begin();
-  for (const auto [chunk, cosine] : vectors) {
-    for (; word != words.end() && word->chunk < chunk; ++word) continue;
+  for (auto& [chunk, score] : vectors) {
+    while (word != words.end() && word->chunk < chunk) ++word;
     const bool has_words = word != words.end() && word->chunk == chunk;
-    sums.push_back({chunk, (1 - kWordsShare) * cosine + kWordsShare * (has_words ? (word++)->score : 0)});
+    score = (1 - kWordsShare) * score + kWordsShare * (has_words ? (word++)->score : 0);
   }
   // These have no vectors yet.
-  for (; word != words.end(); ++word) sums.push_back({word->chunk, kWordsShare * word->score});
-  return sums;
+  for (; word != words.end(); ++word) vectors.push_back({word->chunk, kWordsShare * word->score});
+  return vectors;
 }
 
 std::vector<Scored> best(Scores scores, std::size_t count) {

@@ -21,7 +21,7 @@ using Scores = std::vector<Scored>;
 Scores score_vectors(Store& store, std::span<const float> query);
 // BM25, as a share of the best chunk's. Any text is a query: none of it is FTS5's syntax.
 Scores score_words(Store& store, std::string_view query);
-Scores fuse(const Scores& vectors, const Scores& words);
+Scores fuse(Scores vectors, const Scores& words);
 
 // The best first.
 std::vector<Scored> best(Scores scores, std::size_t count);

@@ -12,17 +12,16 @@ namespace {
 constexpr std::int64_t kApplicationId = 0x4E504C49;  // "NPLI"
 constexpr std::int64_t kVersion = 1;
 
-// Vectors have a table of their own, because a query reads all of them and little else.
 constexpr const char* kTables = R"(
-  CREATE TABLE model(identity TEXT NOT NULL);
-  INSERT INTO model VALUES('');
+  CREATE TABLE model(identity TEXT NOT NULL, last_embedded INTEGER NOT NULL);
+  INSERT INTO model VALUES('', 0);
   CREATE TABLE sources(id INTEGER PRIMARY KEY, name TEXT NOT NULL, is_file INTEGER NOT NULL, stamp TEXT NOT NULL,
                        UNIQUE(is_file, name));
   CREATE TABLE chunks(id INTEGER PRIMARY KEY AUTOINCREMENT, source INTEGER NOT NULL, hash INTEGER NOT NULL,
                       heading TEXT NOT NULL, content TEXT NOT NULL);
   CREATE INDEX chunks_by_source ON chunks(source);
   CREATE INDEX chunks_by_hash ON chunks(hash);
-  CREATE TABLE vectors(id INTEGER PRIMARY KEY, vector BLOB NOT NULL);
+  CREATE TABLE vectors(block INTEGER PRIMARY KEY, size INTEGER NOT NULL, entries BLOB NOT NULL);
   CREATE VIRTUAL TABLE words USING fts5(terms, content = '',
                                         tokenize = "porter unicode61 remove_diacritics 2 categories 'L* M* N*'");
 )";
@@ -66,7 +65,7 @@ std::string Store::model() {
 
 void Store::change_model(const std::string& identity) {
   database_.execute("DELETE FROM vectors; UPDATE sources SET stamp = ''; DELETE FROM model");
-  database_.change("INSERT INTO model VALUES(?)", identity);
+  database_.change("INSERT INTO model VALUES(?, 0)", identity);
 }
 
 std::map<std::string, std::string> Store::stamps() {
@@ -115,22 +114,22 @@ bool Store::remove(const Source& source) {
 }
 
 std::int64_t Store::count_unembedded() {
-  return database_.number("SELECT count(*) FROM chunks WHERE id > (SELECT ifnull(max(id), 0) FROM vectors)");
+  return database_.number("SELECT count(*) FROM chunks WHERE id > (SELECT last_embedded FROM model)");
 }
 
 std::vector<StoredChunk> Store::first_unembedded(std::int64_t count) {
   std::vector<StoredChunk> chunks;
   Rows rows = database_.select(R"(
-    SELECT heading, content, id,
-           (SELECT vector FROM chunks AS same JOIN vectors USING(id) WHERE same.hash = chunks.hash LIMIT 1)
-    FROM chunks WHERE id > (SELECT ifnull(max(id), 0) FROM vectors) ORDER BY id LIMIT ?)",
+    SELECT heading, content, id, (SELECT min(id) FROM chunks AS same WHERE same.hash = chunks.hash)
+    FROM chunks WHERE id > (SELECT last_embedded FROM model) ORDER BY id LIMIT ?)",
                                count);
-  while (rows.next()) chunks.push_back({rows.integer(2), chunk_of(rows), std::string(rows.bytes(3))});
+  while (rows.next()) chunks.push_back({rows.integer(2), chunk_of(rows), vectors_.find(rows.integer(3))});
   return chunks;
 }
 
 void Store::set_vector(Id chunk, std::string_view packed) {
-  database_.change("INSERT INTO vectors VALUES(?, ?)", chunk, Blob{packed});
+  vectors_.append(chunk, packed);
+  database_.change("UPDATE model SET last_embedded = ?", chunk);
 }
 
 std::int64_t Store::count_chunks() { return database_.number("SELECT count(*) FROM chunks"); }
@@ -153,7 +152,7 @@ void Store::remove_chunk(Id id) {
     database_.change("INSERT INTO words(words, rowid, terms) VALUES('delete', ?, ?)", id,
                      terms_of(found->second.passage()));
   }
-  database_.change("DELETE FROM vectors WHERE id = ?", id);
+  vectors_.erase(id);
   database_.change("DELETE FROM chunks WHERE id = ?", id);
 }
 

@@ -9,11 +9,9 @@
 #include <vector>
 
 #include "retrieval/chunker.h"
-#include "retrieval/sqlite.h"
+#include "retrieval/vector_table.h"
 
 namespace nopal::retrieval {
-
-using Id = std::int64_t;
 
 // A document that was added and a file that was synced never replace each other.
 struct Source {
@@ -36,6 +34,7 @@ class Store {
   void create();
 
   Database& database() { return database_; }
+  VectorTable& vectors() { return vectors_; }
 
   // The identity of the embedder that made the vectors.
   std::string model();
@@ -62,6 +61,7 @@ class Store {
   void remove_chunk(Id id);
 
   Database database_;
+  VectorTable vectors_{database_};
 };
 
 }  // namespace nopal::retrieval
