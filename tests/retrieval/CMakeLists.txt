@@ -1,0 +1,1 @@
+nopal_test_driver(index_driver SOURCES index_driver.cpp LINKS nopal_retrieval)

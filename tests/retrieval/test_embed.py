@@ -1,0 +1,180 @@
+"""Embeddings, against transformers."""
+
+import ctypes
+import json
+import shutil
+import string
+
+import numpy as np
+import pytest
+
+TEXTS = [
+    "The quick brown fox.",
+    "",
+    "a",
+    "Ça coûte 12,50 €, naïve señor!",
+    "회의는 화요일입니다. 東京タワー [SEP] 🙂",
+    "one text is longer than the model reads, and is cut. " * 40,
+    "and a short one follows it",
+]
+MODULES = ["Transformer", "Pooling", "Normalize"]
+EmbeddingsCallback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)
+
+
+def embed(nopal, model, texts, *options):
+    file = nopal.write("texts.txt", "".join(f"{text}\n" for text in texts))
+    return np.array(nopal.json("embed", model, "--file", file, "--threads", 1, *options)["embeddings"])
+
+
+def reference(source, texts, longest, pooling="mean"):
+    import torch
+    from tokenizers import Tokenizer
+    from transformers import AutoModel
+
+    tokenizer, model = Tokenizer.from_file(f"{source}/tokenizer.json"), AutoModel.from_pretrained(source)
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(longest)
+    pool = {"mean": lambda rows: rows.mean(0), "cls": lambda rows: rows[0], "max": lambda rows: rows.amax(0)}[pooling]
+    with torch.no_grad():
+        rows = [model(torch.tensor([tokenizer.encode(text.strip()).ids])).last_hidden_state[0] for text in texts]
+    return np.array([pool(each).numpy() for each in rows])
+
+
+def unit(vectors):
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def cosines(ours, theirs):
+    return (unit(ours) * unit(theirs)).sum(axis=1)
+
+
+def save_modules(folder, names, **pooling):
+    modules = [{"path": f"{i}_{name}", "type": f"sentence_transformers.models.{name}"} for i, name in enumerate(names)]
+    (folder / "modules.json").write_text(json.dumps(modules))
+    (folder / "1_Pooling").mkdir(exist_ok=True)
+    (folder / "1_Pooling/config.json").write_text(json.dumps(pooling))
+
+
+@pytest.fixture
+def make_tiny_bert(tmp_path):
+    """Saves a model of random weights, whose tokens are letters, and which reads 200 of them."""
+    import torch
+    import transformers
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+    def make(family="bert", head="AutoModel", **settings):
+        letters = string.ascii_lowercase
+        pieces = ["[CLS]", "[PAD]", "[SEP]", "[UNK]", *letters, *(f"##{letter}" for letter in letters)]
+        tokenizer = Tokenizer(models.WordPiece({piece: i for i, piece in enumerate(pieces)}, unk_token="[UNK]"))
+        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        tokenizer.post_processor = processors.BertProcessing(("[SEP]", 2), ("[CLS]", 0))
+        shape = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4, "max_position_embeddings": 202}
+        shape["hidden_dim" if family == "distilbert" else "intermediate_size"] = 96
+        config = transformers.AutoConfig.for_model(family, vocab_size=len(pieces), **shape | settings)
+        torch.manual_seed(0)
+        model = getattr(transformers, head).from_config(config)
+        for name, parameter in model.named_parameters():
+            spread = 2 if "relative" in name else 0.15
+            parameter.data.normal_(mean=1 if name.lower().endswith("norm.weight") else 0, std=spread)
+        folder = tmp_path / family
+        model.save_pretrained(folder)
+        tokenizer.save(str(folder / "tokenizer.json"))
+        (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 200}')
+        return folder
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("family", "head"),
+    [
+        ("bert", "AutoModel"),
+        ("bert", "AutoModelForMaskedLM"),
+        ("distilbert", "AutoModelForMaskedLM"),
+        ("mpnet", "AutoModel"),
+        ("xlm-roberta", "AutoModelForMaskedLM"),
+    ],
+)
+def test_each_family_matches_transformers(nopal, make_tiny_bert, to_cact, family, head):
+    source = make_tiny_bert(family, head)
+    np.testing.assert_allclose(embed(nopal, to_cact(source), TEXTS), reference(source, TEXTS, 200), atol=0.01)
+    assert "1 of the 7 texts lost their ends" in nopal.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"), [("cls", {"pooling_mode_cls_token": True}), ("max", {"pooling_mode": "max"})]
+)
+def test_the_sentence_transformers_files_are_followed(nopal, make_tiny_bert, to_cact, name, settings):
+    source = make_tiny_bert()
+    save_modules(source, MODULES, pooling_mode_mean_tokens=False, **settings)
+    (source / "sentence_bert_config.json").write_text('{"max_seq_length": 20, "do_lower_case": true}')
+    prompts = {"prompts": {"query": "ask "}, "default_prompt_name": "query"}
+    (source / "config_sentence_transformers.json").write_text(json.dumps(prompts))
+    expected = unit(reference(source, [f"ask {text.lower()}" for text in TEXTS], 20, name))
+    np.testing.assert_allclose(embed(nopal, to_cact(source), TEXTS), expected, atol=0.002)
+
+
+def test_what_would_be_ignored_is_refused(nopal, make_tiny_bert):
+    def refusal():
+        return nopal.error("convert", source, "-o", "out.cact")
+
+    source = make_tiny_bert()
+    save_modules(source, [*MODULES, "Dense"])
+    assert "Dense is not supported" in refusal()
+    save_modules(source, MODULES, pooling_mode_cls_token=True, pooling_mode_mean_tokens=True)
+    assert '"cls+mean" is not supported' in refusal()
+    shutil.rmtree(source / "1_Pooling")
+    assert "has no 1_Pooling/config.json" in refusal()
+    source = make_tiny_bert(position_embedding_type="relative_key")
+    assert "relative_key" in refusal()
+    source = make_tiny_bert("roberta", "AutoModelForSequenceClassification")
+    assert "classifier" in refusal()
+
+
+def test_the_default_conversion_is_close_to_the_source(nopal, minilm, minilm_source):
+    ours = embed(nopal, minilm, TEXTS)
+    assert cosines(ours, reference(minilm_source, TEXTS, 256)).min() >= 0.995
+    np.testing.assert_allclose(np.linalg.norm(ours, axis=1), 1, atol=1e-5)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("name", "longest"), [("minilm", 256), ("multilingual", 128)])
+def test_the_default_conversion_is_close_on_real_text(nopal, request, data, squad, name, longest):
+    texts = [" ".join(paragraph["text"].split()) for paragraph in squad[::6]]
+    texts += [paragraph["questions"][0]["question"] for paragraph in squad[::2]]
+    texts += [row.split("\t")[3] for row in (data / "fleurs/manifest.tsv").read_text().splitlines()[1:]] + TEXTS
+    source = request.getfixturevalue(f"{name}_source")
+    found = cosines(embed(nopal, request.getfixturevalue(name), texts), reference(source, texts, longest))
+    print(f"{name}: {len(texts)} texts, mean cosine {found.mean():.5f}, least {found.min():.5f}")
+    assert found.min() >= 0.995
+
+
+def test_a_vector_depends_on_neither_its_batch_nor_the_threads(nopal, minilm):
+    texts = [f"note {i} " + "of many words " * (i % 9) for i in range(70)]
+    together = embed(nopal, minilm, texts)
+    assert (embed(nopal, minilm, texts[41:42]) == together[41]).all()
+    file = nopal.write("backwards.txt", "\r\n".join(texts[::-1]).encode("utf-16"))
+    lines = nopal.run("embed", minilm, "--file", file, "--threads", 2).splitlines()
+    assert (np.array([line.split() for line in lines], dtype=float)[::-1] == together).all()
+
+
+def test_bad_input(nopal, minilm, tiny):
+    assert nopal.json("embed", minilm, "--file", "-", input=b"")["embeddings"] == []
+    assert "binary file" in nopal.error("embed", minilm, "--file", minilm)
+    assert "holds no embedding model" in nopal.error("embed", tiny, "--file", "-", input=b"text")
+    assert "holds no language model" in nopal.error("run", minilm, "-p", "Hi")
+
+
+def test_the_plan_names_the_layers(nopal, minilm):
+    layers = [row["layer"] for row in nopal.json("plan", minilm)["prefill"]]
+    assert layers == ["embedding", *(f"encoder.{i}" for i in range(6))]
+
+
+def test_the_callback_can_cancel(api, minilm):
+    model, batches = api.model(minilm), []
+    stop = EmbeddingsCallback(lambda _, values, rows, width: batches.append((rows, width)) or 1)
+    with pytest.raises(RuntimeError, match="CANCELLED"):
+        api.result("embed", model, {"texts": ["word"] * 100}, stop, None)
+    assert batches == [(32, 384)]
+    with pytest.raises(RuntimeError, match="INVALID_ARGUMENT.*texts"):
+        api.result("embed", model, {"texts": [1]}, None, None)
