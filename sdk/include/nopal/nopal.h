@@ -4,8 +4,9 @@
  * key is refused. The library copies what it keeps. Results are JSON objects too, and later versions may add keys.
  *
  * A call that fails returns a status, sets its output to NULL, and leaves a line in nopal_last_error. Nothing aborts,
- * prints or throws, and only a hub id that is not yet on this machine uses the network. A NULL handle is an error,
- * except that freeing or cancelling it does nothing. A `result` may be NULL if it is not wanted.
+ * prints or throws, and the network is used only for a hub id that is not yet on this machine, and for a cloud that the
+ * owner has configured. A NULL handle is an error, except that freeing or cancelling it does nothing. A `result` may be
+ * NULL if it is not wanted.
  *
  * Handles may be freed in any order, and from a callback: each keeps alive what it needs. A handle must not be freed
  * while another thread may be passing it to a call. Any number of threads may use a runtime or a model at once. */
@@ -129,12 +130,13 @@ NOPAL_API nopal_status nopal_session_trim(nopal_session* session, const char* op
 NOPAL_API void nopal_session_free(nopal_session* session);
 
 /* Gets the answer as it grows, in whole characters, on the calling thread. `text` lasts for the call, and is not
- * NUL-terminated. Anything but 0 cancels. */
+ * NUL-terminated. Anything but 0 cancels. A `size` of 0 takes back all the text so far, and comes only to a request
+ * that asks for retraction (docs/router.md). */
 typedef int (*nopal_text_callback)(void* user, const char* text, size_t size);
 
 /* Answers a request, which holds the whole conversation. The start that it shares with the one before is not computed
  * again. A cancelled answer is NOPAL_OK, with the text so far and the finish_reason "cancelled". `on_text` may be
- * NULL. */
+ * NULL. If the router's policy lets the cloud answer, text is held back until it is known which answer stands. */
 NOPAL_API nopal_status nopal_complete(nopal_session* session, const char* request, nopal_text_callback on_text,
                                       void* user, nopal_result** result);
 
