@@ -16,10 +16,11 @@ Json& last_user_message(Json& messages) {
   fail(ErrorKind::kInvalidArgument, "answering from documents needs a message from the user");
 }
 
-// The question comes last, where a small model heeds it most.
+// A small model heeds most what it read last: the best passage, and then the question.
 std::string with_passages(const Json& chunks, const std::string& question) {
   std::string text = "Use these passages from my documents to answer the question after them.\n\n";
-  for (const Json& chunk : chunks) {
+  for (std::size_t i = chunks.size(); i-- > 0;) {
+    const Json& chunk = chunks[i];
     const std::string heading = chunk["heading"];
     text += fmt::format("From {}{}{}:\n{}\n\n", Path(chunk["source"].get<std::string>()).filename().string(),
                         heading.empty() ? "" : ", ", heading, chunk["content"].get<std::string>());

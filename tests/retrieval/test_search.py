@@ -128,7 +128,8 @@ def test_a_document_cannot_spell_a_control_token(api, tiny, docs):
 
 @pytest.mark.extended
 def test_a_model_answers_from_documents(nopal, smollm_half, notes):
-    question = "Which part should I order for the boiler?"
+    notes.write("wifi.txt", "The wifi password is tangerine42.")
+    question = "What is the wifi password?"
     result = nopal.json("run", smollm_half, "-p", question, "--rag", "docs", "--rag-model", notes.model)
-    assert "ZX-4471" in result["response"]
-    assert result["sources"][0]["source"] == "docs/en-part"
+    assert "tangerine42" in result["response"]
+    assert result["sources"][0]["source"] == "docs/wifi.txt"
