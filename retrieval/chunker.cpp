@@ -77,8 +77,9 @@ class Chunker {
     above_.push_back(&heading);
     is_bare_heading_ = true;
     heading_ = heading.text;
-    for (std::size_t i = above_.size() - 1; i-- > 0 && above_[i]->text.size() + heading_.size() < kMostHeadingBytes;) {
-      heading_.insert(0, above_[i]->text + " > ");
+    for (auto outer = above_.rbegin() + 1; outer != above_.rend(); ++outer) {
+      if ((*outer)->text.size() + heading_.size() >= kMostHeadingBytes) break;
+      heading_.insert(0, (*outer)->text + " > ");
     }
     room_ = limit_ - std::min(embedder_.count_tokens(heading_), limit_ / 2);
   }

@@ -61,7 +61,7 @@ int code_of(std::string_view reference) {
     return found == kCodes.end() ? 0 : found->second;
   }
   const bool is_hex = reference.size() > 1 && lower(reference[1]) == 'x';
-  const std::string_view digits = reference.substr(is_hex ? 2 : 1);
+  const std::string digits(reference.substr(is_hex ? 2 : 1));
   int code = 0;
   const char* last = digits.data() + digits.size();
   const char* end = std::from_chars(digits.data(), last, code, is_hex ? 16 : 10).ptr;
