@@ -43,8 +43,8 @@ struct BlankState {
 };
 
 // Copies of the ops, with states of their own.
-struct Stage {
-  Stage(const Trial& trial, std::uint32_t positions) {
+struct TrialSpan {
+  TrialSpan(const Trial& trial, std::uint32_t positions) {
     for (const kit::Op original : trial.ops) {
       npl_op& op = copies.emplace_back(*original);
       ops.push_back(&op);
@@ -81,11 +81,11 @@ std::vector<float> make_buffer(kit::Tensor tensor, const npl_limits& limits) {
 double time_trial(const Runtime& runtime, const Trial& trial, const npl_limits& typical) {
   const std::uint32_t positions = std::min(std::max(typical.tokens, kTypicalPositions), typical.context);
   const std::uint32_t tokens = std::min(typical.tokens, positions);
-  const Stage stage(trial, positions);
-  const std::vector<kit::Tensor> input_tensors = kit::external_inputs(stage.ops);
+  const TrialSpan span(trial, positions);
+  const std::vector<kit::Tensor> input_tensors = kit::external_inputs(span.ops);
   std::vector<std::shared_ptr<CompiledSpan>> compiled;
   const Schedule schedule =
-      make_schedule({runtime, stage.ops, trial.outputs, typical}, input_tensors, trial.backend_of_op, compiled);
+      make_schedule({runtime, span.ops, trial.outputs, typical}, input_tensors, trial.backend_of_op, compiled);
   Dispatcher dispatcher;
   dispatcher.reserve(schedule);
 
@@ -98,7 +98,7 @@ double time_trial(const Runtime& runtime, const Trial& trial, const npl_limits& 
   };
   const std::vector<void*> inputs = buffers_for(input_tensors), outputs = buffers_for(trial.outputs);
   const npl_sequence sequence{sizeof sequence, positions - tokens, tokens, std::min(typical.wanted, 1U),
-                              stage.memories.data()};
+                              span.memories.data()};
   const npl_sequence* sequences = &sequence;
 
   Clock::duration fastest = Clock::duration::max(), total{};

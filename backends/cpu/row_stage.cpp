@@ -11,7 +11,7 @@ using kit::floats;
 using kit::parameters;
 
 // Neighbouring positions share cache lines in an int8 state, so one thread takes several.
-constexpr std::size_t kRowsPerTask = 4;
+constexpr std::size_t kNeighbouringRows = 4;
 
 void write_turns(const npl_weight& frequencies, std::uint32_t position, float* turns) {
   for (std::size_t i = 0; i < frequencies.columns; ++i) {
@@ -90,7 +90,7 @@ void run_step(const Context& context, const Step& step, std::size_t index, std::
 
 void run_rows(const Context& context) {
   const std::size_t rows = context.rows.size();
-  const std::size_t per_task = std::clamp<std::size_t>(rows / context.host.thread_count, 1, kRowsPerTask);
+  const std::size_t per_task = std::clamp<std::size_t>(rows / context.host.thread_count, 1, kNeighbouringRows);
   kit::parallel_for(context.host, (rows + per_task - 1) / per_task, [&](std::size_t task, std::size_t thread) {
     // Thread 0 is busy for the whole stage, so its time stands for all.
     OpTimer timer(thread == 0 ? context.run.op_seconds : nullptr);

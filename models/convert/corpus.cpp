@@ -12,23 +12,6 @@ constexpr std::size_t kFewestWindows = 2;
 // Far more than is used, and a bound on the time that tokenizing takes.
 constexpr std::size_t kMostBytes = std::size_t{32} << 20;
 
-std::vector<Path> list_files(const Path& path) {
-  std::error_code error;
-  if (!std::filesystem::is_directory(path, error)) return {path};
-  std::vector<Path> files;
-  for (std::filesystem::recursive_directory_iterator entry(path, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (std::error_code ignored; entry->is_regular_file(ignored)) {
-      files.push_back(entry->path());
-    }
-  }
-  if (error) fail(ErrorKind::kIo, "cannot read the folder {}: {}", path.string(), error.message());
-  std::sort(files.begin(), files.end());
-  return files;
-}
-
 Window tokenize_file(const text::Tokenizer& tokenizer, const Path& path, std::size_t most_bytes) {
   std::string text = read_file(path);
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
@@ -48,6 +31,23 @@ Window tokenize_file(const text::Tokenizer& tokenizer, const Path& path, std::si
 }
 
 }  // namespace
+
+std::vector<Path> list_files(const Path& path) {
+  std::error_code error;
+  if (!std::filesystem::is_directory(path, error)) return {path};
+  std::vector<Path> files;
+  for (std::filesystem::recursive_directory_iterator entry(path, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (std::error_code ignored; entry->is_regular_file(ignored)) {
+      files.push_back(entry->path());
+    }
+  }
+  if (error) fail(ErrorKind::kIo, "cannot read the folder {}: {}", path.string(), error.message());
+  std::sort(files.begin(), files.end());
+  return files;
+}
 
 Corpus::Corpus(std::vector<Window> windows) {
   constexpr std::size_t kPeriod = kWindows / kCheckWindows;

@@ -26,4 +26,7 @@ Corpus read_corpus(const language::ModelFile& source, const Path& path, Reporter
 // What the model itself writes, given the built-in prompts.
 Corpus generate_corpus(const host::Runtime& runtime, const language::ModelFile& source, Reporter& reporter);
 
+// The file, or those under the folder that are not hidden, in order.
+std::vector<Path> list_files(const Path& path);
+
 }  // namespace nopal::convert

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/convert/corpus.h"
 #include "models/convert/encoder_rounding.h"
 #include "models/convert/tensor_import.h"
 #include "support/json.h"
@@ -11,16 +12,6 @@ namespace nopal::convert {
 namespace {
 
 constexpr std::size_t kMostInputs = 24;
-
-std::vector<Path> list_files(const Path& path) {
-  if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) return {path};
-  std::vector<Path> files;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(path)) {
-    if (entry.is_regular_file()) files.push_back(entry.path());
-  }
-  std::ranges::sort(files);
-  return files;
-}
 
 // An even sample of the files at `path`, without those that the model cannot take.
 std::vector<Path> choose_inputs(const host::Runtime& runtime, const Encoder& encoder, const cact::Reader& half,

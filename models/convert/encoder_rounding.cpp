@@ -6,6 +6,7 @@
 #include "models/convert/allocation.h"
 #include "models/convert/rounding.h"
 #include "models/convert/segments.h"
+#include "models/convert/widths.h"
 
 namespace nopal::convert {
 namespace {
@@ -15,7 +16,6 @@ constexpr std::size_t kMomentsAtOnce = 128 << 20;
 
 // Matrices that share a rotation.
 using Set = std::vector<const npl_weight*>;
-using Codebooks = std::map<std::string, std::shared_ptr<const Codebook>>;
 
 std::vector<Set> find_sets(const Encoder& encoder, const std::vector<cact::Builder>& graphs) {
   std::vector<Set> sets;

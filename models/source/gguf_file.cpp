@@ -11,10 +11,10 @@
 namespace nopal::source {
 namespace {
 
-constexpr std::uint64_t kMaxHeaderBytes = 256 << 20;
+constexpr std::uint64_t kMaxGgufHeaderBytes = 256 << 20;
 constexpr std::uint64_t kMaxEntries = 1 << 16;  // of keys, and of tensors
 constexpr std::uint64_t kMaxArrayLength = 1 << 22;
-constexpr std::uint32_t kMaxRank = 4;
+constexpr std::uint32_t kMaxGgufRank = 4;
 constexpr int kMaxArrayDepth = 8;
 
 // By number. The gaps are types that the format has withdrawn.
@@ -100,7 +100,7 @@ class GgufFile::Cursor {
   TensorEntry tensor() {
     TensorEntry entry{std::string(string())};
     const auto rank = read<std::uint32_t>();
-    if (rank > kMaxRank) corrupt(fmt::format("the tensor {} has {} dimensions", quote(entry.name), rank));
+    if (rank > kMaxGgufRank) corrupt(fmt::format("the tensor {} has {} dimensions", quote(entry.name), rank));
     entry.shape.resize(rank);
     for (std::size_t i = rank; i > 0; --i) entry.shape[i - 1] = read<std::int64_t>();  // stored innermost first
     entry.type = tensor_type_name(read<std::uint32_t>());
@@ -138,7 +138,7 @@ class GgufFile::Cursor {
 };
 
 GgufFile::GgufFile(const Path& path)
-    : path_(path.string()), file_(open_input(path)), header_(file_, 0, std::min(file_.size(), kMaxHeaderBytes)) {
+    : path_(path.string()), file_(open_input(path)), header_(file_, 0, std::min(file_.size(), kMaxGgufHeaderBytes)) {
   const std::string_view bytes(reinterpret_cast<const char*>(header_.data()), header_.size());
   if (!bytes.starts_with("GGUF")) {
     fail(ErrorKind::kBadFile, "{} is not a GGUF file; name one, or a folder with config.json and safetensors weights",

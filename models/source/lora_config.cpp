@@ -12,7 +12,7 @@
 namespace nopal::source {
 namespace {
 
-constexpr std::int64_t kMaxRank = 1 << 16;
+constexpr std::int64_t kMaxAdapterRank = 1 << 16;
 constexpr double kMaxAlpha = 1e9;
 
 // Any other option must be off.
@@ -119,7 +119,7 @@ LoraConfig::LoraConfig(const Path& adapter_folder) {
   refuse_unsupported(config, what);
 
   const Setting::Read read_rank = [](const JsonFields& from, std::string_view key) {
-    return static_cast<double>(from.integer(key, 1, kMaxRank));
+    return static_cast<double>(from.integer(key, 1, kMaxAdapterRank));
   };
   const Setting::Read read_alpha = [](const JsonFields& from, std::string_view key) {
     return from.number(key, -kMaxAlpha, kMaxAlpha);

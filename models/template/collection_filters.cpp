@@ -195,7 +195,7 @@ Value attribute(const Call& call) {
 
 Value count(const Call& call) { return Value::integer(length(call.arena, call.self)); }
 
-constexpr Builtin kTable[] = {
+constexpr Builtin kCollectionFilters[] = {
     {"attr", "name", attribute},
     {"batch", "linecount fill_with", batch},
     {"count", "", count},
@@ -221,6 +221,6 @@ constexpr Builtin kTable[] = {
 
 }  // namespace
 
-constinit const std::span<const Builtin> kCollectionFilters = kTable;
+constinit const std::span<const Builtin> kCollectionFilters = kCollectionFilters;
 
 }  // namespace nopal::jinja

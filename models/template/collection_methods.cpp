@@ -9,7 +9,7 @@ namespace {
 
 Value itself(const Call& call) { return call.self; }
 
-Value count(const Call& call) {
+Value count_items(const Call& call) {
   std::int64_t found = 0;
   for (const Value& item : call.self.items()) found += equal(call.arena, item, call.value(0)) ? 1 : 0;
   return Value::integer(found);
@@ -36,7 +36,7 @@ Value values(const Call& call) {
 
 constexpr Builtin kListTable[] = {
     {"copy", "", itself},
-    {"count", "value", count},
+    {"count", "value", count_items},
     {"index", "value", index},
 };
 

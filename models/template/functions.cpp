@@ -69,7 +69,7 @@ Value strftime_now(const Call& call) {
   return Value::string(call.arena.copy(format_now(call.text(0))));
 }
 
-constexpr Builtin kTable[] = {
+constexpr Builtin kFunctions[] = {
     {"dict", "*", make_dict},
     {"joiner", "sep", make_joiner},
     {"namespace", "*", make_namespace},
@@ -80,6 +80,6 @@ constexpr Builtin kTable[] = {
 
 }  // namespace
 
-constinit const std::span<const Builtin> kFunctions = kTable;
+constinit const std::span<const Builtin> kFunctions = kFunctions;
 
 }  // namespace nopal::jinja

@@ -151,7 +151,7 @@ Value round(const Call& call) {
   return Value::real(parse_real(fmt::format("{:.{}f}", number, digits)).value_or(number));
 }
 
-constexpr Builtin kTable[] = {
+constexpr Builtin kScalarFilters[] = {
     {"abs", "", absolute},
     {"capitalize", "", cased<Case::kCapitalized>},
     {"center", "width",
@@ -179,6 +179,6 @@ constexpr Builtin kTable[] = {
 
 }  // namespace
 
-constinit const std::span<const Builtin> kScalarFilters = kTable;
+constinit const std::span<const Builtin> kScalarFilters = kScalarFilters;
 
 }  // namespace nopal::jinja

@@ -32,7 +32,7 @@ Value stripped(const Call& call) {
 }
 
 template <Case kCase>
-Value cased(const Call& call) {
+Value cased_string(const Call& call) {
   return change_case(call.arena, call.self.text(), kCase);
 }
 
@@ -74,7 +74,7 @@ Value index(const Call& call, Side side) {
   return position;
 }
 
-Value count(const Call& call) {
+Value count_string(const Call& call) {
   const std::string_view text = searched_part(call);
   const std::string_view part = call.text(0);
   if (part.empty()) return Value::integer(count_characters(call.arena, text) + 1);
@@ -125,7 +125,7 @@ Value partition(const Call& call, Side side) {
                                    Value::string(text.substr(at + size))});
 }
 
-Value join(const Call& call) {
+Value join_string(const Call& call) {
   TextBuilder out(call.arena);
   const std::span<const Value> items = iterate(call.arena, call.value(0));
   for (const Value& item : items) {
@@ -135,7 +135,7 @@ Value join(const Call& call) {
   return out.value();
 }
 
-Value format(const Call& call) {
+Value format_string(const Call& call) {
   return format_with_braces(call.arena, call.self.text(), positional_of(call.arena, call.arguments).items(),
                             named_of(call.arena, call.arguments));
 }
@@ -165,13 +165,13 @@ Value is_in_case(const Call& call, bool (*wanted)(char32_t), bool (*other)(char3
   return Value::boolean(count_where(call, wanted) != 0 && count_where(call, other) == 0);
 }
 
-constexpr Builtin kTable[] = {
-    {"capitalize", "", cased<Case::kCapitalized>},
+constexpr Builtin kStringMethods[] = {
+    {"capitalize", "", cased_string<Case::kCapitalized>},
     {"center", "width fillchar", padded<Side::kBoth>},
-    {"count", "sub start end", count},
+    {"count", "sub start end", count_string},
     {"endswith", "suffix start end", [](const Call& call) { return has_affix(call, Side::kRight); }},
     {"find", "sub start end", [](const Call& call) { return find(call, Side::kLeft); }},
-    {"format", "*", format},
+    {"format", "*", format_string},
     {"index", "sub start end", [](const Call& call) { return index(call, Side::kLeft); }},
     {"isalnum", "", [](const Call& call) { return is_all(call, is_letter_or_digit); }},
     {"isalpha", "", [](const Call& call) { return is_all(call, is_letter); }},
@@ -179,9 +179,9 @@ constexpr Builtin kTable[] = {
     {"islower", "", [](const Call& call) { return is_in_case(call, is_lower, is_upper); }},
     {"isspace", "", [](const Call& call) { return is_all(call, is_space); }},
     {"isupper", "", [](const Call& call) { return is_in_case(call, is_upper, is_lower); }},
-    {"join", "iterable", join},
+    {"join", "iterable", join_string},
     {"ljust", "width fillchar", padded<Side::kRight>},
-    {"lower", "", cased<Case::kLower>},
+    {"lower", "", cased_string<Case::kLower>},
     {"lstrip", "chars", stripped<Side::kLeft>},
     {"partition", "sep", [](const Call& call) { return partition(call, Side::kLeft); }},
     {"removeprefix", "prefix", [](const Call& call) { return remove_affix(call, Side::kLeft); }},
@@ -201,13 +201,13 @@ constexpr Builtin kTable[] = {
      [](const Call& call) { return split_lines(call.arena, call.self.text(), call.flag(0)); }},
     {"startswith", "prefix start end", [](const Call& call) { return has_affix(call, Side::kLeft); }},
     {"strip", "chars", stripped<Side::kBoth>},
-    {"title", "", cased<Case::kTitle>},
-    {"upper", "", cased<Case::kUpper>},
+    {"title", "", cased_string<Case::kTitle>},
+    {"upper", "", cased_string<Case::kUpper>},
     {"zfill", "width", fill_with_zeros},
 };
 
 }  // namespace
 
-constinit const std::span<const Builtin> kStringMethods = kTable;
+constinit const std::span<const Builtin> kStringMethods = kStringMethods;
 
 }  // namespace nopal::jinja

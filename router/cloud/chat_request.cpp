@@ -8,7 +8,7 @@ namespace {
 
 JsonFields fields_of(const Json& object, const char* what) { return {object, what, ErrorKind::kInvalidArgument}; }
 
-const Json& list_at(const JsonFields& fields, const char* key) {
+const Json& required_list(const JsonFields& fields, const char* key) {
   if (!fields.at(key).is_array()) fields.reject(key, "a list");
   return fields.at(key);
 }
@@ -26,7 +26,7 @@ class Conversation {
     if (fields.find("name") != nullptr) result["name"] = fields.string("name");
     if (fields.find("tool_calls") != nullptr) {
       unanswered_.clear();
-      for (const Json& call : list_at(fields, "tool_calls")) result["tool_calls"].push_back(convert_call(call));
+      for (const Json& call : required_list(fields, "tool_calls")) result["tool_calls"].push_back(convert_call(call));
     } else if (const Json& content = fields.at("content"); !content.is_array() && !content.is_string()) {
       fields.reject("content", "a string or a list of parts");
     }
@@ -66,13 +66,13 @@ Json convert_messages(const JsonFields& request) {
     return messages;
   }
   Conversation conversation;
-  for (const Json& message : list_at(request, "messages")) messages.push_back(conversation.convert(message));
+  for (const Json& message : required_list(request, "messages")) messages.push_back(conversation.convert(message));
   if (messages.empty()) request.reject("messages", "a list of at least one message");
   return messages;
 }
 
 void add_tools(const JsonFields& request, Json& body) {
-  if (request.find("tools") == nullptr || list_at(request, "tools").empty()) return;
+  if (request.find("tools") == nullptr || required_list(request, "tools").empty()) return;
   for (const Json& tool : request.at("tools")) {
     fields_of(function_of(tool), "a tool").string("name");
     body["tools"].push_back({{"type", "function"}, {"function", function_of(tool)}});

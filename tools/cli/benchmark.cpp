@@ -26,7 +26,7 @@ std::string describe_times(const std::string& title, const Json& times) {
   return "\n" + format_table(rows);
 }
 
-std::string describe(const Json& result) {
+std::string describe_benchmark(const Json& result) {
   std::string text = format_table({
       {"Backend", fmt::format("{} ({}), {} threads", result["backend"].get<std::string>(),
                               result["kernels"].get<std::string>(), result["threads"].get<int>())},
@@ -46,7 +46,7 @@ std::string describe(const Json& result) {
 
 void benchmark(Invocation& invocation) {
   const Json request = invocation.pick({"prefill", "decode", "depth", "runs", "profile"});
-  invocation.show(invocation.call(nopal_benchmark, request), describe);
+  invocation.show(invocation.call(nopal_benchmark, request), describe_benchmark);
 }
 
 }  // namespace

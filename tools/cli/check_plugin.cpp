@@ -15,7 +15,7 @@ extern char** environ;
 namespace nopal::cli {
 namespace {
 
-constexpr int kWrongUsage = 2;
+constexpr int kCheckerWrongUsage = 2;
 
 Path checker_path() {
   Dl_info library{};
@@ -51,7 +51,7 @@ void check_plugin(Invocation& invocation) {
   stop_if_interrupted();
   if (WIFSIGNALED(status))
     fail(ErrorKind::kBackend, "the check was ended by a signal: {}", strsignal(WTERMSIG(status)));
-  if (WEXITSTATUS(status) != 0) throw AlreadyReported{WEXITSTATUS(status) == kWrongUsage};
+  if (WEXITSTATUS(status) != 0) throw AlreadyReported{WEXITSTATUS(status) == kCheckerWrongUsage};
 }
 
 }  // namespace

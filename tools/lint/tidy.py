@@ -1,4 +1,4 @@
-"""Runs clang-tidy on every file of a build, in parallel, except those that have passed just as they are now."""
+"""Runs clang-tidy on every unit of a build, in parallel, except those that have passed just as they are now."""
 
 import argparse
 import hashlib
@@ -13,8 +13,9 @@ from pathlib import Path
 
 from includes import includes
 
+SETTINGS = Path(".clang-tidy")
 # The build's commands are GCC's, and Clang does not know every one of its warnings.
-OPTIONS = ["--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+OPTIONS = ["--quiet", f"--config-file={SETTINGS}", "--extra-arg=-Wno-unknown-warning-option"]
 
 
 @cache
@@ -31,24 +32,31 @@ def with_headers(files: list[Path]) -> list[Path]:
     return sorted(found)
 
 
-def fingerprint(source: Path, commands: list[str], tool: str) -> str:
-    """Covers the tool, its settings, the commands, the file, and the project's headers that it reaches."""
+def members(unit: Path) -> list[Path]:
+    """A source file, or those that a unit made by CMake includes."""
+    if unit.parent.name != "Unity":
+        return [unit.relative_to(Path.cwd())]
+    names = re.findall(r'^#include "(.+)"', unit.read_text(), re.MULTILINE)
+    return [path.relative_to(Path.cwd()) for name in names if (path := Path(name).resolve()).is_relative_to(Path.cwd())]
+
+
+def fingerprint(unit: Path, commands: list[str], tool: str) -> str:
+    """Covers the tool, its settings, the commands, the files, and the project's headers that they reach."""
     forced = [Path(name) for command in commands for name in re.findall(r"-include \./(\S+)", command)]
     digest = hashlib.sha256("\0".join([tool, *OPTIONS, *commands]).encode())
-    settings = [path for folder in source.parents if (path := folder / ".clang-tidy").is_file()]
-    for path in settings + with_headers([source, *forced]):
+    for path in [SETTINGS, *with_headers([*members(unit), *forced])]:
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()
 
 
 def read_commands(build: Path) -> dict[Path, list[str]]:
-    """By source file, and without this checkout's paths, so that checkouts share results."""
+    """By unit, and without this checkout's paths, so that checkouts share results."""
     commands: dict[Path, list[str]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"]).resolve()
-        if source.is_relative_to(Path.cwd()) and not source.is_relative_to(build):
+        if source.parent.name == "Unity" or (source.is_relative_to(Path.cwd()) and not source.is_relative_to(build)):
             command = entry["command"].replace(str(build), "BUILD").replace(str(Path.cwd()), ".")
-            commands.setdefault(source.relative_to(Path.cwd()), []).append(command)
+            commands.setdefault(source, []).append(command)
     return commands
 
 
@@ -65,7 +73,7 @@ def main() -> int:
     stamps = {source: args.stamps / fingerprint(source, commands[source], tool) for source in commands}
     stale = [source for source, stamp in stamps.items() if not stamp.exists()]
     args.stamps.mkdir(parents=True, exist_ok=True)
-    print(f"clang-tidy: checking {len(stale)} of {len(stamps)} files", file=sys.stderr)
+    print(f"clang-tidy: checking {len(stale)} of {len(stamps)} units", file=sys.stderr)
 
     def check(source: Path) -> bool:
         result = subprocess.run([args.program, "-p", args.build, *OPTIONS, source], capture_output=True, text=True)
