@@ -11,7 +11,7 @@ namespace nopal::sdk {
 class Exclusive {
  public:
   explicit Exclusive(std::atomic<bool>& busy) : busy_(busy) {
-    if (busy_.exchange(true)) throw Busy("the session is in another call; wait for it, or use a session of your own");
+    if (busy_.exchange(true)) throw Busy("the handle is in another call; wait for it, or use one of your own");
   }
   Exclusive(const Exclusive&) = delete;
   Exclusive& operator=(const Exclusive&) = delete;

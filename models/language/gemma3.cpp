@@ -58,12 +58,12 @@ struct Gemma3 : Gemma {
   }
 };
 
-constexpr std::string_view kDefaults = R"({
+constexpr std::string_view kGemma3Defaults = R"({
   "vocab_size": 262208, "max_position_embeddings": 131072, "tie_word_embeddings": true, "sliding_window": 4096,
   "num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256, "query_pre_attn_scalar": 256})";
 
 }  // namespace
 
-constinit const FamilyType kGemma3{"gemma3_text", make_family<Gemma3>, kDefaults, "gemma3"};
+constinit const FamilyType kGemma3{"gemma3_text", make_family<Gemma3>, kGemma3Defaults, "gemma3"};
 
 }  // namespace nopal::language

@@ -105,7 +105,7 @@ class Gemma4 : public Gemma {
   std::uint32_t stateful_layers_, shared_hidden_width_, input_width_, input_rows_;
 };
 
-constexpr std::string_view kDefaults = R"({
+constexpr std::string_view kGemma4Defaults = R"({
   "vocab_size": 262144, "max_position_embeddings": 131072, "tie_word_embeddings": true, "sliding_window": 512,
   "num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 256, "global_head_dim": 512,
   "hidden_size_per_layer_input": 256, "vocab_size_per_layer_input": 262144,
@@ -113,6 +113,6 @@ constexpr std::string_view kDefaults = R"({
 
 }  // namespace
 
-constinit const FamilyType kGemma4{"gemma4_text", make_family<Gemma4>, kDefaults, "gemma4"};
+constinit const FamilyType kGemma4{"gemma4_text", make_family<Gemma4>, kGemma4Defaults, "gemma4"};
 
 }  // namespace nopal::language

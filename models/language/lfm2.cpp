@@ -75,11 +75,11 @@ class Lfm2 : public Family {
   std::vector<bool> convolves_;  // by layer
 };
 
-constexpr std::string_view kDefaults = R"({
+constexpr std::string_view kLfm2Defaults = R"({
   "max_position_embeddings": 128000, "tie_word_embeddings": true, "rope_theta": 1e6, "block_ffn_dim_multiplier": 1})";
 
 }  // namespace
 
-constinit const FamilyType kLfm2{"lfm2", make_family<Lfm2>, kDefaults};
+constinit const FamilyType kLfm2{"lfm2", make_family<Lfm2>, kLfm2Defaults};
 
 }  // namespace nopal::language

@@ -9,7 +9,7 @@
 namespace nopal::language {
 namespace {
 
-constexpr const char* kWhat = "the model's RoPE settings";
+constexpr const char* kRopeSettings = "the model's RoPE settings";
 constexpr double kLargest = 1e12;
 
 // Slow pairs are stretched by the whole factor, fast ones not at all, and those between in proportion.
@@ -36,7 +36,7 @@ void divide_each(const JsonFields& rope, std::vector<float>& frequencies) {
 
 // `base` counts unless the settings name their own.
 std::vector<float> frequencies_of(const Json& settings, double base, std::uint32_t head_width) {
-  const JsonFields rope(settings, kWhat);
+  const JsonFields rope(settings, kRopeSettings);
   base = rope.number("rope_theta", 1, kLargest, base);
   std::vector<float> frequencies(head_width / 2);
   for (std::size_t i = 0; i < frequencies.size(); ++i) frequencies[i] = std::pow(base, -2.0 * i / head_width);
@@ -84,7 +84,7 @@ std::vector<float> rope_frequencies(const JsonFields& config, std::uint32_t head
 std::vector<float> layer_rope_frequencies(const JsonFields& config, std::uint32_t head_width, bool sliding) {
   refuse_other_layouts(config);
   const Json parameters = object_at(config, "rope_parameters");
-  const JsonFields by_type(parameters, kWhat, ErrorKind::kUnsupported);
+  const JsonFields by_type(parameters, kRopeSettings, ErrorKind::kUnsupported);
   by_type.reject_unknown({"sliding_attention", "full_attention"});
   if (sliding) {
     return frequencies_of(object_at(by_type, "sliding_attention"),

@@ -29,7 +29,7 @@ struct Flag {
   const char* help;
   double min = 0;
   double max = INT32_MAX;
-  bool required = false;  // a positional flag always is
+  bool required = false;  // a positional flag is, unless it is in brackets
 };
 
 inline Flag required(Flag flag) {
@@ -38,7 +38,7 @@ inline Flag required(Flag flag) {
 }
 
 constexpr Flag kModelFlag{"MODEL", Flag::kText, "",
-                          "A .cact or GGUF file, a folder in Hugging Face's layout, or a hub id (owner/repo[:file])"};
+                          "A .cact or GGUF file, a model's folder, a hub id (owner/repo[:file]) or a catalog name"};
 
 struct Command {
   const char* name;
