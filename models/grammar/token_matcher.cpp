@@ -16,7 +16,7 @@ using text::Token;
 constexpr Cost kAnyCost = kUnbounded - 1;
 // Counted strings and lists never meet a state twice, so both caches are emptied when they are this large.
 constexpr std::size_t kMostMasks = 64;
-constexpr std::size_t kMostStates = 8192;
+constexpr std::size_t kMostCachedStates = 8192;
 constexpr std::size_t kMostForcedBytes = 512;
 
 }  // namespace
@@ -47,7 +47,7 @@ void TokenMatcher::mask(std::span<float> logits) {
 void TokenMatcher::accept(Token token) {
   --room_;
   if (!is_end(token)) state_ = after(state_, token);
-  if (matcher_.state_count() > kMostStates) {
+  if (matcher_.state_count() > kMostCachedStates) {
     state_ = matcher_.forget_all_but(state_);
     masks_.clear();
   }

@@ -195,7 +195,7 @@ Value attribute(const Call& call) {
 
 Value count(const Call& call) { return Value::integer(length(call.arena, call.self)); }
 
-constexpr Builtin kCollectionFilters[] = {
+constexpr Builtin kCollectionFilterTable[] = {
     {"attr", "name", attribute},
     {"batch", "linecount fill_with", batch},
     {"count", "", count},
@@ -221,6 +221,6 @@ constexpr Builtin kCollectionFilters[] = {
 
 }  // namespace
 
-constinit const std::span<const Builtin> kCollectionFilters = kCollectionFilters;
+constinit const std::span<const Builtin> kCollectionFilters = kCollectionFilterTable;
 
 }  // namespace nopal::jinja

@@ -69,7 +69,7 @@ Value strftime_now(const Call& call) {
   return Value::string(call.arena.copy(format_now(call.text(0))));
 }
 
-constexpr Builtin kFunctions[] = {
+constexpr Builtin kFunctionTable[] = {
     {"dict", "*", make_dict},
     {"joiner", "sep", make_joiner},
     {"namespace", "*", make_namespace},
@@ -80,6 +80,6 @@ constexpr Builtin kFunctions[] = {
 
 }  // namespace
 
-constinit const std::span<const Builtin> kFunctions = kFunctions;
+constinit const std::span<const Builtin> kFunctions = kFunctionTable;
 
 }  // namespace nopal::jinja

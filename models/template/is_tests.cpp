@@ -42,7 +42,7 @@ Value is_same(const Call& call) {
 using enum Kind;
 
 // Jinja's undefined value passes for callable, iterable and a sequence, and so do strings and dicts for the last two.
-constexpr Builtin kTests[] = {
+constexpr Builtin kTestTable[] = {
     {"boolean", "", is_one_of<kBool>},
     {"callable", "", is_one_of<kUndefined, kFunction, kMacro, kLoop>},
     {"defined", "", [](const Call& call) { return Value::boolean(!call.self.is(kUndefined)); }},
@@ -87,6 +87,6 @@ constexpr Builtin kTests[] = {
 
 }  // namespace
 
-constinit const std::span<const Builtin> kTests = kTests;
+constinit const std::span<const Builtin> kTests = kTestTable;
 
 }  // namespace nopal::jinja

@@ -151,7 +151,7 @@ Value round(const Call& call) {
   return Value::real(parse_real(fmt::format("{:.{}f}", number, digits)).value_or(number));
 }
 
-constexpr Builtin kScalarFilters[] = {
+constexpr Builtin kScalarFilterTable[] = {
     {"abs", "", absolute},
     {"capitalize", "", cased<Case::kCapitalized>},
     {"center", "width",
@@ -179,6 +179,6 @@ constexpr Builtin kScalarFilters[] = {
 
 }  // namespace
 
-constinit const std::span<const Builtin> kScalarFilters = kScalarFilters;
+constinit const std::span<const Builtin> kScalarFilters = kScalarFilterTable;
 
 }  // namespace nopal::jinja

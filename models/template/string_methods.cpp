@@ -165,7 +165,7 @@ Value is_in_case(const Call& call, bool (*wanted)(char32_t), bool (*other)(char3
   return Value::boolean(count_where(call, wanted) != 0 && count_where(call, other) == 0);
 }
 
-constexpr Builtin kStringMethods[] = {
+constexpr Builtin kStringMethodTable[] = {
     {"capitalize", "", cased_string<Case::kCapitalized>},
     {"center", "width fillchar", padded<Side::kBoth>},
     {"count", "sub start end", count_string},
@@ -208,6 +208,6 @@ constexpr Builtin kStringMethods[] = {
 
 }  // namespace
 
-constinit const std::span<const Builtin> kStringMethods = kStringMethods;
+constinit const std::span<const Builtin> kStringMethods = kStringMethodTable;
 
 }  // namespace nopal::jinja
