@@ -47,6 +47,8 @@ void refuse_unsupported(const Json& config, const std::string& what) {
   }
 }
 
+}  // namespace
+
 // A regular expression for the end of a module's name, from one of its dots on.
 class ModulePattern {
  public:
@@ -72,8 +74,6 @@ class ModulePattern {
   std::string what_;
   std::unique_ptr<pcre2_code, decltype(&pcre2_code_free)> code_;
 };
-
-}  // namespace
 
 // A number, with exceptions for some modules. The first pattern that matches wins.
 class LoraConfig::Setting {

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ RESAMPLES = 2000
 LETTERS = "ABCDE"
 
 Row = dict[str, Any]
-Numbers = NDArray[Any]
+Numbers: TypeAlias = NDArray[Any]
 
 
 def read_rows(path: Path) -> list[Row]:
