@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 
 #include "support/error.h"
 
@@ -29,8 +30,8 @@ NodeId Grammar::byte(const ByteSet& bytes) { return bytes.none() ? kNever : add(
 NodeId Grammar::sequence(std::initializer_list<NodeId> parts) {
   if (std::ranges::count(parts, kNever) > 0) return kNever;
   NodeId rest = kEmpty;
-  for (auto part = std::rbegin(parts); part != std::rend(parts); ++part) {
-    if (*part != kEmpty) rest = rest == kEmpty ? *part : add({Node::kSequence, {*part, rest}});
+  for (const NodeId part : std::views::reverse(parts)) {
+    if (part != kEmpty) rest = rest == kEmpty ? part : add({Node::kSequence, {part, rest}});
   }
   return rest;
 }

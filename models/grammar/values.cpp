@@ -1,6 +1,7 @@
 #include "models/grammar/values.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "models/grammar/numbers.h"
 #include "support/json.h"
@@ -152,11 +153,11 @@ NodeId Values::members(const Shape& shape, const std::string& separator, const M
   // What may follow if a member came before, and if none did.
   NodeId later = grammar_.repeat(grammar_.sequence({grammar_.literal(separator), other}));
   NodeId first = grammar_.optional(grammar_.sequence({other, later}));
-  for (auto property = shape.properties.rbegin(); property != shape.properties.rend(); ++property) {
-    const NodeId as_first = grammar_.sequence({member("", *property), later});
-    const NodeId as_later = member(separator, *property);
-    first = property->is_required ? as_first : grammar_.choice({as_first, first});
-    later = grammar_.sequence({property->is_required ? as_later : grammar_.optional(as_later), later});
+  for (const auto& property : std::views::reverse(shape.properties)) {
+    const NodeId as_first = grammar_.sequence({member("", property), later});
+    const NodeId as_later = member(separator, property);
+    first = property.is_required ? as_first : grammar_.choice({as_first, first});
+    later = grammar_.sequence({property.is_required ? as_later : grammar_.optional(as_later), later});
   }
   return first;
 }

@@ -94,6 +94,7 @@ void post(Pool& pool, const HttpRequest& request, const Receive& receive) {
   if (is_loopback(host)) curl_set(handle, CURLOPT_PROXY, "");
   curl_set(handle, CURLOPT_HTTPHEADER, list.data());
   curl_set(handle, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its size was given above
   curl_set(handle, CURLOPT_POSTFIELDS, request.body.data());
   curl_set(handle, CURLOPT_HEADERFUNCTION, &Transfer::on_header);
   curl_set(handle, CURLOPT_WRITEFUNCTION, &Transfer::on_body);

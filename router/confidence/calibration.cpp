@@ -44,7 +44,7 @@ void put(std::string& bytes, const Value* values, std::size_t count = 1) {
 
 template <class Value>
 void take(std::string_view& bytes, Value* values, std::size_t count = 1) {
-  if (count > 0) std::memcpy(values, bytes.data(), count * sizeof(Value));
+  bytes.copy(reinterpret_cast<char*>(values), count * sizeof(Value));
   bytes.remove_prefix(count * sizeof(Value));
 }
 

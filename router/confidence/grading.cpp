@@ -9,7 +9,7 @@ namespace nopal::router {
 namespace {
 
 bool is_ascii_symbol(unsigned char c) {
-  return c < 0x80 && !(c >= '0' && c <= '9') && !((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
+  return c < 0x80 && (c < '0' || c > '9') && ((c | 0x20) < 'a' || (c | 0x20) > 'z');
 }
 
 bool holds(std::string_view reply, std::string_view answer) {

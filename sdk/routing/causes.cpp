@@ -35,7 +35,7 @@ bool has_failed_call(const Json& request, const Json& result) {
   if (result["finish_reason"] != "length") return false;
   const auto given = [&](const char* key) { return request.contains(key) && !request[key].empty(); };
   const bool is_only_long_text =
-      result["response"] != "" && result["decode_tokens"] == request.value("max_tokens", Json());
+      !result["response"].get<std::string>().empty() && result["decode_tokens"] == request.value("max_tokens", Json());
   return given("schema") || (given("tools") && request.value("tool_choice", Json()) != "none" && !is_only_long_text);
 }
 

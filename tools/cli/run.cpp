@@ -130,7 +130,8 @@ void finish(Invocation& invocation, const Json& completion) {
   if (completion["finish_reason"] == "length") {
     if (!was_handed_off && completion["decode_tokens"] != invocation.arguments.value("max_tokens", 0)) {
       console.note("nopal: warning: the answer was cut short, because the context is full");
-    } else if (invocation.has("schema") || invocation.has("tools") || completion["response"] == "") {
+    } else if (invocation.has("schema") || invocation.has("tools") ||
+               completion["response"].get<std::string>().empty()) {
       console.note("nopal: warning: the answer was cut short by the token limit");
     }
   }
