@@ -152,9 +152,8 @@ void warn_if_slow(const Runtime& runtime, std::span<const kit::Op> ops, const Pl
         std::ranges::any_of(runtime.backends(), [](auto* b) { return b->device().kind == NPL_DEVICE_CPU; });
     const std::string unavailable = list_unavailable(runtime);
     runtime.warn(fmt::format("this will be slow: the {} backend is running the model, because {}", backend.name(),
-                             declined              ? "the vector backend declined part of it; `nopal plan` says why"
-                             : unavailable.empty() ? "no vector CPU plugin was found; reinstall it"
-                                                   : unavailable.substr(2)));
+                             declined ? "the vector backend declined part of it; `nopal plan` says why"
+                                      : "no vector CPU plugin was found that can run here" + unavailable));
     return;
   }
 }

@@ -13,8 +13,9 @@ namespace nopal::convert {
 namespace {
 
 void check_options(const Path& source, const Path& output, const Options& options) {
-  if (const double bits = options.bits.value_or(kDefaultBits);
-      !(bits >= 1 && bits <= 8) && bits != kHalfPrecisionBits) {
+  const double bits = options.bits.value_or(kDefaultBits);
+  const bool is_rounded_size = bits >= 1 && bits <= 8;
+  if (!is_rounded_size && bits != kHalfPrecisionBits) {
     fail(ErrorKind::kInvalidArgument, "bits must be from 1 to 8, or 16, not {}", bits);
   }
   if (std::error_code ignored; std::filesystem::equivalent(source, output, ignored)) {

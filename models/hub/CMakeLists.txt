@@ -12,6 +12,8 @@ if(NOPAL_WITH_NETWORK)
   target_link_libraries(nopal_hub PUBLIC nopal_curl)
   # Only its headers: the library is loaded at run time.
   target_include_directories(nopal_hub SYSTEM PRIVATE ${OPENSSL_INCLUDE_DIR})
+  # In an object of its own, so that a test can link no_download.cpp in its place.
+  set_source_files_properties(download.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 else()
   target_sources(nopal_hub PRIVATE no_download.cpp)
 endif()

@@ -40,9 +40,9 @@ std::optional<char> fallback_byte(std::string_view spelled) {
   if (spelled.size() != std::string_view("<0x41>").size() || !spelled.starts_with("<0x") || !spelled.ends_with('>'))
     return {};
   const std::string_view digits = spelled.substr(3, 2);
-  const char* end = digits.data() + digits.size();
+  const char *first = digits.data(), *end = first + digits.size();
   unsigned char byte = 0;
-  if (std::from_chars(digits.data(), end, byte, 16).ptr != end) return {};
+  if (std::from_chars(first, end, byte, 16).ptr != end) return {};
   return byte;
 }
 

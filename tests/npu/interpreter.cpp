@@ -91,6 +91,7 @@ double element(const Node& node, const std::vector<View>& in, std::size_t axis, 
 Floats evaluate(const Graph& graph, const Node& node, const std::vector<Floats>& values) {
   if (node.primitive == Primitive::kReshape) return values[node.inputs[0]];
   std::vector<View> in;
+  in.reserve(node.inputs.size());
   for (const Id id : node.inputs) in.emplace_back(graph.shape(id), values[id]);
   const Shape& shape = graph.shape(node.output);
   Floats y(element_count(shape));
@@ -120,6 +121,7 @@ class Loops : public Executable {
   void execute(std::size_t index, std::span<Half* const> inputs, std::span<Half* const> outputs) override {
     const Graph& graph = graphs_[index];
     std::vector<Floats> values;
+    values.reserve(graph.values.size());
     for (const Value& value : graph.values) {
       values.push_back(value.constant != nullptr ? widened(value.constant->halves()) : Floats());
     }

@@ -73,7 +73,7 @@ class Api:
 
 @pytest.fixture(scope="session")
 def header(pytestconfig):
-    return (pytestconfig.rootpath / "sdk/include/nopal/nopal.h").read_text()
+    return "".join(path.read_text() for path in sorted((pytestconfig.rootpath / "sdk/include/nopal").glob("*.h")))
 
 
 @pytest.fixture
