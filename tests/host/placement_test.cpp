@@ -168,7 +168,7 @@ TEST_F(Placing, SaysWhyTheLastResortIsRunningTheModel) {
   const Program program(start(), toy.graph, {toy.logits}, toy.limits);
   warn_if_slow(*runtime, program.ops(), program.placement(kDecode));
   EXPECT_THAT(warnings.back(),
-              HasSubstr("slow: the reference backend is running the model, because cpu is unavailable"));
+              HasSubstr("because no vector CPU plugin was found that can run here; cpu is unavailable"));
 }
 
 TEST_F(Placing, StateBecomesHalfPrecisionOnlyInTheLayersThatNeedIt) {
