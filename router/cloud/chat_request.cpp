@@ -14,6 +14,7 @@ const Json& required_list(const JsonFields& fields, const char* key) {
 }
 
 // Tools and their calls may come with or without OpenAI's wrapping.
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it is only given parts of the request
 const Json& function_of(const Json& object) { return object.contains("function") ? object["function"] : object; }
 
 // A local model's calls have no ids, and the cloud pairs a result with its call by one.
