@@ -99,8 +99,12 @@ void Executor::attempt(Phase phase, npl_run whole) {
     });
     dispatcher_.run(schedule, span, whole);
     if (backend.is_verified()) cross_check(program_, span, phase, whole);
-    if (std::ranges::count(backends_used_, &backend) == 0) backends_used_.push_back(&backend);
+    count_as_used(backend);
   }
+}
+
+void Executor::count_as_used(const Backend& backend) {
+  if (std::ranges::count(backends_used_, &backend) == 0) backends_used_.push_back(&backend);
 }
 
 }  // namespace nopal::host

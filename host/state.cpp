@@ -117,6 +117,27 @@ void SequenceState::clear() {
   zero_fixed_states();
 }
 
+std::vector<std::span<std::byte>> SequenceState::contents() const {
+  const std::size_t pages = kit::ceil_div(position_, kPagePositions);
+  std::vector<std::span<std::byte>> parts = {{appended_.data(), pages * appended_stride_}};
+  for (const Slot& slot : slots_) {
+    if (slot.state.kind == NPL_STATE_RING) {
+      parts.emplace_back(static_cast<std::byte*>(slot.pages.front()),
+                         std::min(pages, slot.pages.size()) * kit::page_bytes(slot.state));
+    } else if (slot.state.kind == NPL_STATE_FIXED) {
+      parts.push_back(
+          std::as_writable_bytes(std::span(const_cast<float*>(slot.memory.previous), fixed_floats(slot.state))));
+    }
+  }
+  return parts;
+}
+
+void SequenceState::skip_to(const Mark& mark) {
+  prepare(mark.position);
+  position_ = mark.position;
+  furthest_written_ = std::max(mark.position, mark.furthest_written);
+}
+
 void SequenceState::share(const npl_state& reader, const SequenceState& source, const npl_state& written) {
   if (reader.kind != NPL_STATE_READ_ONLY || written.kind != NPL_STATE_APPENDED || reader.type != written.type ||
       reader.heads != written.heads || reader.width != written.width || source.position_ > context_) {

@@ -28,6 +28,16 @@ class SequenceState {
   // Forgets everything, and gives the memory back.
   void clear();
 
+  // With the bytes of `contents`, these numbers are all that a state is, but for its checkpoints.
+  struct Mark {
+    std::uint32_t position;
+    std::uint32_t furthest_written;
+  };
+  Mark mark() const { return {position_, furthest_written_}; }
+  std::vector<std::span<std::byte>> contents() const;
+  // Moves a new state to the mark of another of the same graph. The caller then fills in its contents.
+  void skip_to(const Mark& mark);
+
   // Lets a read-only state show what `source`, which must outlive its use, has appended.
   void share(const npl_state& reader, const SequenceState& source, const npl_state& written);
 

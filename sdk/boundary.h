@@ -61,6 +61,12 @@ auto share(const Handle* handle) {
   return handle->object;
 }
 
+template <class Value>
+const Value* required(const Value* argument, const char* what) {
+  if (argument == nullptr) fail(ErrorKind::kInvalidArgument, "{} is NULL", what);
+  return argument;
+}
+
 // A caller's JSON object, parsed and free of unknown keys.
 class Request {
  public:

@@ -24,6 +24,10 @@ void warn_if_ruined(const cact::Reader& reader, Events& events) {
                           kl > cact::kRuinousKl ? fmt::format("KL {:.2f}", kl) : fmt::format("cosine {:.2f}", cosine)));
 }
 
+std::uint32_t context_in(const char* options) {
+  return Request(options, "the model's options", {"context"})->integer("context", 1, INT32_MAX, 0);
+}
+
 Json describe_tensors(const cact::Reader& reader) {
   Json tensors = Json::array();
   for (const cact::Tensor& tensor : reader.tensors()) {
@@ -65,9 +69,11 @@ Json describe(std::span<const host::Program* const> programs, host::Phase phase)
 
 }  // namespace
 
-Model::Model(std::shared_ptr<Runtime> runtime, const Path& path, std::uint32_t context) : runtime_(std::move(runtime)) {
+Model::Model(std::shared_ptr<Runtime> runtime, const std::function<std::unique_ptr<cact::Reader>()>& open,
+             std::uint32_t context)
+    : runtime_(std::move(runtime)) {
   const Stopwatch time;
-  reader_ = cact::open_verified(path, runtime_->stamps());
+  reader_ = open();
   if (context != 0 || has(language::kComponent)) {
     const std::uint32_t longest = file_.emplace(reader_).family().context;
     if (context > longest) {
@@ -110,9 +116,34 @@ nopal_status nopal_model_open(nopal_runtime* runtime, const char* name, const ch
   return create(model, [&] {
     const auto self = share(runtime);
     Call call(*self);
-    if (name == nullptr) fail(ErrorKind::kInvalidArgument, "the model's name is NULL");
-    const auto context = Request(options, "the model's options", {"context"})->integer("context", 1, INT32_MAX, 0);
-    return std::make_shared<Model>(self, open_store(*self, call).resolve(name, call), context);
+    const std::uint32_t context = context_in(options);
+    return std::make_shared<Model>(self, open_store(*self, call).resolve(required(name, "the model's name"), call),
+                                   context);
+  });
+}
+
+nopal_status nopal_model_open_descriptor(nopal_runtime* runtime, int descriptor, uint64_t offset, const char* options,
+                                         nopal_model** model) {
+  return create(model, [&] {
+    const auto self = share(runtime);
+    const auto open = [&] {
+      return cact::open_verified(File::duplicate(descriptor, fmt::format("descriptor {}", descriptor)), offset,
+                                 self->stamps());
+    };
+    return std::make_shared<Model>(self, open, context_in(options));
+  });
+}
+
+nopal_status nopal_model_open_memory(nopal_runtime* runtime, const void* bytes, size_t size, const char* options,
+                                     nopal_model** model) {
+  return create(model, [&] {
+    const auto open = [&] {
+      const std::span memory(static_cast<const std::byte*>(required(bytes, "the model's memory")), size);
+      auto reader = std::make_unique<cact::Reader>(memory, "the model in memory");
+      reader->verify();
+      return reader;
+    };
+    return std::make_shared<Model>(share(runtime), open, context_in(options));
   });
 }
 

@@ -1,6 +1,7 @@
 // What stands behind a nopal_model.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -14,8 +15,11 @@ namespace nopal::sdk {
 
 class Model {
  public:
-  // A `context` of 0 is the model's own.
-  Model(std::shared_ptr<Runtime> runtime, const Path& path, std::uint32_t context);
+  // `open` gives a verified file. A `context` of 0 is the model's own.
+  Model(std::shared_ptr<Runtime> runtime, const std::function<std::unique_ptr<cact::Reader>()>& open,
+        std::uint32_t context);
+  Model(const std::shared_ptr<Runtime>& runtime, const Path& path, std::uint32_t context)
+      : Model(runtime, [&] { return cact::open_verified(path, runtime->stamps()); }, context) {}
 
   Runtime& runtime() const { return *runtime_; }
   const cact::Reader& reader() const { return *reader_; }

@@ -5,7 +5,6 @@
 #include "sdk/routing/completion.h"
 
 namespace nopal::sdk {
-namespace {
 
 struct Session {
   explicit Session(std::shared_ptr<Model> shared) : model(std::move(shared)), answerer(*model), rag(model) {}
@@ -37,7 +36,6 @@ struct Session {
   std::atomic<bool> busy{false};
 };
 
-}  // namespace
 }  // namespace nopal::sdk
 
 using namespace nopal;
@@ -62,8 +60,25 @@ nopal_status nopal_session_trim(nopal_session* session, const char* options) {
   return guard([&] {
     const auto self = share(session);
     const Exclusive exclusive(self->busy);
-    self->answerer.trim(Request(options, "the options", {"drop_cache"})->boolean("drop_cache", false));
+    self->answerer.session().trim(Request(options, "the options", {"drop_cache"})->boolean("drop_cache", false));
     self->rag.trim();
+  });
+}
+
+nopal_status nopal_session_save(nopal_session* session, const char* path) {
+  return guard([&] {
+    const auto self = share(session);
+    const Exclusive exclusive(self->busy);
+    self->answerer.session().save(required(path, "the path"));
+  });
+}
+
+nopal_status nopal_session_restore(nopal_session* session, const char* path) {
+  return guard([&] {
+    const auto self = share(session);
+    const Exclusive exclusive(self->busy);
+    Call call(self->model->runtime(), self->cancellations);
+    self->answerer.session().restore(required(path, "the path"), call);
   });
 }
 

@@ -184,12 +184,12 @@ void Reader::damaged(std::string_view detail) const {
   fail(ErrorKind::kBadFile, "{} is damaged: {}; get the file again, or convert the model again", name_, detail);
 }
 
-std::unique_ptr<Reader> open_verified(const Path& path, const Path& stamps) {
-  const File file = File::open(path);
-  auto reader = std::make_unique<Reader>(file);
+std::unique_ptr<Reader> open_verified(const File& file, std::uint64_t offset, const Path& stamps) {
+  auto reader = std::make_unique<Reader>(file, offset);
   const std::string current = fingerprint(file, reader->header());
   const bool stampable = !stamps.empty() && !current.empty();
-  const Path stamp = stamps / fmt::format("{:016x}", checksum(std::filesystem::absolute(path).string()));
+  const Path stamp =
+      stamps / fmt::format("{:016x}", checksum(std::filesystem::absolute(file.path()).string()) + offset);
   std::error_code ignored;
   if (stampable && std::filesystem::file_size(stamp, ignored) == current.size() && read_file(stamp) == current)
     return reader;

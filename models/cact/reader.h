@@ -55,6 +55,9 @@ class Reader {
 };
 
 // Opens a file, and verifies it unless a stamp in `stamps` shows that this very file has passed before.
-std::unique_ptr<Reader> open_verified(const Path& path, const Path& stamps);
+std::unique_ptr<Reader> open_verified(const File& file, std::uint64_t offset, const Path& stamps);
+inline std::unique_ptr<Reader> open_verified(const Path& path, const Path& stamps) {
+  return open_verified(File::open(path), 0, stamps);
+}
 
 }  // namespace nopal::cact

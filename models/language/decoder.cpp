@@ -11,6 +11,11 @@ Decoder::Decoder(const Family& family, cact::Builder& graph, Tensor ids, std::ui
     : family_(family), graph_(graph), cache_type_(cache_type), stateful_layers_(stateful_layers) {
   graph.begin_layer("embedding");
   stream = graph.embedding(ids, "model.embed_tokens", family.vocabulary, family.width);
+  if (!family.takes_insertions) return;
+  // Both inputs are 0 for text. For an inserted row the factors are -1, which cancels the embedding exactly.
+  const Tensor factors = graph.input("cancelling factors", NPL_F32, family.width);
+  stream = graph.add(stream, graph.activation(NPL_IDENTITY, factors, stream));
+  stream = graph.add(stream, graph.input("inserted rows", NPL_F32, family.width));
 }
 
 void Decoder::begin_layer(std::uint32_t layer) {

@@ -37,8 +37,9 @@ class Family {
   std::uint32_t context = 0;
   std::uint32_t layers = 0;
   std::uint32_t width = 0;
-  float epsilon = 0;  // of its norms
-  bool tied = false;  // the head is the embedding
+  float epsilon = 0;              // of its norms
+  bool tied = false;              // the head is the embedding
+  bool takes_insertions = false;  // set from the file, not from the configuration
 };
 
 // The part of a config.json that describes the language model: all of it, unless the model also sees or hears.

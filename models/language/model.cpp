@@ -65,7 +65,9 @@ bool Model::can_draft() const {
 
 void Model::start_tapping() const {
   const std::lock_guard lock(mutex_);
-  if (!tapped_) current_ = &tapped_.emplace(runtime_, graph().ops(), tapped_outputs(network_), program_.limits());
+  if (tapped_batcher_) return;
+  tapped_.emplace(runtime_, graph().ops(), tapped_outputs(network_), program_.limits());
+  current_ = &tapped_batcher_.emplace(*tapped_);
 }
 
 host::Program Model::compile_tapped_batch(std::uint32_t sequences) const {

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "host/program.h"
+#include "models/language/batcher.h"
 #include "models/language/model_file.h"
 #include "support/reporter.h"
 
@@ -35,7 +36,8 @@ class Model {
   void require_known(std::span<const text::Token> tokens) const;
 
   // For generating: it gives the logits of a token and its draft.
-  const host::Program& program() const { return *current_; }
+  const host::Program& program() const { return batcher().program(); }
+  Batcher& batcher() const { return *current_; }
   // The same ops, for steps that want up to `wanted` rows of logits.
   host::Program compile(std::uint32_t wanted) const;
   // Whether a rejected draft can be undone, and an accepted one gives the very logits that single steps would.
@@ -55,9 +57,11 @@ class Model {
   std::uint32_t context_;
   Network network_;
   host::Program program_;
+  mutable Batcher batcher_{program_};
   mutable std::mutex mutex_;
   mutable std::optional<host::Program> tapped_;
-  mutable std::atomic<const host::Program*> current_ = &program_;
+  mutable std::optional<Batcher> tapped_batcher_;
+  mutable std::atomic<Batcher*> current_ = &batcher_;
 };
 
 }  // namespace nopal::language

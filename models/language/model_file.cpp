@@ -9,6 +9,7 @@ ModelFile::ModelFile(std::shared_ptr<const cact::Reader> reader)
       component_(*reader_, kComponent),
       family_(read_family(JsonFields(component_.settings(), reader_->name()).at("config"))),
       tokenizer_(component_.blob("tokenizer")) {
+  family_->takes_insertions = cact::Component::is_in(*reader_, "vision");
   const JsonFields fields(component_.settings(), reader_->name());
   for (const Json& token : fields.at("end_tokens")) {
     if (!token.is_number_unsigned() || token.get<std::uint64_t>() >= family_->vocabulary) {

@@ -4,8 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "host/executor.h"
+#include "models/language/insertion.h"
 #include "models/language/model.h"
+#include "models/language/step_buffers.h"
 #include "support/reporter.h"
 
 namespace nopal::language {
@@ -13,24 +14,8 @@ namespace nopal::language {
 using text::Token;
 using Tokens = std::span<const Token>;
 
-// The memory for what a step of one of a model's programs gives. A row costs memory only once a step has written it.
-class Outputs {
- public:
-  explicit Outputs(const host::Program& program);
-
-  std::span<void* const> buffers() const { return buffers_; }
-  // `first_row` counts the wanted tokens of the step.
-  std::span<float> logits(std::size_t first_row, std::size_t rows = 1);
-  // The tapped states, one after another; empty without taps. `token` counts all the tokens of the step.
-  std::span<const float> hidden(std::size_t token);
-  void release() const;
-
- private:
-  std::span<const kit::Tensor> tensors_;
-  std::vector<Mapping> memory_;
-  std::vector<void*> buffers_;
-  std::vector<float> hidden_;
-};
+// What stands at each position: a token, or below zero a digest of an inserted row.
+std::vector<Token> marks_of(Tokens tokens, Insertions insertions);
 
 class Sequence {
  public:
@@ -40,12 +25,16 @@ class Sequence {
 
   const Model& model() const { return model_; }
   host::Executor& executor() { return executor_; }
-  std::size_t size() const { return tokens_.size(); }
+  std::size_t size() const { return marks_.size(); }
+
+  // Its steps go through the seat, which must be for its program, until this is called with null.
+  void sit(Batcher::Seat* seat) { seat_ = seat; }
 
   // Reads tokens of the vocabulary, and computes logits for the last `wanted` of them. Allocates nothing.
   void step(host::Phase phase, Tokens tokens, std::size_t wanted);
   // Reads any number of tokens, and computes logits for the last. If it is cancelled, its finished steps count.
-  void prefill(Tokens tokens, Reporter& reporter);
+  // The insertions' positions count from the start of the sequence.
+  void prefill(Tokens tokens, Reporter& reporter, Insertions insertions = {});
   // Of the last step.
   std::span<float> logits(std::size_t first_row, std::size_t rows = 1) { return outputs_.logits(first_row, rows); }
   // The states from which that row of logits came, if the model is tapped.
@@ -53,7 +42,11 @@ class Sequence {
 
   // Both may go back further, if the state has forgotten that position.
   void rewind(std::size_t size);
-  void rewind_to_prefix_of(Tokens tokens);
+  void rewind_to_prefix_of(Tokens marks);
+
+  // The file is described in docs/format.md. One that is refused changes nothing.
+  void save(const Path& path) const;
+  void restore(const Path& path, Reporter& reporter);
 
   // Gives back all memory but the state's.
   void trim();
@@ -61,11 +54,15 @@ class Sequence {
   void clear();
 
  private:
+  void run(host::Phase phase, Tokens marks, std::size_t wanted);
+
   const Model& model_;
   host::Executor executor_;
   host::SequenceState state_;
-  std::vector<Token> tokens_;
+  std::vector<Token> marks_;
+  Inputs inputs_;
   Outputs outputs_;
+  Batcher::Seat* seat_ = nullptr;
   std::size_t first_wanted_ = 0;  // among the tokens of the last step
 };
 

@@ -21,7 +21,7 @@ class Answer {
         watcher_(options.watcher),
         constraint_(options.constraint),
         markers_(options.markers),
-        sampler_(options.sampling, model.vocabulary()),
+        sampler_(options.sampling, model.vocabulary(), prompt.size()),
         room_(std::min(options.max_tokens, model.context() - prompt.size())) {
     history_.reserve(prompt.size() + room_);
     history_.assign(prompt.begin(), prompt.end());
@@ -49,6 +49,7 @@ class Answer {
     if (constraint_ == nullptr || finish_reason_) return;
     for (const Token token : constraint_->forced()) {
       ++forced_tokens_;
+      if (watcher_ != nullptr) watcher_->after_forcing(token);
       append(token, true);
       if (finish_reason_) break;
     }
@@ -104,10 +105,23 @@ class Answer {
   std::optional<FinishReason> finish_reason_;
 };
 
+// A sequence's place among those that share their steps, for one request.
+class Sitting {
+ public:
+  Sitting(Batcher& batcher, Sequence& sequence) : seat_(batcher), sequence_(sequence) { sequence.sit(&seat_); }
+  ~Sitting() { sequence_.sit(nullptr); }
+
+  bool has_company() const { return seat_.has_company(); }
+
+ private:
+  Batcher::Seat seat_;
+  Sequence& sequence_;
+};
+
 // False if it was cancelled.
-bool read_prompt(Sequence& sequence, Tokens prompt, Reporter& reporter) {
+bool read_prompt(Sequence& sequence, Tokens prompt, Insertions insertions, Reporter& reporter) {
   try {
-    sequence.prefill(prompt.subspan(sequence.size()), reporter);
+    sequence.prefill(prompt.subspan(sequence.size()), reporter, insertions);
     return true;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kCancelled) throw;
@@ -116,8 +130,10 @@ bool read_prompt(Sequence& sequence, Tokens prompt, Reporter& reporter) {
 }
 
 // Each step reads the newest token, those that it forced, and a draft of what follows. Every token is still picked from
-// its own logits, in order, so a draft decides only how many of the step's rows turn out to be of use.
-void decode(Sequence& sequence, Answer& answer, std::size_t longest_step, bool drafting, Completion& completion) {
+// its own logits, in order, so a draft decides only how many of the step's rows turn out to be of use. A batch has no
+// idle arithmetic to spend on drafts.
+void decode(Sequence& sequence, const Sitting& sitting, Answer& answer, std::size_t longest_step, bool drafting,
+            Completion& completion) {
   Drafter drafter;
   Reporter silent;
   std::array<Token, 1 + kLongestDraft> step{};
@@ -130,7 +146,7 @@ void decode(Sequence& sequence, Answer& answer, std::size_t longest_step, bool d
     } else {
       std::ranges::copy(unread, step.begin());
       draft = std::span(step).subspan(unread.size(), std::min(step.size() - unread.size(), answer.room() - 1));
-      draft = draft.first(drafting ? drafter.propose(answer.history(), draft) : 0);
+      draft = draft.first(drafting && !sitting.has_company() ? drafter.propose(answer.history(), draft) : 0);
       sequence.step(host::Phase::kDecode, Tokens(step).first(unread.size() + draft.size()), 1 + draft.size());
     }
 
@@ -163,10 +179,11 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
   sequence_.executor().forget_backends();
 
   // The last token is read even if it is cached, for its logits.
-  sequence_.rewind_to_prefix_of(prompt.first(prompt.size() - 1));
+  sequence_.rewind_to_prefix_of(Tokens(marks_of(prompt, options.insertions)).first(prompt.size() - 1));
   completion.cached_tokens = sequence_.size();
+  const Sitting sitting(batcher_, sequence_);
   const Stopwatch prefill_time;
-  const bool has_prompt = read_prompt(sequence_, prompt, reporter);
+  const bool has_prompt = read_prompt(sequence_, prompt, options.insertions, reporter);
   completion.prefill_tokens = sequence_.size() - completion.cached_tokens;
   completion.prefill_seconds = prefill_time.seconds();
 
@@ -176,7 +193,7 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
     const Stopwatch decode_time;
     answer.add_forced();
     if (answer.forced_tokens() == 0) answer.extend(sequence_, 0);
-    decode(sequence_, answer, can_draft ? 1 + kLongestDraft : 1, options.draft && can_draft, completion);
+    decode(sequence_, sitting, answer, can_draft ? 1 + kLongestDraft : 1, options.draft && can_draft, completion);
     completion.decode_seconds = decode_time.seconds();
     completion.decode_tokens = answer.history().size() - prompt.size();
     completion.forced_tokens = answer.forced_tokens();
@@ -190,6 +207,7 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
 void Session::trim(bool drop_cache) {
   if (drop_cache) sequence_.clear();
   sequence_.trim();
+  batcher_.trim();
   sequence_.model().file().reader().release_pages();
 }
 

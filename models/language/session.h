@@ -21,6 +21,8 @@ class Watcher {
   virtual void before_pick(Sequence& sequence, std::size_t row) = 0;
   // False ends the answer, as if it were cancelled.
   virtual bool after_pick(Token token) = 0;
+  // The constraint left no choice, so the model was not asked.
+  virtual void after_forcing(Token /*token*/) {}
 };
 
 // Holds an answer to a form. Unlike the rest of a decode step, it may allocate.
@@ -42,6 +44,7 @@ struct GenerationOptions {
   Watcher* watcher = nullptr;
   Constraint* constraint = nullptr;
   std::vector<Token> markers;  // the special tokens that are spelled in the text; the others are left out
+  Insertions insertions;
 };
 
 enum class FinishReason { kStop, kLength, kCancelled };
@@ -63,10 +66,11 @@ struct Completion {
 // Called after every token with the new text, which is whole characters and may be empty. False cancels.
 using TextSink = std::function<bool(std::string_view)>;
 
-// For one thread at a time. It stays usable after a request is cancelled or fails.
+// For one thread at a time. It stays usable after a request is cancelled or fails. Sessions of one model that generate
+// at once share their steps.
 class Session {
  public:
-  explicit Session(const Model& model) : sequence_(model) {}
+  explicit Session(const Model& model) : batcher_(model.batcher()), sequence_(model, batcher_.program()) {}
 
   // The reporter hears of the prompt's progress, and can cancel there. A free decode step allocates nothing.
   Completion generate(Tokens prompt, const GenerationOptions& options, const TextSink& sink, Reporter& reporter);
@@ -74,7 +78,11 @@ class Session {
   // Gives back scratch memory and the model's mapped pages. The next request takes what it needs again.
   void trim(bool drop_cache);
 
+  void save(const Path& path) const { sequence_.save(path); }
+  void restore(const Path& path, Reporter& reporter) { sequence_.restore(path, reporter); }
+
  private:
+  Batcher& batcher_;
   Sequence sequence_;
 };
 

@@ -19,10 +19,14 @@ void require(bool holds, std::string_view option, std::string_view expected, flo
   }
 }
 
+bool penalises_answer(const SamplingOptions& options) {
+  return options.frequency_penalty != 0 || options.presence_penalty != 0;
+}
+
 }  // namespace
 
-Sampler::Sampler(const SamplingOptions& options, std::size_t vocabulary)
-    : options_(options), vocabulary_(vocabulary), random_state_(options.seed) {
+Sampler::Sampler(const SamplingOptions& options, std::size_t vocabulary, std::size_t prompt_size)
+    : options_(options), vocabulary_(vocabulary), prompt_size_(prompt_size), random_state_(options.seed) {
   require(options.temperature >= 0, "temperature", "0 or more", options.temperature);
   require(options.top_k >= 0, "top_k", "0 or more", options.top_k);
   require(options.top_p >= 0 && options.top_p <= 1, "top_p", "from 0 to 1", options.top_p);
@@ -30,7 +34,7 @@ Sampler::Sampler(const SamplingOptions& options, std::size_t vocabulary)
   require(options.repetition_penalty > 0, "repetition_penalty", "above 0", options.repetition_penalty);
   require(vocabulary > 0, "the vocabulary's size", "above 0", vocabulary);
 
-  if (options.repetition_penalty != 1) penalised_.resize(vocabulary);
+  if (options.repetition_penalty != 1 || penalises_answer(options)) penalised_.resize(vocabulary);
   const std::size_t top_k = options.top_k;
   if (options.temperature > 0 && top_k < vocabulary) top_k_scratch_.resize(std::min(2 * top_k, vocabulary));
 }
@@ -40,6 +44,7 @@ Token Sampler::pick(std::span<float> logits, std::span<const Token> history) {
     fail(ErrorKind::kInvalidArgument, "the sampler expects {} logits, but was given {}", vocabulary_, logits.size());
   }
   if (options_.repetition_penalty != 1) penalise(logits, history);
+  if (penalises_answer(options_)) penalise_answer(logits, history.subspan(prompt_size_));
 
   const std::size_t likeliest = index_of_largest(logits);
   const float largest = logits[likeliest];
@@ -73,6 +78,14 @@ void Sampler::penalise(std::span<float> logits, std::span<const Token> history) 
     penalised_[token] = true;
     float& logit = logits[token];
     logit = logit < 0 ? logit * options_.repetition_penalty : logit / options_.repetition_penalty;
+  }
+}
+
+void Sampler::penalise_answer(std::span<float> logits, std::span<const Token> answer) {
+  std::fill(penalised_.begin(), penalised_.end(), false);
+  for (const std::size_t token : answer) {
+    logits[token] -= options_.frequency_penalty + (penalised_[token] ? 0 : options_.presence_penalty);
+    penalised_[token] = true;
   }
 }
 

@@ -10,7 +10,7 @@
 
 namespace nopal::text {
 
-// As in transformers, the penalty applies first, then temperature, top-k, top-p and min-p. Each default is "off".
+// As in transformers, the penalties apply first, then temperature, top-k, top-p and min-p. Each default is "off".
 // Tokens that tie at the edge of a filter all stay.
 struct SamplingOptions {
   float temperature = 0;  // 0 always takes the likeliest token
@@ -19,6 +19,9 @@ struct SamplingOptions {
   float min_p = 0;
   float repetition_penalty = 1;
   std::uint64_t seed = 0;  // 0 is a seed like any other
+  // As in OpenAI's API: taken from a token's logit for each time that the answer has it, and once if it has it at all.
+  float frequency_penalty = 0;
+  float presence_penalty = 0;
 };
 
 // Says which tokens may come next.
@@ -34,8 +37,9 @@ class TokenFilter {
 // One for each sequence. A seed gives the same tokens on every platform.
 class Sampler {
  public:
-  // `vocabulary` is the number of logits. An option out of its range is a kInvalidArgument error.
-  Sampler(const SamplingOptions& options, std::size_t vocabulary);
+  // `vocabulary` is the number of logits. An option out of its range is a kInvalidArgument error. Each history
+  // begins with a prompt of `prompt_size` tokens.
+  Sampler(const SamplingOptions& options, std::size_t vocabulary, std::size_t prompt_size = 0);
 
   // Overwrites `logits`, and allocates nothing. The tokens in `history` are the ones penalised.
   // NaN counts as -inf, which is never picked; if there is nothing else, that is a kBackend error.
@@ -45,11 +49,13 @@ class Sampler {
 
  private:
   void penalise(std::span<float> logits, std::span<const Token> history);
+  void penalise_answer(std::span<float> logits, std::span<const Token> answer);
   Token draw(std::span<const float> weights);
   double next_uniform();
 
   SamplingOptions options_;
   std::size_t vocabulary_;
+  std::size_t prompt_size_;
   std::uint64_t random_state_;
   std::vector<bool> penalised_;
   std::vector<float> top_k_scratch_;

@@ -24,7 +24,8 @@ void fail_corrupt_tokenizer(std::string_view problem) {
 
 TokenizerImage::TokenizerImage(std::span<const std::byte> bytes) : bytes_(bytes) {
   if (reinterpret_cast<std::uintptr_t>(bytes.data()) % format::kAlignment != 0) {
-    fail(ErrorKind::kInvalidArgument, "a tokenizer image must be aligned to {} bytes", format::kAlignment);
+    aligned_copy_.reset(new std::uint64_t[bytes.size() / sizeof(std::uint64_t) + 1]);
+    bytes_ = {static_cast<std::byte*>(std::memcpy(aligned_copy_.get(), bytes.data(), bytes.size())), bytes.size()};
   }
   read_header();
   read_sections();

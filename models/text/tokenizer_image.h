@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -62,6 +63,7 @@ class TokenizerImage {
   void read_header();
   void read_sections();
 
+  std::shared_ptr<std::uint64_t[]> aligned_copy_;  // Android aligns the files in a package only to 4 bytes
   std::span<const std::byte> bytes_;
   format::Header header_;
   std::array<format::Range, format::kSectionCount> sections_{};

@@ -92,10 +92,27 @@ void add_tools(const JsonFields& request, Json& body) {
 
 Json chat_request(const Json& request) {
   const JsonFields fields = fields_of(request, "the request");
-  // The last line's keys have no counterpart that every provider takes.
-  fields.reject_unknown({"messages", "prompt", "max_tokens", "temperature", "top_p", "seed", "stop", "tools",
-                         "tool_choice", "schema",  //
-                         "top_k", "min_p", "repetition_penalty", "draft", "strict", "thinking", "max_tools"});
+  // The keys from top_k on have no counterpart that every provider takes.
+  fields.reject_unknown({"messages",
+                         "prompt",
+                         "max_tokens",
+                         "temperature",
+                         "top_p",
+                         "seed",
+                         "stop",
+                         "tools",
+                         "tool_choice",
+                         "schema",  //
+                         "top_k",
+                         "min_p",
+                         "repetition_penalty",
+                         "frequency_penalty",
+                         "presence_penalty",
+                         "logprobs",
+                         "draft",
+                         "strict",
+                         "thinking",
+                         "max_tools"});
   const auto has = [&](const char* key) { return fields.find(key) != nullptr; };
   Json body = {{"messages", convert_messages(fields)}};
   if (has("max_tokens")) body["max_tokens"] = fields.integer("max_tokens", 1, INT32_MAX);

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "sdk/completion/form.h"
+#include "sdk/completion/logprobs.h"
 #include "sdk/figures.h"
 #include "support/json.h"
 
@@ -10,6 +11,8 @@ namespace nopal::sdk {
 namespace {
 
 using language::FinishReason;
+
+constexpr int kMostRivals = 20;
 
 language::GenerationOptions read_options(const JsonFields& request) {
   constexpr double kLargest = 1e6;
@@ -20,6 +23,8 @@ language::GenerationOptions read_options(const JsonFields& request) {
   sampling.top_p = request.number("top_p", 0, 1, sampling.top_p);
   sampling.min_p = request.number("min_p", 0, 1, sampling.min_p);
   sampling.repetition_penalty = request.number("repetition_penalty", 0, kLargest, sampling.repetition_penalty);
+  sampling.frequency_penalty = request.number("frequency_penalty", -2, 2, 0);
+  sampling.presence_penalty = request.number("presence_penalty", -2, 2, 0);
   const bool needs_seed = sampling.temperature > 0 && request.find("seed") == nullptr;
   sampling.seed = needs_seed ? std::random_device()() : request.integer("seed", 0, INT64_MAX, 0);
   options.max_tokens = request.integer("max_tokens", 1, INT32_MAX, INT32_MAX);
@@ -121,11 +126,30 @@ Json describe(const std::vector<host::Setback>& setbacks) {
 Json LocalAnswerer::answer(const Json& request, const language::TextSink& sink, language::Watcher* watcher,
                            const Stopwatch& time, Call& call) {
   const JsonFields fields(request, "the request", ErrorKind::kInvalidArgument);
-  fields.reject_unknown({"messages", "prompt", "max_tokens", "temperature", "top_k", "top_p", "min_p",
-                         "repetition_penalty", "seed", "stop", "draft", "schema", "strict", "tools", "tool_choice",
-                         "max_tools", "thinking"});
+  fields.reject_unknown({"messages",
+                         "prompt",
+                         "max_tokens",
+                         "temperature",
+                         "top_k",
+                         "top_p",
+                         "min_p",
+                         "repetition_penalty",
+                         "frequency_penalty",
+                         "presence_penalty",
+                         "logprobs",
+                         "seed",
+                         "stop",
+                         "draft",
+                         "schema",
+                         "strict",
+                         "tools",
+                         "tool_choice",
+                         "max_tools",
+                         "thinking"});
   language::GenerationOptions options = read_options(fields);
-  options.watcher = watcher;
+  LogprobRecorder logprobs(model_.file(), fields.integer("logprobs", 0, kMostRivals, 0), watcher);
+  const bool wants_logprobs = fields.find("logprobs") != nullptr;
+  options.watcher = wants_logprobs ? &logprobs : watcher;
   Form form(fields, model_, options.max_tokens, call);
   options.constraint = form.constraint();
   options.markers = form.markers();
@@ -146,6 +170,7 @@ Json LocalAnswerer::answer(const Json& request, const language::TextSink& sink, 
   description["recoveries"] = describe(model_.placed().program().setbacks());
   description["dropped_messages"] = prompt.dropped_messages;
   description["seed"] = options.sampling.temperature > 0 ? Json(options.sampling.seed) : Json();
+  if (wants_logprobs) description["logprobs"] = logprobs.describe();
   return description;
 }
 

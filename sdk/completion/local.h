@@ -15,7 +15,7 @@ class LocalAnswerer {
   // The request and the result are those of nopal_complete, without retrieval and routing. `time` began with the call.
   Json answer(const Json& request, const language::TextSink& sink, language::Watcher* watcher, const Stopwatch& time,
               Call& call);
-  void trim(bool drop_cache) { session_.trim(drop_cache); }
+  language::Session& session() { return session_; }
 
  private:
   Model& model_;

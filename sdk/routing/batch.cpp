@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "models/language/sequence.h"
+#include "models/language/step_buffers.h"
 #include "models/text/logit_passes.h"
 #include "models/text/text_stream.h"
 
@@ -29,6 +29,7 @@ class Batch {
         on_answer_(on_answer),
         program_(model.compile_tapped_batch(kSequences)),
         executor_(program_),
+        inputs_(program_),
         outputs_(program_),
         odds_(model.vocabulary()) {
     while (slots_.size() < std::min<std::size_t>(kSequences, prompts.size()))
@@ -50,8 +51,8 @@ class Batch {
       steps.push_back({&slot.state, count, count == unread.size()});
       if (count == unread.size()) picking.emplace_back(&slot, input.size() - 1);
     }
-    const void* const tokens = input.data();
-    executor_.run(host::Phase::kPrefill, steps, {&tokens, 1}, outputs_.buffers());
+    inputs_.set(input);
+    executor_.run(host::Phase::kPrefill, steps, inputs_.buffers(), outputs_.buffers());
     for (std::size_t i = 0; i < picking.size(); ++i) pick(*picking[i].first, outputs_.logits(i), picking[i].second);
   }
 
@@ -96,6 +97,7 @@ class Batch {
   const OnAnswer& on_answer_;
   host::Program program_;
   host::Executor executor_;
+  language::Inputs inputs_;
   language::Outputs outputs_;
   router::Odds odds_;
   std::deque<Slot> slots_;

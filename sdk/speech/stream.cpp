@@ -24,6 +24,8 @@ class StreamCall : public Call {
   }
 };
 
+}  // namespace
+
 class Stream {
  public:
   Stream(std::shared_ptr<Model> model, const Request& options)
@@ -65,7 +67,6 @@ class Stream {
   std::clock_t cpu_at_start_ = std::clock();
 };
 
-}  // namespace
 }  // namespace nopal::sdk
 
 using namespace nopal;

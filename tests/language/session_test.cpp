@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <new>
+#include <thread>
 
 #include "models/language/drafter.h"
 #include "models/language/score.h"
@@ -145,6 +146,41 @@ TEST_P(SessionTest, WorksAfterATrim) {
     EXPECT_EQ(after.cached_tokens, drop_cache ? 0U : 99U);
     EXPECT_EQ(after.text, expected);
   }
+}
+
+// One is slow, and some stop early, so batches of every size form and dissolve.
+TEST_P(SessionTest, ConcurrentSessionsAnswerAsTheyDoAlone) {
+  constexpr unsigned kSessions = 20;
+  const auto prompt_of = [](unsigned i) { return random_prompt(5 + 13 * i, i); };
+  const auto options_of = [](unsigned i) { return GenerationOptions{.max_tokens = 60 - 2 * std::size_t{i}}; };
+  std::vector<Completion> together(kSessions);
+  std::vector<std::thread> threads;
+  threads.reserve(kSessions);
+  for (unsigned i = 0; i < kSessions; ++i) {
+    threads.emplace_back([&, i] {
+      const TextSink sink = [&](std::string_view) {
+        std::this_thread::sleep_for(std::chrono::microseconds(i == 3 ? 5000 : 100));
+        return true;
+      };
+      together[i] = Session(model).generate(prompt_of(i), options_of(i), sink, silent);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  for (unsigned i = 0; i < kSessions; ++i) {
+    const Completion alone = generate_afresh(prompt_of(i), options_of(i));
+    EXPECT_EQ(together[i].text, alone.text);
+    EXPECT_EQ(together[i].backends, alone.backends);
+  }
+}
+
+TEST_P(SessionTest, DoesNotWaitForASessionThatIsStuckInItsCallback) {
+  const std::vector<Token> prompt = random_prompt(10);
+  const std::string expected = generate_afresh(prompt).text;
+  const TextSink stuck = [&](std::string_view) {
+    EXPECT_EQ(generate_afresh(prompt).text, expected);
+    return true;
+  };
+  EXPECT_EQ(session.generate(prompt, {.max_tokens = 20}, stuck, silent).text, expected);
 }
 
 TEST_P(SessionTest, ScoresWithTheVeryLogitsThatDecodingSees) {

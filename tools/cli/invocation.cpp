@@ -35,13 +35,17 @@ Json Invocation::pick(std::initializer_list<const char*> keys) const {
   return picked;
 }
 
-nopal_runtime* Invocation::runtime() {
-  if (runtime_ != nullptr) return runtime_;
+Json Invocation::runtime_options() const {
   Json options = pick({"config", "threads", "backend", "trace"});
   options["probe"] = true;
   options["retry_plugins"] = has("retry");
   if (has("plugin_dir")) options["plugin_dirs"] = arguments["plugin_dir"];
-  check(nopal_runtime_create(dump_json(options).c_str(), on_event, this, &runtime_));
+  return options;
+}
+
+nopal_runtime* Invocation::runtime() {
+  if (runtime_ != nullptr) return runtime_;
+  check(nopal_runtime_create(dump_json(runtime_options()).c_str(), on_event, this, &runtime_));
   cancel_on_signal(runtime_);
   return runtime_;
 }

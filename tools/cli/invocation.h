@@ -78,6 +78,7 @@ class Invocation {
 
   // Both are opened at their first use.
   nopal_runtime* runtime();
+  Json runtime_options() const;
   nopal_model* model();
   Json call(RuntimeCall function, const Json& request = Json::object());
   Json call(ModelCall function, const Json& request = Json::object());

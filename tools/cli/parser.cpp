@@ -22,6 +22,7 @@ void declare(CLI::App& app, std::span<const Flag> flags, Declared& declared) {
     option->required(flag.required || !is_optional);
     option->multi_option_policy(flag.type == Flag::kTexts ? CLI::MultiOptionPolicy::TakeAll
                                                           : CLI::MultiOptionPolicy::TakeLast);
+    if (flag.type == Flag::kTexts && names[0] != '-') option->expected(1, -1)->allow_extra_args();
     declared.emplace_back(&flag, option);
   }
 }

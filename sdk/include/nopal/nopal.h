@@ -62,8 +62,8 @@ NOPAL_API void nopal_result_free(nopal_result* result);
 /* ---- Runtimes --------------------------------------------------------------------------------------------------- */
 
 /* Gets {"type": "warning", "message"} and {"type": "progress", "stage", "done", "total"}; ignore other types. Calls
- * come from any thread, one at a time, and never after nopal_runtime_free. `event` lasts for the call. Of this
- * API, the callback may use only the functions that cancel and free. */
+ * come from any thread, one at a time, and never after nopal_runtime_free; a call's progress comes on the thread that
+ * made it. `event` lasts for the call. Of this API, the callback may use only the functions that cancel and free. */
 typedef void (*nopal_event_callback)(void* user, const char* event);
 
 struct npl_plugin; /* see nopal/plugin.h */
@@ -100,6 +100,14 @@ NOPAL_API nopal_status nopal_verify(nopal_runtime* runtime, const char* request,
  * open. The model is placed on backends by the first call that needs them. */
 NOPAL_API nopal_status nopal_model_open(nopal_runtime* runtime, const char* name, const char* options,
                                         nopal_model** model);
+/* The .cact file that starts at `offset`, a multiple of 4, as in an app's package. The caller may then close the
+ * descriptor. */
+NOPAL_API nopal_status nopal_model_open_descriptor(nopal_runtime* runtime, int descriptor, uint64_t offset,
+                                                   const char* options, nopal_model** model);
+/* A .cact file in memory that is aligned to 8 bytes. It is not copied, so it must stay as it is until the model and all
+ * that was made from it are freed. Every such call checks every byte. */
+NOPAL_API nopal_status nopal_model_open_memory(nopal_runtime* runtime, const void* bytes, size_t size,
+                                               const char* options, nopal_model** model);
 NOPAL_API void nopal_model_free(nopal_model* model);
 
 /* The file: its family, size, quality and tensors. */
@@ -121,12 +129,18 @@ NOPAL_API nopal_status nopal_score(nopal_model* model, const char* request, nopa
 
 /* ---- Sessions --------------------------------------------------------------------------------------------------- */
 
-/* A session takes one call at a time, from any thread. Sessions of one model run at once, and share its weights. */
+/* A session takes one call at a time, from any thread. Sessions of one model run at once, and share its weights. On the
+ * CPU their steps are taken together, which changes no answer. */
 NOPAL_API nopal_status nopal_session_create(nopal_model* model, const char* options, nopal_session** session);
 /* As nopal_runtime_cancel, for this session alone. It stays usable. */
 NOPAL_API void nopal_session_cancel(nopal_session* session);
 /* For memory pressure: gives back scratch memory and the model's mapped pages. The next request just works. */
 NOPAL_API nopal_status nopal_session_trim(nopal_session* session, const char* options);
+/* Writes the session's cache to a file, whole or not at all. The conversation can be read from it. */
+NOPAL_API nopal_status nopal_session_save(nopal_session* session, const char* path);
+/* Takes the cache of a saved session of the same model, so that a request which continues its conversation reads only
+ * what is new. */
+NOPAL_API nopal_status nopal_session_restore(nopal_session* session, const char* path);
 NOPAL_API void nopal_session_free(nopal_session* session);
 
 /* Gets the answer as it grows, in whole characters, on the calling thread. `text` lasts for the call, and is not
