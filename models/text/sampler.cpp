@@ -59,13 +59,10 @@ Token Sampler::pick(std::span<float> logits, std::span<const Token> history) {
 }
 
 // Keeping a first draw that is allowed, and otherwise drawing among the allowed, is the same as drawing among them at
-// once. That fails if unlikely tokens are cut off, since which those are depends on the mask.
+// once, and mostly spares the mask.
 Token Sampler::pick(std::span<float> logits, std::span<const Token> history, TokenFilter& filter) {
-  const bool cuts_off = options_.top_k > 0 || options_.top_p < 1 || options_.min_p > 0;
-  if (options_.temperature == 0 || !cuts_off) {
-    trial_.assign(logits.begin(), logits.end());
-    if (const Token token = pick(trial_, history); filter.allows(token)) return token;
-  }
+  trial_.assign(logits.begin(), logits.end());
+  if (const Token token = pick(trial_, history); filter.allows(token)) return token;
   filter.mask(logits);
   return pick(logits, history);
 }

@@ -44,7 +44,8 @@ class Sampler {
   // Overwrites `logits`, and allocates nothing. The tokens in `history` are the ones penalised.
   // NaN counts as -inf, which is never picked; if there is nothing else, that is a kBackend error.
   Token pick(std::span<float> logits, std::span<const Token> history);
-  // Gives each token the chance that it would have after filter.mask(logits), mostly without calling that.
+  // Gives each token the chance that it would have after filter.mask(logits), mostly without calling that. But top-k,
+  // top-p and min-p first cut among all the tokens, and among the allowed ones only if that draw is refused.
   Token pick(std::span<float> logits, std::span<const Token> history, TokenFilter& filter);
 
  private:

@@ -117,7 +117,7 @@ class CallReader {
 
 }  // namespace
 
-NodeId add_calls(Grammar& grammar, const Syntax& syntax, std::span<const Tool> tools) {
+NodeId add_calls(Grammar& grammar, const Syntax& syntax, std::span<const Tool> tools, bool allows_several) {
   const auto literal = [&](std::string_view text) { return grammar.literal(std::string(text)); };
   std::vector<NodeId> options;
   for (const Tool& tool : tools) {
@@ -131,7 +131,7 @@ NodeId add_calls(Grammar& grammar, const Syntax& syntax, std::span<const Tool> t
   }
   const NodeId call = grammar.sequence({grammar.choice(options), literal(syntax.after_arguments)});
   const NodeId more = grammar.repeat(grammar.sequence({literal(syntax.separator), call}),
-                                     {0, syntax.separator.empty() ? 0 : kMostCalls - 1});
+                                     {0, syntax.separator.empty() || !allows_several ? 0 : kMostCalls - 1});
   return grammar.sequence({literal(syntax.lead), call, more, literal(syntax.closing)});
 }
 
@@ -141,7 +141,7 @@ Json read_calls(std::string_view text, const Syntax& syntax, std::span<const Too
   for (bool has_more = reader.skip(syntax.opening) && reader.skip(syntax.lead); has_more;) {
     Json call = reader.read_call(tools);
     if (call.is_null()) break;
-    calls.push_back(std::move(call));
+    if (!syntax.is_bare || std::count(calls.begin(), calls.end(), call) == 0) calls.push_back(std::move(call));
     has_more = reader.skip(syntax.separator);
   }
   return calls;

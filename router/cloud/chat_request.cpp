@@ -78,6 +78,7 @@ void add_tools(const JsonFields& request, Json& body) {
     fields_of(function_of(tool), "a tool").string("name");
     body["tools"].push_back({{"type", "function"}, {"function", function_of(tool)}});
   }
+  if (!request.boolean("parallel_tool_calls", true)) body["parallel_tool_calls"] = false;
   const Json* choice = request.find("tool_choice");
   if (choice == nullptr) return;
   if (*choice == "auto" || *choice == "required" || *choice == "none") {
@@ -92,27 +93,14 @@ void add_tools(const JsonFields& request, Json& body) {
 
 Json chat_request(const Json& request) {
   const JsonFields fields = fields_of(request, "the request");
-  // The keys from top_k on have no counterpart that every provider takes.
-  fields.reject_unknown({"messages",
-                         "prompt",
-                         "max_tokens",
-                         "temperature",
-                         "top_p",
-                         "seed",
-                         "stop",
-                         "tools",
-                         "tool_choice",
-                         "schema",  //
-                         "top_k",
-                         "min_p",
-                         "repetition_penalty",
-                         "frequency_penalty",
-                         "presence_penalty",
-                         "logprobs",
-                         "draft",
-                         "strict",
-                         "thinking",
-                         "max_tools"});
+  // clang-format off
+  fields.reject_unknown({
+      "messages", "prompt", "max_tokens", "temperature", "top_p", "seed", "stop", "tools", "tool_choice", "schema",
+      "parallel_tool_calls",
+      // These have no counterpart that every provider takes.
+      "top_k", "min_p", "repetition_penalty", "frequency_penalty", "presence_penalty", "logprobs", "draft", "strict",
+      "thinking", "max_tools"});
+  // clang-format on
   const auto has = [&](const char* key) { return fields.find(key) != nullptr; };
   Json body = {{"messages", convert_messages(fields)}};
   if (has("max_tokens")) body["max_tokens"] = fields.integer("max_tokens", 1, INT32_MAX);

@@ -68,6 +68,7 @@ Form::Form(const JsonFields& request, Model& model, std::size_t max_tokens, Repo
 void Form::choose_tools(const JsonFields& request, const Json& messages) {
   if (const Json* definitions = request.find("tools")) tools_ = tools::read_tools(*definitions);
   const Json choice = request.find("tool_choice") != nullptr ? request.at("tool_choice") : Json("auto");
+  allows_several_calls_ = request.boolean("parallel_tool_calls", true);
   needs_call_ = choice != "auto" && choice != "none";
   if (choice == "none") {
     tools_.clear();
@@ -136,7 +137,7 @@ NodeId Form::add_answer() {
   }
   if (tools_.empty()) return value;
 
-  const NodeId after_opening = tools::add_calls(grammar_, *dialect_.syntax, tools_);
+  const NodeId after_opening = tools::add_calls(grammar_, *dialect_.syntax, tools_, allows_several_calls_);
   const NodeId calls = grammar_.sequence({grammar_.literal(std::string(reply_.opening)), after_opening});
   if (needs_call_) return calls;
   if (schema_) return grammar_.choice({calls, value});

@@ -49,6 +49,7 @@ class Form {
   std::optional<grammar::Schema> schema_;
   std::vector<tools::Tool> tools_;  // those that the model is shown
   bool needs_call_ = false;
+  bool allows_several_calls_ = true;
   tools::Dialect dialect_{};
   language::Prompt prompt_;
   tools::ReplyForm reply_;

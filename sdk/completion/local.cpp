@@ -126,26 +126,12 @@ Json describe(const std::vector<host::Setback>& setbacks) {
 Json LocalAnswerer::answer(const Json& request, const language::TextSink& sink, language::Watcher* watcher,
                            const Stopwatch& time, Call& call) {
   const JsonFields fields(request, "the request", ErrorKind::kInvalidArgument);
-  fields.reject_unknown({"messages",
-                         "prompt",
-                         "max_tokens",
-                         "temperature",
-                         "top_k",
-                         "top_p",
-                         "min_p",
-                         "repetition_penalty",
-                         "frequency_penalty",
-                         "presence_penalty",
-                         "logprobs",
-                         "seed",
-                         "stop",
-                         "draft",
-                         "schema",
-                         "strict",
-                         "tools",
-                         "tool_choice",
-                         "max_tools",
-                         "thinking"});
+  // clang-format off
+  fields.reject_unknown({
+      "messages", "prompt", "max_tokens", "stop", "draft", "thinking", "logprobs",
+      "temperature", "top_k", "top_p", "min_p", "repetition_penalty", "frequency_penalty", "presence_penalty", "seed",
+      "schema", "strict", "tools", "tool_choice", "parallel_tool_calls", "max_tools"});
+  // clang-format on
   language::GenerationOptions options = read_options(fields);
   LogprobRecorder logprobs(model_.file(), fields.integer("logprobs", 0, kMostRivals, 0), watcher);
   const bool wants_logprobs = fields.find("logprobs") != nullptr;

@@ -3,6 +3,8 @@ import subprocess
 
 import pytest
 
+from tests.sdk.conftest import api, header  # noqa: F401
+
 
 @pytest.fixture(scope="session")
 def ask(build):

@@ -132,6 +132,18 @@ def test_tool_choice(nopal, babbling, run):
     assert 'no "tools"' in run("--tool-choice", "required", tools=[], how=nopal.error)
 
 
+def test_several_calls_in_a_turn(api, babbling):
+    session, request = api.session(babbling), {"messages": [QUESTION], "tools": TOOLS, "tool_choice": "required"}
+
+    def turns(**options):
+        sampled = ({"temperature": 2, "seed": seed, "max_tokens": 300} for seed in range(30))
+        return [api.complete(session, **request, **sampling, **options)["function_calls"] for sampling in sampled]
+
+    several = turns()
+    assert max(map(len, several)) > 1 and all(calls.count(call) == 1 for calls in several for call in calls)
+    assert {len(calls) for calls in turns(parallel_tool_calls=False)} == {1}
+
+
 def test_a_call_that_is_cut_is_not_returned(run):
     cut = run("--tool-choice", "required", "--max-tokens", 30)
     assert (cut["finish_reason"], cut["function_calls"], cut["response"]) == ("length", [], "")

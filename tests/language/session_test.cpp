@@ -245,8 +245,8 @@ TEST_P(SessionTest, ForcedTokensAreReadButNotWatched) {
 
 TEST(Sampler, DrawsAmongAllowedTokensInProportion) {
   const std::vector<float> logits = {std::log(0.2F), std::log(0.6F), std::log(0.15F), -9, std::log(0.05F)};
-  // With the two likeliest of the allowed tokens, which are not the two likeliest of all.
-  for (const auto& [top_k, chance] : {std::pair(0, 0.2 / 0.4), std::pair(2, 0.2 / 0.35)}) {
+  // With top-k, the first draw is between the two likeliest of all, and the second between those of the allowed.
+  for (const auto& [top_k, chance] : {std::pair(0, 0.2 / 0.4), std::pair(2, 0.25 + 0.75 * 0.2 / 0.35)}) {
     text::Sampler sampler({.temperature = 1, .top_k = top_k}, logits.size());
     EvenTokens filter(0);
     int zeros = 0;
