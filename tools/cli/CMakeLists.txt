@@ -5,6 +5,7 @@ add_executable(nopal_cli
 add_subdirectory(retrieval)
 add_subdirectory(routing)
 add_subdirectory(speech)
+add_subdirectory(../server ${PROJECT_BINARY_DIR}/tools/server)
 target_link_libraries(nopal_cli PRIVATE nopal nopal_support CLI11::CLI11 ${CMAKE_DL_LIBS})
 add_dependencies(nopal_cli nopal-check-plugin nopal-probe)
 # Nothing here is hot, and this level compiles much sooner.

@@ -51,6 +51,7 @@ Command run_command();
 Command transcribe_command();
 Command embed_command();
 Command search_command();
+Command serve_command();
 Command calibrate_command();
 Command convert_command();
 Command inspect_command();

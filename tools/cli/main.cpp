@@ -20,11 +20,11 @@ constexpr Flag kGlobalFlags[] = {
 };
 
 void dispatch(Invocation& invocation, std::span<const char* const> words) {
-  const Command commands[] = {run_command(),       transcribe_command(),  embed_command(),     search_command(),
-                              calibrate_command(), convert_command(),     download_command(),  list_command(),
-                              remove_command(),    inspect_command(),     verify_command(),    tokenize_command(),
-                              template_command(),  score_command(),       benchmark_command(), backends_command(),
-                              plan_command(),      check_plugin_command()};
+  const Command commands[] = {run_command(),      transcribe_command(), embed_command(),       search_command(),
+                              serve_command(),    calibrate_command(),  convert_command(),     download_command(),
+                              list_command(),     remove_command(),     inspect_command(),     verify_command(),
+                              tokenize_command(), template_command(),   score_command(),       benchmark_command(),
+                              backends_command(), plan_command(),       check_plugin_command()};
   // Until the line is understood, this is the best guess at how to report that it is not.
   if (std::ranges::count(words, std::string_view("--json")) > 0) invocation.arguments["json"] = true;
 

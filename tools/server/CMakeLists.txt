@@ -1,0 +1,36 @@
+# `nopal serve`, a part of the command that is compiled apart from the rest.
+add_library(nopal_server OBJECT command.cpp)
+target_link_libraries(nopal_server PRIVATE nopal nopal_support)
+target_compile_options(nopal_server PRIVATE $<$<CONFIG:Release>:-Os>)
+set_target_properties(nopal_server PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(nopal_cli PRIVATE nopal_server Threads::Threads)
+
+if(NOT NOPAL_WITH_NETWORK)
+  target_sources(nopal_server PRIVATE no_network.cpp)
+  return()
+endif()
+
+target_sources(nopal_server PRIVATE
+  serve.cpp
+  api/choices.cpp api/completions.cpp api/embeddings.cpp api/live.cpp api/messages.cpp api/metrics.cpp api/order.cpp
+  api/page.cpp api/routes.cpp api/status.cpp api/transcript.cpp api/transcriptions.cpp api/wire.cpp
+  http/daemon.cpp http/exchange.cpp http/guard.cpp http/intake.cpp http/reply.cpp http/socket.cpp
+  models/captions.cpp models/download.cpp models/gate.cpp models/residents.cpp models/runtime.cpp models/sessions.cpp
+  models/shelf.cpp)
+
+# Only its header: the library is loaded at run time.
+find_path(MICROHTTPD_INCLUDE_DIR microhttpd.h REQUIRED)
+target_include_directories(nopal_server SYSTEM PRIVATE ${MICROHTTPD_INCLUDE_DIR})
+
+# The page is built in, as strings. Editing it recompiles one small file.
+file(GLOB page_files CONFIGURE_DEPENDS page/*.css page/*.html page/*.js page/*.svg)
+set(entries "")
+foreach(file ${page_files})
+  cmake_path(GET file FILENAME name)
+  file(READ ${file} contents)
+  string(APPEND entries "{\"${name}\", R\"page(${contents})page\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT page.inc CONTENT "@entries@" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
+target_include_directories(nopal_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(api/page.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,0 +1,124 @@
+#include "tools/server/api/routes.h"
+
+#include "tools/server/api/page.h"
+#include "tools/server/api/wire.h"
+
+namespace nopal::server {
+namespace {
+
+constexpr Body kNoBody, kSmallBody{64 << 10}, kJsonBody{64 << 20}, kSamplesBody{2 << 20}, kFormBody{1 << 30, true};
+
+struct Endpoint {
+  bool has(std::string_view wanted) const {
+    const std::string_view own = path;
+    return own.ends_with('/') ? wanted.starts_with(own) && wanted != own : wanted == own;
+  }
+
+  std::string_view method;
+  const char* path;
+  Body body;
+  void (*answer)(const Visit&);
+  bool needs_key = true;
+};
+
+constexpr Endpoint kEndpoints[] = {
+    {"POST", "/v1/chat/completions", kJsonBody, complete_chat},
+    {"POST", "/v1/completions", kJsonBody, complete_text},
+    {"POST", "/v1/embeddings", kJsonBody, embed},
+    {"POST", "/v1/audio/transcriptions", kFormBody, transcribe},
+    {"POST", "/v1/audio/translations", kFormBody, translate},
+    {"GET", "/v1/models", kNoBody, list_models},
+    {"GET", "/v1/models/", kNoBody, show_model},
+    {"GET", "/health", kNoBody, show_health, false},
+    {"GET", "/metrics", kNoBody, show_metrics},
+    {"POST", "/nopal/captions", kSmallBody, open_captions},
+    {"POST", "/nopal/captions/", kSamplesBody, feed_captions},
+    {"DELETE", "/nopal/captions/", kNoBody, close_captions},
+    {"GET", "/nopal/status", kNoBody, show_status},
+    {"GET", "/nopal/plan/", kNoBody, show_plan},
+    {"POST", "/nopal/download", kSmallBody, start_download},
+    {"DELETE", "/nopal/download", kNoBody, cancel_download},
+};
+
+constexpr Metric kRequests{"nopal_requests_total", "Requests that have ended; 499 means that the client left"};
+constexpr Metric kDuration{"nopal_request_duration_seconds", "From a request's headers to the end of its response"};
+
+const Endpoint& endpoint_for(std::string_view method, const std::string& path) {
+  const Endpoint* other = nullptr;
+  for (const Endpoint& endpoint : kEndpoints) {
+    if (!endpoint.has(path)) continue;
+    if (endpoint.method == method) return endpoint;
+    other = &endpoint;
+  }
+  if (other != nullptr) refuse(kWrongMethod, "{} takes {}", other->path, other->method);
+  refuse(kNotFound, "there is nothing at {:.80}; OpenAI's endpoints are under /v1", path);
+}
+
+Cause cause_of(nopal_status status) {
+  switch (status) {
+    case NOPAL_INVALID_ARGUMENT:
+    case NOPAL_BAD_FILE: return kInvalid;
+    case NOPAL_UNSUPPORTED: return kUnsupported;
+    case NOPAL_TOO_LONG: return kContextExceeded;
+    case NOPAL_NETWORK_FAILED: return kCloudFailed;
+    case NOPAL_OUT_OF_MEMORY: return kNoMemory;
+    case NOPAL_CANCELLED: return kAbandoned;
+    case NOPAL_BUSY: return kConflict;
+    default: return kBroken;
+  }
+}
+
+Refusal current_refusal() {
+  try {
+    throw;
+  } catch (const Refusal& refusal) {
+    return refusal;
+  } catch (const cli::CallFailed& failure) {
+    return {cause_of(failure.status), failure.what()};
+  } catch (const Error& error) {
+    return {error.kind() == ErrorKind::kInvalidArgument ? kInvalid : kBroken, error.what()};
+  } catch (const std::bad_alloc&) {
+    return {kNoMemory, "out of memory"};
+  } catch (const std::exception& error) {
+    return {kBroken, error.what()};
+  }
+}
+
+}  // namespace
+
+Route Routes::admit(const Request& request) {
+  guard_.check_host(request);
+  const std::string_view method = request.method == "HEAD" ? "GET" : std::string_view(request.method);
+  // The page holds no secret, and other sites may link to it.
+  if (const PageFile* file = find_page_file(request.path); file != nullptr && method == "GET") {
+    return {"page", kNoBody, [file](const Request&, Reply& reply) { send_page_file(*file, reply); }};
+  }
+  Guard::check_origin(request);
+  const Endpoint& endpoint = endpoint_for(method, request.path);
+  if (endpoint.needs_key) guard_.check_key(request);
+  return {endpoint.path, endpoint.body, [this, &endpoint](const Request& whole, Reply& reply) {
+            endpoint.answer({service_, whole, reply, whole.path.substr(std::string_view(endpoint.path).size())});
+          }};
+}
+
+void Routes::explain_failure(Reply& reply) {
+  const Refusal refusal = current_refusal();
+  const int status = refusal.cause.status;
+  if (status >= kBroken.status && status != kStopping.status) service_.log.warn(refusal.what());
+  const char* type = status >= kBroken.status ? "server_error"
+                     : status == kBusy.status ? "rate_limit_error"
+                                              : "invalid_request_error";
+  const Json body = {
+      {"error", {{"message", refusal.what()}, {"type", type}, {"param", nullptr}, {"code", refusal.cause.code}}}};
+  if (reply.head().is_stream) return reply.send_event(dump_json(body));
+  if (status == kBusy.status) reply.add_header("Retry-After", "1");
+  if (status == kWrongKey.status) reply.add_header("WWW-Authenticate", "Bearer");
+  send_json(reply, body, status);
+}
+
+void Routes::record(const char* route, int status, double seconds) {
+  service_.metrics.count(kRequests, fmt::format(R"(route="{}",status="{}")", route, status));
+  service_.metrics.observe(kDuration, fmt::format(R"(route="{}")", route), seconds);
+}
+
+}  // namespace nopal::server

@@ -1,0 +1,58 @@
+#include "tools/server/api/transcript.h"
+
+#include <cmath>
+
+#include "support/json.h"
+#include "tools/cli/speech/formats.h"
+
+namespace nopal::server {
+
+Json facts_of_transcript(const Json& result, const Json& segments) {
+  double weights = 0, sum = 0;
+  bool has_left = false;
+  for (const Json& segment : segments) {
+    const double weight = segment.value("text", "").size();
+    weights += weight;
+    sum += weight * segment.value("confidence", 0.0);
+    has_left |= segment.value("cloud_handoff", false);
+  }
+  Json facts = result;
+  facts.erase("text");
+  facts.erase("finish_reason");
+  facts["confidence"] = weights > 0 ? Json(std::round(sum / weights * 1e4) / 1e4) : Json();
+  facts["cloud_handoff"] = has_left;
+  return facts;
+}
+
+Json verbose_transcript(const Json& result, const Json& segments) {
+  Json transcript = {{"language", result["language"].is_null() ? "" : result["language"]},
+                     {"duration", result["duration"]},
+                     {"text", result["text"]},
+                     {"segments", Json::array()}};
+  for (Json segment : segments) {
+    for (const Json& word : segment.value("words", Json::array())) {
+      transcript["words"].push_back({{"word", cli::one_line(word["text"])},
+                                     {"start", word["start"]},
+                                     {"end", word["end"]},
+                                     {"confidence", word["confidence"]}});
+    }
+    segment.erase("words");
+    segment["id"] = transcript["segments"].size();
+    segment["avg_logprob"] = std::log(std::max(segment.value("confidence", 0.0), 1e-4));
+    // The library has no such figures, but typed clients fail without the keys.
+    for (const char* key : {"seek", "temperature", "compression_ratio", "no_speech_prob"}) segment[key] = 0;
+    segment["tokens"] = Json::array();
+    transcript["segments"].push_back(std::move(segment));
+  }
+  return transcript;
+}
+
+std::string subtitles(const Json& segments, bool is_vtt) {
+  cli::Formatter formatter(is_vtt ? cli::Format::kVtt : cli::Format::kSrt);
+  std::string text;
+  for (const Json& segment : segments)
+    text += formatter.segment({segment["start"], segment["end"], segment["text"]}, {});
+  return text + formatter.ending("");
+}
+
+}  // namespace nopal::server

@@ -1,0 +1,40 @@
+// What the endpoints read and write alike.
+#pragma once
+
+#include "support/json.h"
+#include "tools/server/api/service.h"
+#include "tools/server/http/refusal.h"
+
+namespace nopal::server {
+
+// Tokenizing takes time before any context can refuse it. This is about a million tokens.
+constexpr std::size_t kMostTextBytes = 4 << 20;
+
+// A request's body. Keys that the server does not know are ignored, as clients expect.
+class JsonBody {
+ public:
+  explicit JsonBody(const Request& request);
+  JsonBody(const JsonBody&) = delete;
+  JsonBody& operator=(const JsonBody&) = delete;
+
+  const JsonFields* operator->() const { return &fields_; }
+  const JsonFields& operator*() const { return fields_; }
+
+ private:
+  Json json_;
+  JsonFields fields_;
+};
+
+JsonFields fields_of(const Json& object, std::string what);
+// Those of the keys that were given.
+Json picked(const JsonFields& fields, std::initializer_list<const char*> keys);
+// A string, or a list of up to `most`.
+std::vector<std::string> read_texts(const JsonFields& fields, const char* key, std::size_t most);
+void check_text_size(std::size_t bytes);
+
+void send_json(Reply& reply, const Json& value, int status = 200);
+
+// Says in `result` where it was answered, and the same in headers and metrics. It becomes the response's "nopal".
+void mark_origin(const Visit& visit, Json& result);
+
+}  // namespace nopal::server

@@ -1,0 +1,53 @@
+#include "tools/server/http/guard.h"
+
+#include "tools/server/http/refusal.h"
+#include "tools/server/http/socket.h"
+
+namespace nopal::server {
+namespace {
+
+std::string lower_header(const Request& request, std::string_view name) {
+  return in_lower_case(value_of(request.headers, name).value_or(""));
+}
+
+std::string without_port(const std::string& authority) {
+  if (authority.starts_with('[')) return authority.substr(1, authority.find(']') - 1);
+  return authority.substr(0, authority.find(':'));
+}
+
+// Its time does not tell how much of the secret was guessed.
+bool matches_secret(std::string_view guess, std::string_view secret) {
+  std::size_t difference = guess.size() ^ secret.size();
+  for (std::size_t i = 0; i < guess.size(); ++i) difference |= guess[i] ^ secret[i % secret.size()];
+  return difference == 0;
+}
+
+}  // namespace
+
+void Guard::check_host(const Request& request) const {
+  const std::string name = without_port(lower_header(request, "host"));
+  if (!is_loopback || name == "localhost" || name == in_lower_case(host) || is_loopback_address(name)) return;
+  refuse(kForeignSite, "the Host \"{:.80}\" is not this machine's loopback; use localhost", name);
+}
+
+void Guard::check_origin(const Request& request) {
+  const std::string origin = lower_header(request, "origin"), authority = lower_header(request, "host"),
+                    site = lower_header(request, "sec-fetch-site");
+  const bool is_own_origin = origin.empty() || origin == "http://" + authority || origin == "https://" + authority;
+  if (!is_own_origin || site == "cross-site" || site == "same-site") {
+    refuse(kForeignSite, "pages of other sites may not use this server");
+  }
+}
+
+void Guard::check_key(const Request& request) const {
+  if (key.empty()) return;
+  constexpr std::string_view kScheme = "bearer ";
+  if (!lower_header(request, "authorization").starts_with(kScheme)) {
+    refuse(kWrongKey, "this server needs its API key, as \"Authorization: Bearer KEY\"");
+  }
+  if (!matches_secret(value_of(request.headers, "authorization")->substr(kScheme.size()), key)) {
+    refuse(kWrongKey, "the API key is wrong");
+  }
+}
+
+}  // namespace nopal::server

@@ -1,0 +1,88 @@
+#include "tools/server/http/reply.h"
+
+#include "tools/server/http/refusal.h"
+
+namespace nopal::server {
+
+Reply::Canceller::Canceller(Reply& reply, std::function<void()> cancel) : reply_(reply) {
+  const std::lock_guard lock(reply_.mutex_);
+  reply_.cancel_ = std::move(cancel);
+}
+
+Reply::Canceller::~Canceller() {
+  const std::lock_guard lock(reply_.mutex_);
+  reply_.cancel_ = nullptr;
+}
+
+void Reply::add_header(std::string name, std::string value) {
+  const std::lock_guard lock(mutex_);
+  head_.headers.emplace_back(std::move(name), std::move(value));
+}
+
+void Reply::send(int status, std::string type, std::string body) {
+  const std::lock_guard lock(mutex_);
+  head_.status = status;
+  head_.headers.emplace_back("Content-Type", std::move(type));
+  body_ = std::move(body);
+}
+
+void Reply::send_event(std::string_view data) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!std::exchange(head_.is_stream, true)) {
+      head_.status = 200;
+      head_.headers.emplace_back("Content-Type", "text/event-stream");
+    }
+    body_.append("data: ").append(data).append("\n\n");
+  }
+  changed_.notify_one();
+}
+
+void Reply::finish() {
+  const std::lock_guard lock(mutex_);
+  is_finished_ = true;
+  changed_.notify_one();
+}
+
+void Reply::stop_if_abandoned() const {
+  if (is_abandoned_) refuse(kAbandoned, "the client has gone");
+}
+
+Reply::Head Reply::head() const {
+  const std::lock_guard lock(mutex_);
+  return head_;
+}
+
+bool Reply::await_head() {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_for(lock, kGlance, [&] { return is_finished_ || head_.is_stream; });
+}
+
+bool Reply::await_finish() {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_for(lock, kGlance, [&] { return is_finished_; });
+}
+
+std::optional<std::size_t> Reply::read(std::span<char> buffer) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, kGlance, [&] { return is_finished_ || !body_.empty(); });
+  if (is_finished_ && body_.empty()) return std::nullopt;
+  const std::size_t count = body_.copy(buffer.data(), buffer.size(), bytes_read_);
+  bytes_read_ += count;
+  if (bytes_read_ == body_.size()) body_.resize(bytes_read_ = 0);
+  return count;
+}
+
+std::string Reply::take_body() {
+  const std::lock_guard lock(mutex_);
+  return std::move(body_);
+}
+
+void Reply::abandon() {
+  const std::lock_guard lock(mutex_);
+  if (is_finished_) return;
+  is_abandoned_ = true;
+  if (cancel_) cancel_();
+}
+
+}  // namespace nopal::server

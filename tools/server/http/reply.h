@@ -1,0 +1,68 @@
+// Carries a response from the thread that makes it to the one that sends it. The maker never waits for the client.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "tools/server/http/request.h"
+
+namespace nopal::server {
+
+// How soon a wait notices that the client has gone.
+constexpr std::chrono::milliseconds kGlance(50);
+
+class Reply {
+ public:
+  struct Head {
+    int status = 0;
+    Pairs headers;
+    bool is_stream = false;
+  };
+
+  // While it lives, a client that leaves has `cancel` called, from another thread and perhaps often.
+  class Canceller {
+   public:
+    Canceller(Reply& reply, std::function<void()> cancel);
+    Canceller(const Canceller&) = delete;
+    Canceller& operator=(const Canceller&) = delete;
+    ~Canceller();
+
+   private:
+    Reply& reply_;
+  };
+
+  // Too late once a stream has begun.
+  void add_header(std::string name, std::string value);
+  void send(int status, std::string type, std::string body);
+  // A server-sent event of one line. The first begins the stream.
+  void send_event(std::string_view data);
+  void finish();
+  bool is_abandoned() const { return is_abandoned_; }
+  void stop_if_abandoned() const;
+  Head head() const;
+
+  // For the sender. Each of these three waits for a glance at most.
+  bool await_head();
+  bool await_finish();
+  // Moves the next bytes of a stream to `buffer`. Nothing at its end.
+  std::optional<std::size_t> read(std::span<char> buffer);
+  std::string take_body();
+  void abandon();
+
+ private:
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  Head head_;
+  std::string body_;
+  std::size_t bytes_read_ = 0;
+  bool is_finished_ = false;
+  std::atomic<bool> is_abandoned_ = false;
+  std::function<void()> cancel_;
+};
+
+}  // namespace nopal::server

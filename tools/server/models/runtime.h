@@ -1,0 +1,48 @@
+// The C API as the server's threads use it.
+#pragma once
+
+#include <functional>
+#include <mutex>
+
+#include "tools/cli/invocation.h"
+
+namespace nopal::server {
+
+using cli::own;
+using cli::Owned;
+
+// Runs a call that takes a request and makes a result.
+template <class Handle>
+Json call(nopal_status (*function)(Handle*, const char*, nopal_result**), Handle* handle,
+          const Json& request = Json::object()) {
+  return cli::result_of([&](nopal_result** result) { return function(handle, dump_json(request).c_str(), result); });
+}
+
+// Standard error, for any thread.
+class Log {
+ public:
+  explicit Log(cli::Console& console) : console_(console) {}
+
+  void warn(std::string_view message);
+
+ private:
+  std::mutex mutex_;
+  cli::Console& console_;
+};
+
+// While it lives, it gets the events of this thread's calls.
+class Listener {
+ public:
+  explicit Listener(std::function<void(const Json& event)> hear);
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  ~Listener();
+
+ private:
+  std::function<void(const Json&)> hear_;
+};
+
+// Its warnings go to the log too.
+Owned<nopal_runtime> create_runtime(const Json& options, Log& log);
+
+}  // namespace nopal::server

@@ -1,0 +1,53 @@
+// The models that a request may name: those of the command line, then the store's converted ones. A request's words
+// are only ever compared with their names, so it cannot make the server open or download anything else.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tools/server/models/runtime.h"
+
+namespace nopal::server {
+
+struct Listing {
+  bool is_called(std::string_view name) const;
+
+  std::string id;
+  std::vector<std::string> aliases;
+  std::string path;  // of its .cact file
+  std::string kind;
+  std::string family;
+  std::uint64_t bytes = 0;
+  std::uint32_t context = 0;
+  std::int64_t created = 0;
+  bool is_stored = false;
+};
+
+class Shelf {
+ public:
+  Shelf(nopal_runtime* runtime, Log& log);
+
+  // MODEL or NAME=MODEL, which is downloaded and converted if need be.
+  Listing add(const std::string& argument);
+  std::vector<Listing> list();
+  // Without a name, the first of that kind. An empty kind is any.
+  Listing find(const std::string& name, std::string_view kind);
+  const Json& catalog() const { return catalog_; }
+
+ private:
+  Listing describe(const std::string& model) const;
+  void read_store();
+  void add_stored(const std::string& name, const std::string& path);
+  const Listing* match(const std::string& name, std::string_view kind) const;
+
+  nopal_runtime* runtime_;
+  Log& log_;
+  const Json catalog_;
+  std::mutex mutex_;
+  std::vector<Listing> listings_;
+  std::set<std::string> unreadable_;
+};
+
+}  // namespace nopal::server
