@@ -10,6 +10,7 @@ else()
 endif()
 
 add_subdirectory(completion)
+add_subdirectory(graph)
 add_subdirectory(retrieval)
 add_subdirectory(routing)
 add_subdirectory(speech)
