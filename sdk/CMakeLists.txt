@@ -9,6 +9,7 @@ else()
   target_sources(nopal PRIVATE no_conversion.cpp)
 endif()
 
+add_subdirectory(cactus)
 add_subdirectory(completion)
 add_subdirectory(graph)
 add_subdirectory(retrieval)
