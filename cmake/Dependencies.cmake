@@ -1,7 +1,6 @@
 # System packages. `./dev` installs them on Debian and Ubuntu; vcpkg.json lists them for other platforms.
 find_package(PkgConfig REQUIRED)
 find_package(Boost 1.74 REQUIRED)
-find_package(CLI11 2.1 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 # Only its headers: one more shared library would cost every start.
@@ -9,6 +8,9 @@ find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+if(NOPAL_BUILD_COMMAND)
+  find_package(CLI11 2.1 REQUIRED)
+endif()
 if(NOPAL_WITH_NETWORK)
   find_package(CURL REQUIRED)
   find_package(OpenSSL 1.1 REQUIRED COMPONENTS Crypto)

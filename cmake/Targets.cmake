@@ -2,6 +2,9 @@
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release)
 endif()
+# Inside a project that names no build type, models should still be fast.
+add_compile_options($<$<CONFIG:>:-O2>)
+set(CMAKE_MACOSX_BUNDLE OFF)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -51,15 +54,21 @@ function(nopal_test_driver name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 endfunction()
 
-# A built-in backend: a shared object in the folder that the library searches.
+# A built-in backend: a shared object in the folder that the library searches, or a part of the library.
 function(nopal_plugin name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
-  add_library(nopal_${name} MODULE ${ARG_SOURCES})
+  if(NOPAL_LINK_PLUGINS)
+    add_library(nopal_${name} STATIC ${ARG_SOURCES})
+    target_compile_definitions(nopal_${name} PRIVATE nopal_plugin_entry=npl_${name}_entry)
+  else()
+    add_library(nopal_${name} MODULE ${ARG_SOURCES})
+    set_target_properties(nopal_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/nopal/backends)
+    nopal_export_only(nopal_${name} nopal_plugin_entry)
+    install(TARGETS nopal_${name} LIBRARY DESTINATION lib/nopal/backends)
+  endif()
   target_link_libraries(nopal_${name} PRIVATE ${ARG_LINKS})
   target_compile_definitions(nopal_${name} PRIVATE NOPAL_VERSION="${PROJECT_VERSION}")
-  set_target_properties(nopal_${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/nopal/backends)
-  nopal_export_only(nopal_${name} nopal_plugin_entry)
-  install(TARGETS nopal_${name} LIBRARY DESTINATION lib/nopal/backends)
+  set_property(GLOBAL APPEND PROPERTY NOPAL_PLUGINS ${name})
 endfunction()
 
 # Hidden visibility still lets the standard library's templates out; the linker has the last word.

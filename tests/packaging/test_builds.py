@@ -1,0 +1,47 @@
+"""The Debian package, the runtime-only build, and a build inside an app, with ThreadSanitizer."""
+
+import platform
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import ROOT
+from tests.packaging.conftest import cmake, run
+
+
+def test_the_debian_package(build, tool, nopal, tiny, tmp_path, vector_backend):
+    tool("dpkg-shlibdeps")
+    run("cpack", "--config", build / "CPackConfig.cmake", "-B", tmp_path)
+    [package] = tmp_path.glob("nopal_*.deb")
+    assert "libpcre2-8-0" in run("dpkg-deb", "--field", package, "Depends")
+    run("dpkg-deb", "--extract", package, tmp_path / "root")
+    nopal.program = tmp_path / "root/usr/bin/nopal"
+    assert nopal.json("run", tiny, "-p", "Hi", "--max-tokens", 2)["backends"] == [vector_backend]
+
+
+@pytest.mark.extended
+def test_the_runtime_alone_is_under_3_mb(builds, nopal, smollm_half, smollm, tmp_path, vector_backend):
+    targets = ["nopal_cli", f"nopal_{vector_backend}"]
+    folder = cmake(ROOT, builds / "runtime-only", "--preset", "runtime-only", targets=targets)
+    files = ["lib/libnopal.so.0", f"lib/nopal/backends/libnopal_{vector_backend}.so"]
+    for file in [*files, "bin/nopal"]:
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        run("strip", "-o", tmp_path / file, folder / file)
+    assert sum((tmp_path / file).stat().st_size for file in files) < 3_000_000
+
+    nopal.program = tmp_path / "bin/nopal"
+    assert "Paris" in nopal.run("run", smollm_half, "-p", "What is the capital of France?", "--max-tokens", 10)
+    assert "conversion" in nopal.error("run", smollm, "-p", "Hi")
+
+
+@pytest.mark.extended
+def test_threads_are_clean_under_the_sanitizer(builds, nopal, tiny):
+    flags = [f"-DCMAKE_{language}_FLAGS=-fsanitize=thread -O1 -g1" for language in ("C", "CXX")]
+    folder = cmake(Path(__file__).with_name("app"), builds / "sanitized", *flags, "-DCMAKE_BUILD_TYPE=None")
+    assert "__tsan_write" in run("nm", "-D", folder / "nopal/lib/libnopal.so")
+    # With all of a recent kernel's random addresses, the sanitizer's own may not be free.
+    fixed_addresses = [shutil.which("setarch"), platform.machine(), "-R"]
+    environment = nopal.environment | {"TSAN_OPTIONS": "halt_on_error=1"}
+    for _ in range(3):
+        run(*fixed_addresses, folder / "threads", tiny, env=environment, cwd=nopal.folder)
