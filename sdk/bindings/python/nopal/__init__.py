@@ -1,0 +1,30 @@
+"""Language, speech and embedding models on the device. Options and results have the keys of the C API."""
+
+from ._errors import Error, Status
+from ._index import Index
+from ._model import Model
+from ._runtime import Runtime
+from ._schema import Caption, Chunk, Completion, Event, FunctionCall, IndexChanges, Message, Segment, Transcript
+from ._session import Session
+from ._speech import Captioner
+from ._stream import Stream
+
+__all__ = [
+    "Caption",
+    "Captioner",
+    "Chunk",
+    "Completion",
+    "Error",
+    "Event",
+    "FunctionCall",
+    "Index",
+    "IndexChanges",
+    "Message",
+    "Model",
+    "Runtime",
+    "Segment",
+    "Session",
+    "Status",
+    "Stream",
+    "Transcript",
+]

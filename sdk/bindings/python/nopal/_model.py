@@ -1,0 +1,72 @@
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from ctypes import c_float, sizeof, string_at
+from typing import TYPE_CHECKING, Unpack
+
+from ._index import Index
+from ._library import EmbeddingsCallback, Handle, Resource, SegmentCallback, StrPath, ask
+from ._schema import CaptionOptions, Segment, Transcript, TranscriptionOptions
+from ._session import Session
+from ._speech import Captioner, open_audio
+from ._stream import Emit, Stream, interruptibly
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import ArrayLike, NDArray
+
+
+class Model(Resource):
+    """One mapped file, from `Runtime.open`. Any number of threads may use it."""
+
+    def session(self) -> Session:
+        return Session(Handle("session_create", self._handle, None))
+
+    def transcribe(self, audio: StrPath | ArrayLike, **options: Unpack[TranscriptionOptions]) -> Transcript:
+        """`audio` is a file, or mono samples at 16 kHz: floats from -1 to 1, or int16."""
+        return self.segments(audio, **options).result()
+
+    def segments(
+        self, audio: StrPath | ArrayLike, **options: Unpack[TranscriptionOptions]
+    ) -> Stream[Segment, Transcript]:
+        """As `transcribe`, but gives each segment as soon as it is known."""
+        model, runtime = self._open_handles()
+        source = open_audio(runtime, audio)
+
+        def work(emit: Emit[Segment]) -> Transcript:
+            segments: list[Segment] = []
+
+            def take(_: object, segment: bytes) -> int:
+                segments.append(json.loads(segment))
+                return emit(segments[-1])
+
+            transcript: Transcript = ask("transcribe", model, source, options, SegmentCallback(take), None)
+            transcript["segments"] = segments
+            return transcript
+
+        return Stream(work, source.cancel)
+
+    def captioner(self, **options: Unpack[CaptionOptions]) -> Captioner:
+        return Captioner(Handle("stream_create", self._handle, options))
+
+    def embed(self, texts: str | Iterable[str]) -> NDArray[np.float32]:
+        """A row for each text; or one vector, for a string."""
+        import numpy as np  # only here, because it takes longer to load than a model
+
+        model, runtime = self._open_handles()
+        request = {"texts": [texts] if isinstance(texts, str) else list(texts)}
+        values = bytearray()
+
+        def take(_: object, embeddings: int, rows: int, width: int) -> int:
+            values.extend(string_at(embeddings, rows * width * sizeof(c_float)))
+            return 0
+
+        result = interruptibly(lambda: ask("embed", model, request, EmbeddingsCallback(take), None), runtime.cancel)
+        vectors = np.frombuffer(values, np.float32)
+        return vectors if isinstance(texts, str) else vectors.reshape(len(request["texts"]), result["width"])
+
+    def index(self, *, path: StrPath | None = None, file: StrPath | None = None) -> Index:
+        """Give a `path` of documents to follow, a `file` to keep the index in, or both."""
+        model, runtime = self._open_handles()
+        return Index(Handle("index_open", model, {"path": path, "file": file}), runtime)

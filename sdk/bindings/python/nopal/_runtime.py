@@ -1,0 +1,37 @@
+import json
+import logging
+from collections.abc import Callable
+from typing import Unpack
+
+from ._library import EventCallback, Handle, Resource, StrPath, c_path, call
+from ._model import Model
+from ._schema import Event, RuntimeOptions
+from ._stream import interruptibly
+
+
+def _log_warning(event: Event) -> None:
+    if event["type"] == "warning":
+        logging.getLogger("nopal").warning("%s", event["message"])
+
+
+class Runtime(Resource):
+    """The backends, their threads, and the store of models. Any number of threads may use it."""
+
+    def __init__(self, *, on_event: Callable[[Event], object] = _log_warning, **options: Unpack[RuntimeOptions]):
+        """`on_event` is called from any thread, and may use Nopal only to cancel and to close."""
+        callback = EventCallback(lambda _, event: on_event(json.loads(event)))
+        super().__init__(Handle("runtime_create", options, callback, None))
+
+    def open(self, name: StrPath, *, context: int | None = None) -> Model:
+        """Opens a .cact file. A GGUF file, a folder or a hub id is converted first, once, which may take minutes."""
+        runtime = self._handle
+        model = interruptibly(lambda: Handle("model_open", runtime, c_path(name), {"context": context}), runtime.cancel)
+        return Model(model, runtime)
+
+    def set_cloud_key(self, key: str | None) -> None:
+        """The key for hand-offs, in place of the environment's."""
+        call("set_cloud_key", self._handle, None if key is None else key.encode())
+
+    def cancel(self) -> None:
+        """Stops every call in progress, from any thread."""
+        self._handle.cancel()

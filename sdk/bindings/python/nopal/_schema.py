@@ -1,0 +1,144 @@
+"""The keys of requests and results. The library checks the first, and may add to the second."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NotRequired, Required, TypedDict
+
+from ._library import StrPath
+
+Object = Mapping[str, Any]
+
+
+class RuntimeOptions(TypedDict, total=False):
+    config: StrPath
+    threads: int
+    backend: str
+    plugin_dirs: Sequence[StrPath]
+    plugin_libraries: Sequence[str]
+    probe: bool
+    retry_plugins: bool
+    trace: StrPath
+    home: StrPath
+    router: Object
+
+
+class Event(TypedDict, total=False):
+    """A "warning" has a message, and "progress" has the other keys. Ignore other types."""
+
+    type: Required[str]
+    message: str
+    stage: str
+    done: float
+    total: float
+
+
+class FunctionCall(TypedDict):
+    name: str
+    arguments: dict[str, Any]
+
+
+class Message(TypedDict, total=False):
+    role: Required[str]
+    content: str | Sequence[Object] | None
+    tool_calls: Sequence[Object]
+    tool_call_id: str
+
+
+class CompletionOptions(TypedDict, total=False):
+    prompt: str
+    max_tokens: int
+    stop: str | Sequence[str]
+    temperature: float
+    top_k: int
+    top_p: float
+    min_p: float
+    repetition_penalty: float
+    seed: int
+    draft: bool
+    schema: Object
+    tools: Sequence[Object]
+    tool_choice: Literal["auto", "required", "none"] | Object
+    max_tools: int
+    strict: bool
+    thinking: bool
+    rag: Object
+    router: Object
+
+
+class Chunk(TypedDict):
+    source: str
+    score: float
+    heading: str
+    content: str
+
+
+class Completion(TypedDict):
+    response: str
+    finish_reason: str
+    function_calls: list[FunctionCall]
+    reasoning: str | None
+    sources: list[Chunk]
+    confidence: float | None
+    cloud_handoff: bool
+    cloud_handoff_reason: str | None
+    prefill_tokens: int
+    cached_tokens: int
+    decode_tokens: int
+    time_to_first_token_ms: float
+    total_time_ms: float
+    prefill_tps: float
+    decode_tps: float
+    ram_usage_mb: float
+    backends: list[str]
+
+
+class SpeechOptions(TypedDict, total=False):
+    language: str
+    translate: bool
+    vocabulary: str
+
+
+class TranscriptionOptions(SpeechOptions, total=False):
+    word_timestamps: bool
+    router: Object
+
+
+class CaptionOptions(SpeechOptions, total=False):
+    step: float
+
+
+class Word(TypedDict):
+    start: float
+    end: float
+    text: str
+    confidence: float
+
+
+class Segment(Word):
+    cloud_handoff: bool
+    words: NotRequired[list[Word]]
+
+
+class Transcript(TypedDict):
+    text: str
+    language: str | None
+    duration: float
+    segments: list[Segment]
+    finish_reason: str
+    total_time_ms: float
+    backends: list[str]
+
+
+class Caption(TypedDict):
+    confirmed: str
+    pending: str
+    audio_time: float
+    language: str | None
+    cpu_share: float
+
+
+class IndexChanges(TypedDict):
+    updated: int
+    removed: int
+    skipped: list[str]
+    embedded_chunks: int
+    total_chunks: int

@@ -1,0 +1,45 @@
+from collections.abc import Iterable
+from ctypes import string_at
+from typing import Unpack
+
+from ._library import Resource, StrPath, TextCallback, ask, c_path, call
+from ._schema import Completion, CompletionOptions, Message, Object
+from ._stream import Emit, Stream
+
+Messages = str | Iterable[Message | Object] | None
+
+
+class Session(Resource):
+    """One conversation's cache, from `Model.session`. It takes one call at a time."""
+
+    def complete(self, messages: Messages = None, **options: Unpack[CompletionOptions]) -> Completion:
+        """`messages` are the whole conversation. A string is one message from the user."""
+        return self.stream(messages, **options).result()
+
+    def stream(self, messages: Messages = None, **options: Unpack[CompletionOptions]) -> Stream[str, Completion]:
+        """As `complete`, but gives the answer as it grows."""
+        session = self._handle
+        if isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+        request = options if messages is None else {"messages": list(messages), **options}
+
+        def work(emit: Emit[str]) -> Completion:
+            callback = TextCallback(lambda _, text, size: emit(string_at(text, size).decode(errors="replace")))
+            completion: Completion = ask("complete", session, request, callback, None)
+            return completion
+
+        return Stream(work, session.cancel)
+
+    def cancel(self) -> None:
+        """Stops the answer in progress, from any thread."""
+        self._handle.cancel()
+
+    def trim(self, *, drop_cache: bool = False) -> None:
+        """Gives memory back. The next request just works."""
+        call("session_trim", self._handle, {"drop_cache": drop_cache})
+
+    def save(self, path: StrPath) -> None:
+        call("session_save", self._handle, c_path(path))
+
+    def restore(self, path: StrPath) -> None:
+        call("session_restore", self._handle, c_path(path))
