@@ -100,6 +100,9 @@ def test_the_other_limits(server):
     assert "commas" in server.error(413, "POST", CHAT, {"unknown": [0] * 1_000_001})
     assert "messages" in server.error(413, "POST", CHAT, {"messages": HELLO * 10_001})
     assert "text" in server.error(413, "POST", CHAT, {"messages": [{"role": "user", "content": "x" * (5 << 20)}]})
+    parts = [{"type": "text", "text": ""}] * 20_001
+    assert "parts" in server.error(413, "POST", CHAT, {"messages": [{"role": "user", "content": parts}]})
+    assert "router" in server.error(413, "POST", CHAT, ASK | {"router": {"keep_local": ["a+b"] * 3000}})
     assert "compressed" in server.error(400, "POST", CHAT, b"x", {"Content-Encoding": "gzip"})
 
 

@@ -74,9 +74,12 @@ class Client:
         endings = Counter()
         with closing(self.connection):
             while time.monotonic() < deadline:
+                began = time.monotonic()
                 endings[habit(self)] += 1
                 # All pause together, so that they also come together and fill the queue.
                 time.sleep(3 - time.monotonic() % 3)
+                if time.monotonic() - began > 10:
+                    self.connection.close()  # as any pool does, before the server times it out
         return endings
 
 

@@ -18,6 +18,7 @@ namespace {
 // Each keeps all the cores busy, and holds much memory.
 constexpr std::size_t kRecordingsAtOnce = 2;
 constexpr std::chrono::milliseconds kTick(100);
+constexpr unsigned kTicksBetweenSweeps = 20;
 
 std::atomic<int> stop_signals = 0;
 
@@ -35,6 +36,12 @@ void keep_heap_small() {
 #ifdef __GLIBC__
   mallopt(M_ARENA_MAX, 2);
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
+#endif
+}
+
+void give_back_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
 #endif
 }
 
@@ -89,10 +96,13 @@ void announce(const std::string& url, const std::vector<Listing>& listings, cli:
 }
 
 void run_until_stopped(Daemon& daemon, Service& service) {
-  for (; stop_signals == 0; std::this_thread::sleep_for(kTick)) {
+  for (unsigned tick = 1; stop_signals == 0; ++tick) {
+    std::this_thread::sleep_for(kTick);
+    if (tick % kTicksBetweenSweeps != 0) continue;
     daemon.sweep();
     service.captions.sweep();
     service.residents.sweep();
+    give_back_heap();
   }
   daemon.refuse_new_requests();
   service.download.cancel();

@@ -40,7 +40,7 @@ Json chat_ending(const Json& result) {
 }
 
 Json chat_whole(const Json& result) {
-  const bool is_only_calls = result["response"] == "" && !result["function_calls"].empty();
+  const bool is_only_calls = result.value("response", "").empty() && !result["function_calls"].empty();
   Json message = {
       {"role", "assistant"}, {"content", is_only_calls ? Json() : result["response"]}, {"refusal", nullptr}};
   add_unstreamed(result, false, message);

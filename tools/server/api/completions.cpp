@@ -81,9 +81,6 @@ class Completion {
   void add_choice(Json result, Json& response) {
     account_for(result);
     if (result["finish_reason"] == "cancelled") refuse(kAbandoned, "the answer was cancelled");
-    if (Json& calls = result["function_calls"]; !order_.allows_parallel_calls && calls.size() > 1) {
-      calls = Json::array({calls[0]});
-    }
     result["response"] = echo_ + result.value("response", "");
     Json choice = order_.streams ? dialect_.ending(result) : dialect_.whole(result);
 

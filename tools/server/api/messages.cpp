@@ -5,14 +5,16 @@
 namespace nopal::server {
 namespace {
 
-constexpr std::size_t kMostMessages = 10'000, kMostMedia = 64;
+constexpr std::size_t kMostMessages = 10'000, kMostParts = 20'000, kMostMedia = 64;
 
 struct Tally {
   std::size_t text_bytes = 0;
+  std::size_t parts = 0;
   std::size_t media = 0;
 };
 
 Json read_part(const JsonFields& part, Tally& tally) {
+  if (++tally.parts > kMostParts) refuse(kTooLarge, "the messages of a request may have {} parts", kMostParts);
   const std::string type = part.string("type");
   if (type == "text" || type == "refusal") {
     const std::string text = part.string(type);

@@ -7,13 +7,16 @@ namespace nopal::server {
 namespace {
 
 constexpr std::size_t kMostChoices = 128, kMostTools = 1024, kMostStops = 64;
+// Each of its patterns is compiled.
+constexpr std::size_t kMostRouterBytes = 16 << 10;
 constexpr std::int64_t kMostLogprobs = 20, kDefaultTextTokens = 16;
 
 // Ignoring these would give another answer than was asked for.
 void refuse_any_of(const JsonFields& body, std::initializer_list<const char*> keys) {
   for (const char* key : keys) {
     const Json* value = body.find(key);
-    if (value != nullptr && !value->empty() && *value != "") refuse(kUnsupported, "\"{}\" is not supported", key);
+    if (value == nullptr || (value->is_string() ? body.string(key).empty() : value->empty())) continue;
+    refuse(kUnsupported, "\"{}\" is not supported", key);
   }
 }
 
@@ -28,8 +31,11 @@ Order read_common(const JsonFields& body) {
   }
   if (const Json* router = body.find("router")) {
     fields_of(*router, "router").reject_unknown({"mode", "threshold", "allow", "keep_local"});
+    if (dump_json(*router).size() > kMostRouterBytes)
+      refuse(kTooLarge, "\"router\" may have {} bytes", kMostRouterBytes);
     order.common["router"] = *router;
   }
+  check_text_size(dump_json(order.common).size());
   order.choices_each = body.integer("n", 1, kMostChoices, 1);
   order.streams = body.boolean("stream", false);
   if (const Json* options = body.find("stream_options")) {
@@ -63,7 +69,7 @@ Json Order::request(std::size_t choice) const {
 Order read_chat_order(const JsonFields& body, const Json& rag) {
   Order order = read_common(body);
   Json& request = order.common;
-  request.update(picked(body, {"tools", "tool_choice", "max_tools"}));
+  request.update(picked(body, {"tools", "tool_choice", "parallel_tool_calls", "max_tools"}));
   if (const Json* tools = body.find("tools"); tools != nullptr && tools->size() > kMostTools) {
     refuse(kTooLarge, "a request may have {} tools", kMostTools);
   }
@@ -86,7 +92,6 @@ Order read_chat_order(const JsonFields& body, const Json& rag) {
     if (rag.is_null()) refuse(kInvalid, "this server has no documents; start it with --rag");
     request["rag"] = rag;
   }
-  order.allows_parallel_calls = body.boolean("parallel_tool_calls", true);
   return order;
 }
 

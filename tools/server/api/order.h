@@ -21,7 +21,6 @@ struct Order {
   bool streams = false;
   bool streams_usage = false;
   bool echoes = false;
-  bool allows_parallel_calls = true;
 };
 
 // `rag` is the owner's, or null.

@@ -50,8 +50,8 @@ std::list<SessionPool::Entry>::iterator SessionPool::choose(std::string_view tex
   std::size_t most_shared = 0;
   for (auto entry = idle_.begin(); entry != idle_.end(); ++entry) {
     const std::size_t shared = shared_start(text, entry->text);
-    const bool keeps_most = 2 * shared > entry->text.size();
-    if (shared <= most_shared || !(keeps_most || (!has_room && shared >= kWorthwhileBytes))) continue;
+    const bool is_worth_taking = 2 * shared > entry->text.size() || (!has_room && shared >= kWorthwhileBytes);
+    if (shared <= most_shared || !is_worth_taking) continue;
     best = entry;
     most_shared = shared;
   }

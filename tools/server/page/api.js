@@ -58,13 +58,23 @@ export async function* events(path, body, signal) {
   }
 }
 
-/** Gives `show` the answer so far, and returns it with its last chunk. */
+/** Gives `show` the answer so far, once a frame at most, and returns it with its last chunk. */
 export async function chat(body, show, signal) {
   let text = "";
   let last;
-  for await (last of events("v1/chat/completions", { ...body, stream: true }, signal)) {
-    text += last.choices[0].delta.content ?? "";
+  let frame = null;
+  const draw = () => {
+    cancelAnimationFrame(frame);
+    frame = null;
     show(text);
+  };
+  try {
+    for await (last of events("v1/chat/completions", { ...body, stream: true }, signal)) {
+      text += last.choices[0].delta.content ?? "";
+      frame ??= requestAnimationFrame(draw);
+    }
+  } finally {
+    if (frame !== null) draw();
   }
   return { text, last };
 }

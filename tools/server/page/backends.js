@@ -1,5 +1,5 @@
 import { call } from "./api.js";
-import { $, badge, element, listItem, reporting } from "./dom.js";
+import { $, badge, element, faint, listItem, reporting } from "./dom.js";
 
 const COLOURS = 5;
 const PHASES = { prefill: "Prefill: reading the input", decode: "Decode: writing the output" };
@@ -52,7 +52,7 @@ async function showPlan() {
 
 export async function showBackends({ backends, threads, version }) {
   const items = backends.map(({ name, available, description, reason }) => {
-    return listItem(name, [description ?? reason], available ? badge("Available") : badge("Unavailable", "off"));
+    return listItem(name, [faint(description ?? reason)], available ? badge("Available") : badge("Unavailable", "off"));
   });
   $("backend-list").replaceChildren(...items);
   $("about").textContent = `Nopal ${version}, on ${threads} ${threads === 1 ? "thread" : "threads"}`;

@@ -10,10 +10,10 @@ export function element(tag, properties = {}, ...children) {
 export const badge = (text, kind = "") => element("span", { className: `badge ${kind}` }, text);
 export const faint = (text) => element("p", { className: "faint" }, text);
 
-/** An entry of a list: a name, lines below it, and something at its side. */
+/** An entry of a list: a name with something at its side, and lines below them. */
 export function listItem(name, lines, side) {
-  const words = element("div", { className: "grow" }, element("h3", {}, name), ...lines.map(faint));
-  return element("li", { className: "row" }, words, side);
+  const head = element("div", { className: "row" }, element("h3", { className: "grow" }, name), side);
+  return element("li", {}, head, ...lines);
 }
 
 export function showProblem(message) {

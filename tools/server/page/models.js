@@ -26,7 +26,7 @@ function fillChoices() {
 function showServed() {
   const items = served.map(({ id, nopal: { kind, family, bytes, context, loaded } }) => {
     const facts = [kind, family, formatBytes(bytes), context && `${context.toLocaleString()} tokens`].filter(Boolean);
-    return listItem(id, [facts.join(" · ")], loaded ? badge("Loaded") : badge("Not loaded", "off"));
+    return listItem(id, [faint(facts.join(" · "))], loaded ? badge("Loaded") : badge("Not loaded", "off"));
   });
   $("served").replaceChildren(...(items.length > 0 ? items : [element("li", {}, faint("None yet."))]));
 }
@@ -41,9 +41,8 @@ function rowOf({ id, name, task, parameters, license, checked, note }) {
     words: faint(""),
   };
   const facts = [task, `${formatCount(parameters)} weights`, license, `checked with ${checked}`];
-  const item = listItem(name, [note, facts.join(" · ")], element("div", {}, row.button, row.ready));
-  item.firstChild.append(row.bar, row.words);
-  $("catalog").append(item);
+  const lines = [element("p", {}, note), faint(facts.join(" · ")), row.bar, row.words];
+  $("catalog").append(listItem(name, lines, element("div", {}, row.button, row.ready)));
   rows.set(id, row);
   return row;
 }

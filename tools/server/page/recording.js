@@ -49,9 +49,9 @@ const transcribe = reporting(async ([file]) => {
 /** Into parts of up to `most` bytes, between sentences where it can. */
 function split(text, most) {
   if (new Blob([text]).size <= most) return [text];
-  const sentence = new Intl.Segmenter([], { granularity: "sentence" }).segment(text).containing(text.length / 2);
-  const word = new Intl.Segmenter([], { granularity: "word" }).segment(text).containing(text.length / 2);
-  const middle = sentence.index || word.index || Math.floor(text.length / 2);
+  const half = Math.floor(text.length / 2);
+  const startOf = (granularity) => new Intl.Segmenter([], { granularity }).segment(text).containing(half).index;
+  const middle = startOf("sentence") || startOf("word") || half;
   return [...split(text.slice(0, middle), most), ...split(text.slice(middle), most)];
 }
 
@@ -64,7 +64,7 @@ async function summarise(text, model, signal) {
   for (const part of parts) {
     const content = `Here is what was said in a recording.\n\n${part}\n\nSummarize it in one paragraph, in its own language.`;
     const label = parts.length > 1 ? `Part ${summaries.length + 1} of ${parts.length}: ` : "";
-    const show = (all) => ($("summary").textContent = label + all);
+    const show = (all) => signal.aborted || ($("summary").textContent = label + all);
     summaries.push((await chat({ ...options, messages: [{ role: "user", content }] }, show, signal)).text);
   }
   const joined = summaries.join("\n");
