@@ -1,0 +1,25 @@
+//! Language, speech and embedding models on the device.
+//!
+//! Calls block. Everything is freed when it is dropped, in any order.
+
+mod error;
+mod handle;
+mod index;
+mod model;
+mod options;
+mod results;
+mod runtime;
+mod session;
+mod speech;
+mod sys;
+
+pub use error::{Error, ErrorKind, Result};
+pub use handle::Canceller;
+pub use index::Index;
+pub use model::Model;
+pub use options::{IndexOptions, Message, ModelOptions, Request, RuntimeOptions, SpeechOptions};
+pub use results::{Caption, Chunk, Completion, Event, FunctionCall, IndexChanges, Segment, Transcript, Word};
+pub use runtime::Runtime;
+pub use serde_json::{Value, json};
+pub use session::Session;
+pub use speech::{Audio, Captioner};

@@ -1,0 +1,96 @@
+//! What goes into a call. Each method sets the C API's key of its name.
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use std::path::Path;
+
+macro_rules! options {
+    ($(#[$doc:meta])* $name:ident { $($key:ident: $type:ty),* } $(paths { $($path:ident),* })?) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, Serialize)]
+        pub struct $name(Map<String, Value>);
+
+        impl $name {
+            /// Sets any key, such as one that has no method. The library refuses one that it does not know.
+            #[must_use]
+            pub fn set(mut self, key: &str, value: impl Into<Value>) -> Self {
+                self.0.insert(key.into(), value.into());
+                self
+            }
+
+            $(
+                #[must_use]
+                pub fn $key(self, $key: $type) -> Self {
+                    self.set(stringify!($key), $key)
+                }
+            )*
+
+            $($(
+                #[must_use]
+                pub fn $path(self, $path: impl AsRef<Path>) -> Self {
+                    // What is not UTF-8 goes as bytes, which the library refuses by the key's name.
+                    let path = $path.as_ref().as_os_str();
+                    self.set(stringify!($path), path.to_str().map_or_else(|| json!(path.as_encoded_bytes()), Value::from))
+                }
+            )*)?
+        }
+    };
+}
+
+options! {
+    RuntimeOptions { threads: usize, backend: &str } paths { config, home }
+}
+
+options! {
+    ModelOptions { context: usize }
+}
+
+options! {
+    /// Begin with [`Request::chat`] or [`Request::prompt`].
+    Request {
+        max_tokens: usize, stop: &[&str], temperature: f64, top_k: usize, top_p: f64, min_p: f64,
+        repetition_penalty: f64, seed: u64, schema: Value, tools: Vec<Value>, tool_choice: impl Into<Value>,
+        thinking: bool, rag: Value
+    }
+}
+
+options! {
+    /// Set `content` to a list of parts for images, and `tool_calls` to feed calls back.
+    Message { role: &str, content: impl Into<Value> }
+}
+
+options! {
+    /// `word_timestamps` is only for recordings, and `step` only for live captions.
+    SpeechOptions { language: &str, translate: bool, vocabulary: &str, word_timestamps: bool, step: f64 }
+}
+
+options! {
+    /// Give a `path` of documents to follow, a `file` to keep the index in, or both.
+    IndexOptions {} paths { path, file }
+}
+
+impl Request {
+    /// Takes the whole conversation.
+    pub fn chat(messages: impl IntoIterator<Item = Message>) -> Self {
+        Self::default().set("messages", Value::from_iter(messages.into_iter().map(|message| message.0)))
+    }
+
+    /// Takes plain text to continue, with no template.
+    pub fn prompt(text: &str) -> Self {
+        Self::default().set("prompt", text)
+    }
+}
+
+impl Message {
+    pub fn system(content: impl Into<Value>) -> Self {
+        Self::default().role("system").content(content)
+    }
+
+    pub fn user(content: impl Into<Value>) -> Self {
+        Self::default().role("user").content(content)
+    }
+
+    pub fn assistant(content: impl Into<Value>) -> Self {
+        Self::default().role("assistant").content(content)
+    }
+}

@@ -1,0 +1,102 @@
+//! What comes out of a call. Each field is the C API's key of its name.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    Warning { message: String },
+    Progress { stage: String, done: f64, total: f64 },
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Completion {
+    pub response: String,
+    pub finish_reason: String,
+    pub function_calls: Vec<FunctionCall>,
+    pub reasoning: Option<String>,
+    pub sources: Vec<Chunk>,
+    pub confidence: Option<f64>,
+    pub cloud_handoff: bool,
+    pub prefill_tokens: usize,
+    pub cached_tokens: usize,
+    pub decode_tokens: usize,
+    /// The other keys, such as the timings.
+    #[serde(flatten)]
+    pub details: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct FunctionCall {
+    /// Only the cloud's calls have one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    pub name: String,
+    pub arguments: Value,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Transcript {
+    pub text: String,
+    pub language: Option<String>,
+    pub duration: f64,
+    #[serde(default)]
+    pub segments: Vec<Segment>,
+    pub finish_reason: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Segment {
+    pub start: f64,
+    pub end: f64,
+    pub text: String,
+    pub confidence: f64,
+    pub cloud_handoff: bool,
+    #[serde(default)]
+    pub words: Vec<Word>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Word {
+    pub start: f64,
+    pub end: f64,
+    pub text: String,
+    pub confidence: f64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Caption {
+    /// New text, which will not change.
+    pub confirmed: String,
+    /// All that may still change.
+    pub pending: String,
+    pub audio_time: f64,
+    pub language: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct Chunk {
+    pub source: String,
+    pub score: f64,
+    pub heading: String,
+    pub content: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct IndexChanges {
+    pub updated: usize,
+    pub removed: usize,
+    pub skipped: Vec<String>,
+    pub embedded_chunks: usize,
+    pub total_chunks: usize,
+}

@@ -1,0 +1,72 @@
+use crate::error::check;
+use crate::handle::{Callback, Handle, ask, c_json, c_path};
+use crate::sys::{self, Text, User};
+use crate::{Canceller, Completion, Model, Request, Result, json};
+use std::ffi::c_int;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::ptr::null;
+use std::slice;
+use std::sync::Arc;
+
+/// One conversation's cache. Sessions of one model run at once, and share its weights.
+#[derive(Debug)]
+pub struct Session(Arc<Handle>);
+
+impl Model {
+    pub fn session(&self) -> Result<Session> {
+        // SAFETY: null options are the default ones.
+        unsafe {
+            let create = |session| sys::nopal_session_create(self.handle.raw, null(), session);
+            Handle::new(&self.handle, sys::nopal_session_free, create).map(Session)
+        }
+    }
+}
+
+unsafe extern "C" fn pass_text(user: User, text: Text, size: usize) -> c_int {
+    // SAFETY: `stream` lends the callback, and the text lasts for the call.
+    unsafe {
+        let bytes = if size == 0 { &[] } else { slice::from_raw_parts(text.cast(), size) };
+        Callback::<str>::invoke(user, &String::from_utf8_lossy(bytes))
+    }
+}
+
+impl Session {
+    pub fn complete(&mut self, request: &Request) -> Result<Completion> {
+        self.stream(request, |_| ControlFlow::Continue(()))
+    }
+
+    /// Gives the answer as it grows. A break cancels it, and the result then holds the text so far.
+    pub fn stream(
+        &mut self,
+        request: &Request,
+        mut on_text: impl FnMut(&str) -> ControlFlow<()>,
+    ) -> Result<Completion> {
+        let request = c_json(request)?;
+        Callback::<str>::lend(&mut on_text, |user| {
+            // SAFETY: the callback is lent for the call.
+            unsafe { ask(|result| sys::nopal_complete(self.0.raw, request.as_ptr(), pass_text, user, result)) }
+        })
+    }
+
+    pub fn canceller(&self) -> Canceller {
+        Canceller { handle: Arc::downgrade(&self.0), cancel: sys::nopal_session_cancel }
+    }
+
+    /// Gives memory back. The next request just works.
+    pub fn trim(&mut self, drop_cache: bool) -> Result<()> {
+        let options = c_json(&json!({"drop_cache": drop_cache}))?;
+        // SAFETY: the text lasts for the call.
+        check(unsafe { sys::nopal_session_trim(self.0.raw, options.as_ptr()) })
+    }
+
+    pub fn save(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        // SAFETY: the text lasts for the call.
+        check(unsafe { sys::nopal_session_save(self.0.raw, c_path(path.as_ref())?.as_ptr()) })
+    }
+
+    pub fn restore(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        // SAFETY: the text lasts for the call.
+        check(unsafe { sys::nopal_session_restore(self.0.raw, c_path(path.as_ref())?.as_ptr()) })
+    }
+}

@@ -1,0 +1,102 @@
+use crate::handle::{Callback, Handle, ask, c_json, parse};
+use crate::sys::{self, Text, User};
+use crate::{Canceller, Caption, Model, Result, Runtime, Segment, SpeechOptions, Transcript};
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_int};
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Audio<'a> {
+    File(&'a Path),
+    /// Mono, from -1 to 1, at 16 kHz.
+    Samples(&'a [f32]),
+}
+
+impl Audio<'_> {
+    fn open(self, Runtime(runtime): &Runtime) -> Result<Arc<Handle>> {
+        // SAFETY: the library copies the options and the samples.
+        unsafe {
+            match self {
+                Self::File(path) => {
+                    let options = c_json(&BTreeMap::from([("file", path)]))?;
+                    let open = |audio| sys::nopal_audio_open(runtime.raw, options.as_ptr(), audio);
+                    Handle::new(runtime, sys::nopal_audio_free, open)
+                }
+                Self::Samples(samples) => {
+                    let open =
+                        |audio| sys::nopal_audio_from_samples(runtime.raw, samples.as_ptr(), samples.len(), audio);
+                    Handle::new(runtime, sys::nopal_audio_free, open)
+                }
+            }
+        }
+    }
+}
+
+unsafe extern "C" fn pass_segment(user: User, segment: Text) -> c_int {
+    // SAFETY: `segments` lends the callback, and the text lasts for the call.
+    unsafe { Callback::<CStr>::invoke(user, CStr::from_ptr(segment)) }
+}
+
+impl Model {
+    pub fn transcribe(&self, audio: Audio<'_>, options: &SpeechOptions) -> Result<Transcript> {
+        self.segments(audio, options, |_| ControlFlow::Continue(()))
+    }
+
+    /// As `transcribe`, but gives each segment as soon as it is known. A break cancels the rest.
+    pub fn segments(
+        &self,
+        audio: Audio<'_>,
+        options: &SpeechOptions,
+        mut on_segment: impl FnMut(&Segment) -> ControlFlow<()>,
+    ) -> Result<Transcript> {
+        let (model, audio, options) = (self.handle.raw, audio.open(&self.runtime)?, c_json(options)?);
+        let mut segments = Vec::new();
+        let mut take = |json: &CStr| {
+            let segment = parse(json);
+            let flow = segment.as_ref().map_or(ControlFlow::Break(()), &mut on_segment);
+            segments.push(segment);
+            flow
+        };
+        let transcript = Callback::<CStr>::lend(&mut take, |user| {
+            // SAFETY: the callback is lent for the call.
+            unsafe {
+                ask(|result| sys::nopal_transcribe(model, audio.raw, options.as_ptr(), pass_segment, user, result))
+            }
+        })?;
+        Ok(Transcript { segments: segments.into_iter().collect::<Result<_>>()?, ..transcript })
+    }
+
+    pub fn captioner(&self, options: &SpeechOptions) -> Result<Captioner> {
+        let options = c_json(options)?;
+        // SAFETY: the text lasts for the call.
+        unsafe {
+            let create = |stream| sys::nopal_stream_create(self.handle.raw, options.as_ptr(), stream);
+            Handle::new(&self.handle, sys::nopal_stream_free, create).map(Captioner)
+        }
+    }
+}
+
+/// Live captions of one source.
+#[derive(Debug)]
+pub struct Captioner(Arc<Handle>);
+
+impl Captioner {
+    /// Runs the model when a step is due, so do not call it from an audio device's callback.
+    pub fn feed(&mut self, samples: &[f32]) -> Result<Caption> {
+        // SAFETY: the library copies the samples.
+        unsafe { ask(|result| sys::nopal_stream_feed(self.0.raw, samples.as_ptr(), samples.len(), result)) }
+    }
+
+    /// Confirms all that is pending.
+    pub fn flush(&mut self) -> Result<Caption> {
+        // SAFETY: the handle is a stream.
+        unsafe { ask(|result| sys::nopal_stream_flush(self.0.raw, result)) }
+    }
+
+    pub fn canceller(&self) -> Canceller {
+        Canceller { handle: Arc::downgrade(&self.0), cancel: sys::nopal_stream_cancel }
+    }
+}

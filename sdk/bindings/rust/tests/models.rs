@@ -1,0 +1,131 @@
+//! tests/bindings/conftest.py fills the folder NOPAL_FIXTURES with models, and with what the command makes of them.
+
+use nopal::*;
+use std::ops::ControlFlow::{Break, Continue};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::{fs, thread};
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(&std::env::var_os("NOPAL_FIXTURES").expect("NOPAL_FIXTURES must be set")).join(name)
+}
+
+fn floats(name: &str) -> Vec<f32> {
+    fs::read(fixture(name)).unwrap().as_chunks().0.iter().copied().map(f32::from_ne_bytes).collect()
+}
+
+fn runtime() -> Result<Runtime> {
+    Runtime::with(&RuntimeOptions::default().threads(1), |_| {})
+}
+
+#[test]
+fn an_answer_streams_and_its_session_is_saved() -> Result<()> {
+    let model = runtime()?.open(fixture("language.cact"))?;
+    let (mut first, mut second) = (model.session()?, model.session()?);
+    drop(model);
+    let request = Request::chat([Message::user("Why is the sky blue?")]).max_tokens(8);
+    let mut pieces = Vec::new();
+    let completion = first.stream(&request, |text| {
+        pieces.push(text.to_owned());
+        Continue(())
+    })?;
+    assert!(pieces.len() > 1 && pieces.concat() == completion.response);
+    assert!(fs::read_to_string(fixture("answer.txt")).unwrap().starts_with(&completion.response));
+    assert!(completion.details["decode_tps"].is_number());
+
+    first.save(fixture("rust.state"))?;
+    second.restore(fixture("rust.state"))?;
+    assert!(second.complete(&request)?.cached_tokens > 0);
+    second.trim(true)?;
+    assert_eq!(second.complete(&request)?.cached_tokens, 0);
+
+    let schema = json!({"properties": {"z": {"const": "é🌵"}, "a": {"const": 1}}, "required": ["z", "a"]});
+    let tools = vec![json!({"name": "f", "parameters": schema})];
+    let calls = first.complete(&request.max_tokens(40).tools(tools).tool_choice("required"))?.function_calls;
+    assert_eq!(calls[0].arguments.to_string(), r#"{"z":"é🌵","a":1}"#);
+    Ok(())
+}
+
+#[test]
+fn each_way_of_cancelling_leaves_the_session_usable() -> Result<()> {
+    let mut session = runtime()?.open(fixture("language.cact"))?.session()?;
+    let endless = Request::prompt("1, 2, 3, 4, 5, 6,").max_tokens(2000);
+    assert_eq!(session.stream(&endless, |_| Break(()))?.finish_reason, "cancelled");
+
+    let canceller = session.canceller();
+    let completion = session.stream(&endless, |_| {
+        thread::scope(|scope| drop(scope.spawn(|| canceller.cancel())));
+        Continue(())
+    })?;
+    assert_eq!(completion.finish_reason, "cancelled");
+
+    let panic = catch_unwind(AssertUnwindSafe(|| session.stream(&endless, |_| panic!("mine")))).unwrap_err();
+    assert_eq!(panic.downcast_ref(), Some(&"mine"));
+    assert_eq!(session.complete(&endless.max_tokens(1))?.decode_tokens, 1);
+    drop(session);
+    canceller.cancel();
+    Ok(())
+}
+
+#[test]
+fn errors_have_a_kind_and_a_cause() -> Result<()> {
+    let error = runtime()?.open("./absent.cact").unwrap_err();
+    assert!(error.kind() == ErrorKind::NotFound && error.to_string().contains("absent.cact"));
+    assert_eq!(runtime()?.open("a\0b").unwrap_err().kind(), ErrorKind::InvalidArgument);
+    let model = runtime()?.open_with(fixture("language.cact"), &ModelOptions::default().context(4))?;
+    assert_eq!(model.session()?.complete(&Request::prompt("1, 2, 3, 4, 5")).unwrap_err().kind(), ErrorKind::TooLong);
+    assert!(model.session()?.complete(&Request::prompt("1").set("heat", 1)).unwrap_err().to_string().contains("heat"));
+    Ok(())
+}
+
+#[test]
+fn speech_is_transcribed_and_captioned() -> Result<()> {
+    let model = runtime()?.open(fixture("speech.cact"))?;
+    let (options, samples) = (SpeechOptions::default(), floats("speech.f32"));
+    let transcript = model.transcribe(Audio::File(&fixture("speech.flac")), &options.clone().word_timestamps(true))?;
+    assert_eq!(transcript.text, fs::read_to_string(fixture("transcript.txt")).unwrap());
+    assert_eq!(transcript.segments[0].words[1].text, " began");
+    assert_eq!(model.segments(Audio::Samples(&samples), &options, |_| Break(()))?.finish_reason, "cancelled");
+
+    let (mut captioner, mut text) = (model.captioner(&options.step(15.0))?, String::new());
+    for second in samples.chunks(16000) {
+        text += &captioner.feed(second)?.confirmed;
+    }
+    assert!((text + &captioner.flush()?.confirmed).contains("confused complaint"));
+    Ok(())
+}
+
+#[test]
+fn a_model_embeds_however_it_was_opened() -> Result<()> {
+    let (sender, events) = mpsc::channel();
+    let runtime = Runtime::with(&RuntimeOptions::default().threads(1), move |event| sender.send(event).unwrap())?;
+    let (path, options) = (fixture("embedding.cact"), ModelOptions::default());
+    let bytes = fs::read(&path).unwrap();
+    let memory = vec![0; bytes.len() + 8].leak();
+    let start = memory.as_ptr().align_offset(8);
+    let memory = &mut memory[start..][..bytes.len()];
+    memory.copy_from_slice(&bytes);
+    let models = [
+        runtime.open(&path)?,
+        runtime.open_descriptor(fs::File::open(&path).unwrap(), 0, &options)?,
+        runtime.open_memory(memory, &options)?,
+    ];
+    drop(runtime);
+    for model in &models {
+        assert_eq!(model.embed(&["Hi", "Un café 🌵"])?[1], floats("embedding.f32"));
+        assert!(events.try_iter().any(|event| matches!(event, Event::Progress { stage, .. } if stage == "embedding")));
+    }
+    Ok(())
+}
+
+#[test]
+fn the_index_finds_by_meaning() -> Result<()> {
+    let options = IndexOptions::default().path(fixture("transcript.txt")).file(fixture("rust.sqlite"));
+    let mut index = runtime()?.open(fixture("embedding.cact"))?.index(&options)?;
+    assert_eq!(index.sync()?.total_chunks, 1);
+    assert_eq!(index.add(&[("pets", "The cat sleeps all day.")])?.updated, 1);
+    assert_eq!(index.query("kitten", 1)?[0].source, "pets");
+    assert_eq!(index.delete(&["pets"])?.removed, 1);
+    Ok(())
+}
