@@ -1,0 +1,72 @@
+package nopal
+
+import kotlinx.coroutines.currentCoroutineContext
+import kotlinx.coroutines.ensureActive
+import kotlinx.coroutines.flow.Flow
+import kotlinx.serialization.json.encodeToJsonElement
+import kotlinx.serialization.json.put
+import java.nio.ByteBuffer
+import java.nio.ByteOrder
+
+/** One mapped file. Any number of coroutines may use it. */
+class Model internal constructor(handle: Handle) : Resource(handle) {
+    fun session(): Session = share().use { Session(Handle(Native.sessionCreate(it.address), Native::sessionFree, it)) }
+
+    suspend fun transcribe(audio: Audio, options: SpeechOptions = SpeechOptions()): Transcript {
+        val segments = mutableListOf<Segment>()
+        return transcribe(audio, options) { segments += it }.copy(segments = segments)
+    }
+
+    /** Gives each segment as soon as it is known. */
+    fun segments(audio: Audio, options: SpeechOptions = SpeechOptions()): Flow<Segment> =
+        pieces { emit -> transcribe(audio, options, emit) }
+
+    suspend fun captioner(options: SpeechOptions = SpeechOptions()): Captioner {
+        val model = share()
+        return model.call {
+            Captioner(Handle(Native.streamCreate(it, encodeOptions(options)), Native::streamFree, model))
+        }
+    }
+
+    /** A vector for each text. Many texts in one call are faster than one in each. */
+    suspend fun embed(texts: List<String>): List<FloatArray> {
+        val (caller, rows) = currentCoroutineContext() to mutableListOf<FloatArray>()
+        share().call { model ->
+            Native.embed(model, encode { put("texts", json.encodeToJsonElement(texts)) }) { bytes ->
+                caller.ensureActive()
+                val values = ByteBuffer.wrap(bytes).order(ByteOrder.nativeOrder()).asFloatBuffer()
+                rows += FloatArray(values.remaining()).also { values.get(it) }
+            }
+        }
+        return rows
+    }
+
+    /** Give a [path] of documents to follow, a [file] to keep the index in, or both. */
+    suspend fun index(path: String? = null, file: String? = null): Index {
+        val options = encode {
+            put("path", path)
+            put("file", file)
+        }
+        val model = share()
+        return model.call { Index(Handle(Native.indexOpen(it, options), Native::indexFree, model)) }
+    }
+
+    private suspend fun transcribe(audio: Audio, options: SpeechOptions, emit: (Segment) -> Unit): Transcript =
+        share().use { model ->
+            // Assigned within the call, so that it is freed even if a cancellation drops the call's value.
+            var source: Handle? = null
+            try {
+                checkNotNull(model.parent).share().call { source = Handle(audio.open(it), Native::audioFree, null) }
+                checkNotNull(source).share().call(Native::audioCancel) { address ->
+                    decode(Native.transcribe(model.address, address, encodeOptions(options)) { emit(decode(it)) })
+                }
+            } finally {
+                source?.close()
+            }
+        }
+}
+
+private fun Audio.open(runtime: Long): Long = when (this) {
+    is Audio.File -> Native.audioOpen(runtime, encode { put("file", path) })
+    is Audio.Samples -> Native.audioFromSamples(runtime, values)
+}

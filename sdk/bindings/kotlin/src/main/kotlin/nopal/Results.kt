@@ -1,0 +1,72 @@
+// What comes out of a call. Properties are the C API's keys in camel case.
+package nopal
+
+import kotlinx.serialization.Serializable
+import kotlinx.serialization.json.JsonObject
+
+/** A "warning" has a [message], and "progress" has the rest. Ignore other types. */
+@Serializable
+data class Event(
+    val type: String,
+    val message: String? = null,
+    val stage: String? = null,
+    val done: Double? = null,
+    val total: Double? = null,
+)
+
+/** [details] has every key, such as the timings. */
+@Serializable
+data class Completion(
+    val response: String,
+    val finishReason: String,
+    val functionCalls: List<FunctionCall>,
+    val reasoning: String?,
+    val sources: List<Chunk>,
+    val confidence: Double?,
+    val cloudHandoff: Boolean,
+    val prefillTokens: Int,
+    val cachedTokens: Int,
+    val decodeTokens: Int,
+    val details: JsonObject = JsonObject(emptyMap()),
+)
+
+@Serializable
+data class FunctionCall(val name: String, val arguments: JsonObject, val id: String? = null)
+
+@Serializable
+data class Transcript(
+    val text: String,
+    val language: String?,
+    val duration: Double,
+    val finishReason: String,
+    val segments: List<Segment> = emptyList(),
+)
+
+@Serializable
+data class Segment(
+    val start: Double,
+    val end: Double,
+    val text: String,
+    val confidence: Double,
+    val cloudHandoff: Boolean,
+    val words: List<Word> = emptyList(),
+)
+
+@Serializable
+data class Word(val start: Double, val end: Double, val text: String, val confidence: Double)
+
+/** [confirmed] is new text that will not change, and [pending] is all that still may. */
+@Serializable
+data class Caption(val confirmed: String, val pending: String, val audioTime: Double, val language: String?)
+
+@Serializable
+data class Chunk(val source: String, val score: Double, val heading: String, val content: String)
+
+@Serializable
+data class IndexChanges(
+    val updated: Int,
+    val removed: Int,
+    val skipped: List<String>,
+    val embeddedChunks: Int,
+    val totalChunks: Int,
+)

@@ -1,0 +1,34 @@
+package nopal
+
+import kotlinx.serialization.json.put
+
+/**
+ * The backends, their threads, and the store of models. `onEvent` is called from any thread, and may use Nopal only to
+ * cancel and to close.
+ */
+class Runtime(options: RuntimeOptions = RuntimeOptions(), onEvent: (Event) -> Unit = {}) :
+    Resource(createRuntime(options, onEvent)) {
+    /** Opens a .cact file. A GGUF file, a folder or a hub id is converted first, once, which may take minutes. */
+    suspend fun open(name: String, context: Int? = null): Model =
+        model(context) { runtime, options -> Native.modelOpen(runtime, name.toC(), options) }
+
+    /** Opens a .cact file that begins at [offset], such as an uncompressed asset. The descriptor may then be closed. */
+    suspend fun open(descriptor: Int, offset: Long, context: Int? = null): Model =
+        model(context) { runtime, options -> Native.modelOpenDescriptor(runtime, descriptor, offset, options) }
+
+    /** The key for hand-offs, in place of the environment's. */
+    fun setCloudKey(key: String?) = share().use { Native.setCloudKey(it.address, key?.toC()) }
+
+    /** Stops every call in progress. */
+    fun cancel() = share().use { Native.runtimeCancel(it.address) }
+
+    private suspend fun model(context: Int?, open: (Long, ByteArray) -> Long): Model {
+        val runtime = share()
+        return runtime.call { Model(Handle(open(it, encode { put("context", context) }), Native::modelFree, runtime)) }
+    }
+}
+
+private fun createRuntime(options: RuntimeOptions, onEvent: (Event) -> Unit): Handle =
+    Handle(Native.listenerCreate { onEvent(decode(it)) }, Native::listenerFree, null).use { listener ->
+        Handle(Native.runtimeCreate(listener.address, encodeOptions(options)), Native::runtimeFree, listener)
+    }

@@ -1,0 +1,128 @@
+package nopal
+
+import kotlinx.coroutines.delay
+import kotlinx.coroutines.flow.first
+import kotlinx.coroutines.flow.toList
+import kotlinx.coroutines.runBlocking
+import kotlinx.coroutines.withTimeout
+import kotlinx.coroutines.withTimeoutOrNull
+import kotlinx.serialization.json.Json
+import kotlinx.serialization.json.JsonPrimitive
+import kotlinx.serialization.json.jsonObject
+import java.io.File
+import java.nio.ByteBuffer
+import java.nio.ByteOrder
+import kotlin.test.Test
+import kotlin.test.assertContains
+import kotlin.test.assertContentEquals
+import kotlin.test.assertEquals
+import kotlin.test.assertFailsWith
+import kotlin.test.assertNull
+import kotlin.test.assertTrue
+
+/** tests/bindings/conftest.py fills the folder NOPAL_FIXTURES with models, and with what the command makes of them. */
+class ModelsTest {
+    private val events = mutableListOf<Event>()
+    private val runtime = Runtime(RuntimeOptions(threads = 1), events::add)
+    private val endless = Request(prompt = "1, 2, 3, 4, 5, 6,", maxTokens = 2000)
+
+    private fun fixture(name: String) = "${System.getenv("NOPAL_FIXTURES")}/$name"
+
+    private fun floats(name: String): FloatArray {
+        val values = ByteBuffer.wrap(File(fixture(name)).readBytes()).order(ByteOrder.nativeOrder()).asFloatBuffer()
+        return FloatArray(values.remaining()).also { values.get(it) }
+    }
+
+    private fun parse(text: String) = Json.parseToJsonElement(text).jsonObject
+
+    @Test
+    fun anAnswerStreamsAndItsSessionIsSaved() = runBlocking {
+        val (first, second) = runtime.open(fixture("language.cact")).use { it.session() to it.session() }
+        val request = Request(listOf(Message("user", "Why is the sky blue?")), maxTokens = 8)
+        lateinit var completion: Completion
+        val pieces = first.stream(request) { completion = it }.toList()
+        assertTrue(pieces.size > 1 && File(fixture("answer.txt")).readText().startsWith(completion.response))
+        assertEquals(completion.response, pieces.joinToString(""))
+        assertContains(completion.details, "decode_tps")
+
+        first.save(fixture("kotlin.state"))
+        second.restore(fixture("kotlin.state"))
+        assertTrue(second.complete(request).cachedTokens > 0)
+        second.trim(dropCache = true)
+        assertEquals(0, second.complete(request).cachedTokens)
+
+        val schema = """{"properties": {"zZ": {"const": "é🌵"}, "a": {"const": 1}}, "required": ["zZ", "a"]}"""
+        val tools = listOf(parse("""{"name": "f", "parameters": $schema}"""))
+        val calls = first.complete(request.copy(maxTokens = 40, tools = tools, toolChoice = JsonPrimitive("required")))
+        assertEquals("""{"zZ":"é🌵","a":1}""", calls.functionCalls[0].arguments.toString())
+    }
+
+    @Test
+    fun eachWayOfCancellingLeavesTheSessionUsable() = runBlocking {
+        val session = runtime.open(fixture("language.cact")).session()
+        assertTrue(session.stream(endless).first().isNotEmpty())
+        assertNull(withTimeoutOrNull(1) { session.complete(endless) })
+        assertEquals(1, session.complete(endless.copy(maxTokens = 1)).decodeTokens)
+
+        var reason = ""
+        session.stream(endless) { reason = it.finishReason }.collect { session.cancel() }
+        assertEquals("cancelled", reason)
+    }
+
+    @Test
+    fun errorsHaveAStatusAndACause() = runBlocking<Unit> {
+        val missing = assertFailsWith<NopalException> { runtime.open("./absent🌵.cact") }
+        assertTrue(missing.status == Status.NOT_FOUND && "absent🌵.cact" in missing.message.orEmpty())
+        assertEquals(Status.IO_FAILED, assertFailsWith<NopalException> { runtime.open(-1, 0) }.status)
+        val session = runtime.open(fixture("language.cact"), context = 4).session()
+        assertEquals(Status.TOO_LONG, assertFailsWith<NopalException> { session.stream(endless).toList() }.status)
+        val unknown = assertFailsWith<NopalException> { session.complete(Request(extra = parse("""{"heat": 1}"""))) }
+        assertContains(unknown.message.orEmpty(), "heat")
+        session.close()
+        session.close()
+        assertFailsWith<IllegalStateException> { session.complete(endless) }
+    }
+
+    @Test
+    fun aModelIsUnmappedWhenItIsClosedOrCollected() = runBlocking {
+        val copy = File(fixture("embedding.cact")).copyTo(File(fixture("kotlin.cact")), overwrite = true)
+        fun isMapped() = copy.name in File("/proc/self/maps").readText()
+        runtime.open(copy.path).use { assertTrue(isMapped()) }
+        assertTrue(!isMapped())
+
+        suspend fun openAndForget() = runtime.open(copy.path).embed(listOf("Hi")).size
+        assertEquals(1, openAndForget())
+        withTimeout(300_000) {
+            while (isMapped()) {
+                System.gc()
+                delay(100)
+            }
+        }
+    }
+
+    @Test
+    fun speechIsTranscribedAndCaptioned() = runBlocking {
+        val (model, samples) = runtime.open(fixture("speech.cact")) to floats("speech.f32")
+        val transcript = model.transcribe(Audio.File(fixture("speech.flac")), SpeechOptions(wordTimestamps = true))
+        assertEquals(File(fixture("transcript.txt")).readText(), transcript.text)
+        assertEquals(" began", transcript.segments[0].words[1].text)
+        assertEquals(transcript.segments[0].text, model.segments(Audio.Samples(samples)).first().text)
+
+        val captioner = model.captioner(SpeechOptions(step = 15.0))
+        val captions = samples.asList().chunked(16000).map { captioner.feed(it.toFloatArray()) } + captioner.flush()
+        assertContains(captions.joinToString("") { it.confirmed }, "confused complaint")
+    }
+
+    @Test
+    fun textsAreEmbeddedAndFound() = runBlocking {
+        val model = runtime.use { it.open(fixture("embedding.cact")) }
+        assertContentEquals(floats("embedding.f32"), model.embed(listOf("Hi", "Un café 🌵"))[1])
+        assertEquals(Event("progress", stage = "embedding", done = 2.0, total = 2.0), events.last())
+
+        val index = model.index(path = fixture("transcript.txt"), file = fixture("kotlin.sqlite"))
+        assertEquals(1, index.sync().totalChunks)
+        assertEquals(1, index.add(mapOf("pets" to "The cat sleeps all day.")).updated)
+        assertEquals(listOf("pets"), index.query("kitten", top = 1).map { it.source })
+        assertEquals(1, index.delete(listOf("pets")).removed)
+    }
+}
