@@ -1,0 +1,3 @@
+#include <nopal/retrieval.h>
+#include <nopal/router.h>
+#include <nopal/speech.h>

@@ -1,0 +1,33 @@
+internal import CNopal
+
+/// One mapped file. Any number of tasks may use it.
+public final class Model: Sendable {
+  let handle: Handle
+  let runtime: Handle
+
+  init(handle: Handle, runtime: Handle) {
+    (self.handle, self.runtime) = (handle, runtime)
+  }
+
+  /// A vector for each text. Many texts in one call are faster than one in each.
+  public func embed(_ texts: [String]) async throws -> [[Float]] {
+    try await handle.run { model in
+      var vectors: [[Float]] = []
+      let pass: nopal_embeddings_callback = { user, values, rows, width in
+        let batch = (0..<rows).map { Array(UnsafeBufferPointer(start: values! + $0 * width, count: width)) }
+        return Callback<[[Float]]>.invoke(user, batch)
+      }
+      try Callback<[[Float]]> { vectors += $0 }.lend {
+        try check(nopal_embed(model, JSON.object(["texts": texts]).text, pass, $0, nil))
+      }
+      return vectors
+    }
+  }
+
+  /// Makes one of the model's children.
+  func child(free: @escaping (OpaquePointer?) -> Void, create: (OpaquePointer?, Output) -> nopal_status) throws
+    -> Handle
+  {
+    try Handle(parent: handle, free: free) { create(handle.pointer, $0) }
+  }
+}

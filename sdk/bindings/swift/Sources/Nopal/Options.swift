@@ -1,0 +1,55 @@
+// What goes into a call. Labels are the C API's keys in camel case, and `extra` takes those that have none.
+
+public struct Message: Sendable, JSONValue {
+  let json: JSON
+
+  public init(role: String, text: String) {
+    self.init(role: role, content: text.json)
+  }
+
+  /// `content` is a string, or a list of parts.
+  public init(role: String, content: JSON? = nil, toolCalls: [FunctionCall]? = nil, toolCallId: String? = nil) {
+    json = .object(["role": role, "content": content, "tool_calls": toolCalls, "tool_call_id": toolCallId])
+  }
+}
+
+public struct Request: Sendable {
+  let json: JSON
+
+  /// Give either the whole conversation as `messages`, or a `prompt` of plain text to continue.
+  public init(
+    messages: [Message]? = nil, prompt: String? = nil, maxTokens: Int? = nil, stop: [String]? = nil,
+    temperature: Double? = nil, topK: Int? = nil, topP: Double? = nil, minP: Double? = nil,
+    repetitionPenalty: Double? = nil, seed: Int? = nil, schema: JSON? = nil, tools: [JSON]? = nil,
+    toolChoice: JSON? = nil, thinking: Bool? = nil, rag: JSON? = nil, extra: [String: JSON] = [:]
+  ) {
+    json = .object(
+      [
+        "messages": messages, "prompt": prompt, "max_tokens": maxTokens, "stop": stop, "temperature": temperature,
+        "top_k": topK, "top_p": topP, "min_p": minP, "repetition_penalty": repetitionPenalty, "seed": seed,
+        "schema": schema, "tools": tools, "tool_choice": toolChoice, "thinking": thinking, "rag": rag,
+      ], extra: extra)
+  }
+}
+
+public struct SpeechOptions: Sendable {
+  let json: JSON
+
+  /// `wordTimestamps` is only for recordings, and `step` only for live captions.
+  public init(
+    language: String? = nil, translate: Bool? = nil, vocabulary: String? = nil, wordTimestamps: Bool? = nil,
+    step: Double? = nil, extra: [String: JSON] = [:]
+  ) {
+    json = .object(
+      [
+        "language": language, "translate": translate, "vocabulary": vocabulary, "word_timestamps": wordTimestamps,
+        "step": step,
+      ], extra: extra)
+  }
+}
+
+public enum Audio: Sendable {
+  case file(String)
+  /// Mono, from -1 to 1, at 16 kHz.
+  case samples([Float])
+}

@@ -1,0 +1,40 @@
+internal import CNopal
+
+/// The backends, their threads, and the store of models.
+public final class Runtime: Sendable {
+  private let handle: Handle
+
+  /// `onEvent` is called from any thread, and may use Nopal only to cancel.
+  public init(
+    threads: Int? = nil, backend: String? = nil, config: String? = nil, home: String? = nil,
+    extra: [String: JSON] = [:], onEvent: @escaping @Sendable (Event) -> Void = { _ in }
+  ) throws {
+    let options = JSON.object(["threads": threads, "backend": backend, "config": config, "home": home], extra: extra)
+    let listener = Callback<JSON> { if let event = try? $0.read(as: Event.self) { onEvent(event) } }
+    let pass: nopal_event_callback = { Callback<JSON>.invoke($0, JSON(text: String(cString: $1!))) }
+    handle = try Handle(parent: listener, free: nopal_runtime_free) { runtime in
+      listener.lend { nopal_runtime_create(options.text, pass, $0, runtime) }
+    }
+  }
+
+  /// Opens a .cact file. A GGUF file, a folder or a hub id is converted first, once, which may take minutes.
+  public func open(_ name: String, context: Int? = nil) async throws -> Model {
+    let (name, options) = (try checked(name), JSON.object(["context": context]))
+    return try await handle.run { [handle] runtime in
+      let model = try Handle(parent: handle, free: nopal_model_free) {
+        nopal_model_open(runtime, name, options.text, $0)
+      }
+      return Model(handle: model, runtime: handle)
+    }
+  }
+
+  /// The key for hand-offs, in place of the environment's.
+  public func setCloudKey(_ key: String?) throws {
+    try handle.use { try check(nopal_set_cloud_key($0, key.map(checked))) }
+  }
+
+  /// Stops every call in progress.
+  public func cancel() {
+    handle.use(nopal_runtime_cancel)
+  }
+}
