@@ -1,0 +1,82 @@
+/// What goes into a call. Parameters are the C API's keys in camel case, and `extra` takes those that have none.
+library;
+
+import 'dart:typed_data';
+
+import 'results.dart';
+
+Json _given(Json keys) => keys..removeWhere((_, value) => value == null);
+
+extension type Message._(Json json) {
+  /// [content] is a string, or a list of parts.
+  Message(String role, Object? content, {List<FunctionCall>? toolCalls, String? toolCallId})
+    : json = _given({'role': role, 'content': content, 'tool_calls': toolCalls, 'tool_call_id': toolCallId});
+}
+
+extension type Request._(Json json) {
+  /// Give either the whole conversation as [messages], or a [prompt] of plain text to continue.
+  Request({
+    List<Message>? messages,
+    String? prompt,
+    int? maxTokens,
+    List<String>? stop,
+    double? temperature,
+    int? topK,
+    double? topP,
+    double? minP,
+    double? repetitionPenalty,
+    int? seed,
+    Json? schema,
+    List<Json>? tools,
+    Object? toolChoice,
+    bool? thinking,
+    Json? rag,
+    Json extra = const {},
+  }) : json = _given({
+         'messages': messages,
+         'prompt': prompt,
+         'max_tokens': maxTokens,
+         'stop': stop,
+         'temperature': temperature,
+         'top_k': topK,
+         'top_p': topP,
+         'min_p': minP,
+         'repetition_penalty': repetitionPenalty,
+         'seed': seed,
+         'schema': schema,
+         'tools': tools,
+         'tool_choice': toolChoice,
+         'thinking': thinking,
+         'rag': rag,
+         ...extra,
+       });
+}
+
+extension type SpeechOptions._(Json json) {
+  /// [wordTimestamps] is only for recordings, and [step] only for live captions.
+  SpeechOptions({
+    String? language,
+    bool? translate,
+    String? vocabulary,
+    bool? wordTimestamps,
+    double? step,
+    Json extra = const {},
+  }) : json = _given({
+         'language': language,
+         'translate': translate,
+         'vocabulary': vocabulary,
+         'word_timestamps': wordTimestamps,
+         'step': step,
+         ...extra,
+       });
+}
+
+final class Audio {
+  const Audio.file(String this.path) : samples = null;
+
+  /// Mono, from -1 to 1, at 16 kHz.
+  const Audio.samples(Float32List this.samples) : path = null;
+
+  final String? path;
+  final Float32List? samples;
+}

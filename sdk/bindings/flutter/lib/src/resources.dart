@@ -1,0 +1,194 @@
+import 'dart:async';
+import 'dart:typed_data';
+
+import 'handle.dart';
+import 'native.dart';
+import 'options.dart';
+import 'results.dart';
+
+/// Something native, which is freed when it is closed or collected. It belongs to the isolate that made it.
+abstract final class Resource {
+  Resource._(Handle handle, [Handle? runtime]) : _handles = [handle, ?runtime];
+
+  final List<Handle> _handles;
+
+  Handle get _handle => _handles.firstOrNull ?? (throw StateError('it is closed'));
+
+  /// Calls in progress, and the resources that were made from this one, go on.
+  void close() {
+    for (final handle in _handles) {
+      handle.release();
+    }
+    _handles.clear();
+  }
+
+  /// Calls a function that takes this resource first, and ends in a result.
+  Future<Json> _ask(
+    String name,
+    List<Object?> arguments, {
+    void Function(Object?)? onPiece,
+    Completer<void>? stop,
+  }) async => await _handle.call(name, [_handle.address, ...arguments], onPiece: onPiece, stop: stop) as Json;
+
+  /// The same, for one with no result.
+  Future<void> _tell(String name, Object? argument) async =>
+      _handle.call(name, [_handle.address, argument], output: Output.none);
+}
+
+/// The backends, their threads, and the store of models.
+final class Runtime extends Resource {
+  Runtime._(super.handle) : super._();
+
+  /// On Android, give a [home], and name the [pluginLibraries] in the app's package.
+  static Future<Runtime> create({
+    int? threads,
+    String? backend,
+    String? config,
+    String? home,
+    List<String>? pluginLibraries,
+    Json extra = const {},
+  }) async {
+    final options = {
+      'threads': threads,
+      'backend': backend,
+      'config': config,
+      'home': home,
+      'plugin_libraries': pluginLibraries,
+      ...extra,
+    };
+    return Runtime._(Handle('runtime', await offload('runtime_create', [options, null, null], Output.handle)));
+  }
+
+  /// Opens a .cact file. A GGUF file, a folder or a hub id is converted first, once, which may take minutes.
+  Future<Model> open(String name, {int? context}) async {
+    final runtime = _handle.share();
+    try {
+      final options = {'context': context};
+      return Model._(await runtime.create('model_open', [name, options]), runtime.share());
+    } finally {
+      runtime.release();
+    }
+  }
+
+  /// The key for hand-offs, in place of the environment's.
+  Future<void> setCloudKey(String? key) => _tell('set_cloud_key', key);
+
+  /// Stops every call that has begun.
+  void cancel() => notify('runtime_cancel', _handle.address);
+}
+
+/// One mapped file. It takes any number of calls at once.
+final class Model extends Resource {
+  Model._(super.handle, super.runtime) : super._();
+
+  Future<Session> session() async => Session._(await _handle.create('session_create', [null]));
+
+  Future<Transcript> transcribe(Audio audio, [SpeechOptions? options]) async =>
+      Transcript(await _transcribe(audio, options));
+
+  /// Gives each segment as soon as it is known.
+  Stream<Segment> segments(Audio audio, [SpeechOptions? options]) =>
+      pieces((emit, stop) => _transcribe(audio, options, (segment) => emit(segment as Segment), stop));
+
+  Future<Captioner> captioner([SpeechOptions? options]) async =>
+      Captioner._(await _handle.create('stream_create', [options]));
+
+  /// A vector for each text. Many texts in one call are faster than one in each.
+  Future<List<Float32List>> embed(List<String> texts) async {
+    final request = {'texts': texts}, rows = <Float32List>[];
+    await _ask('embed', [request, Relay.embeddings, null], onPiece: (row) => rows.add(row as Float32List));
+    return rows;
+  }
+
+  /// Give a [path] of documents to follow, a [file] to keep the index in, or both.
+  Future<Index> index({String? path, String? file}) async {
+    final options = {'path': path, 'file': file};
+    return Index._(await _handle.create('index_open', [options]));
+  }
+
+  Future<Json> _transcribe(
+    Audio audio,
+    SpeechOptions? options, [
+    void Function(Object?)? onPiece,
+    Completer<void>? stop,
+  ]) async {
+    final model = _handle.share(), runtime = _handles.last, file = {'file': audio.path};
+    Handle? source;
+    try {
+      source = await switch (audio.samples) {
+        null => runtime.create('audio_open', [file]),
+        final samples => runtime.create('audio_from_samples', [samples, samples.length]),
+      };
+      final arguments = [model.address, source.address, options, onPiece == null ? null : Relay.segments, null];
+      return await source.call('transcribe', arguments, onPiece: onPiece, stop: stop) as Json;
+    } finally {
+      source?.release();
+      model.release();
+    }
+  }
+}
+
+/// One conversation's cache. Its calls take turns.
+final class Session extends Resource {
+  Session._(super.handle) : super._();
+
+  Future<Completion> complete(Request request) async =>
+      Completion(await _ask('complete', [request, null, null], stop: Completer()));
+
+  /// Gives the answer as it grows, and the whole of it to [onResult]. Cancelling the subscription stops it.
+  Stream<String> stream(Request request, {void Function(Completion)? onResult}) => pieces((emit, stop) async {
+    final result = await _ask(
+      'complete',
+      [request, Relay.text, null],
+      onPiece: (text) => emit(text as String),
+      stop: stop,
+    );
+    onResult?.call(Completion(result));
+  });
+
+  /// Ends the answers that have been asked for early, with results that hold the text so far.
+  void cancel() => _handle.cancel();
+
+  /// Gives memory back. The next request just works.
+  Future<void> trim({bool dropCache = false}) => _tell('session_trim', {'drop_cache': dropCache});
+
+  Future<void> save(String path) => _tell('session_save', path);
+
+  Future<void> restore(String path) => _tell('session_restore', path);
+}
+
+/// Live captions of one source. Its calls take turns.
+final class Captioner extends Resource {
+  Captioner._(super.handle) : super._();
+
+  /// Takes mono samples, from -1 to 1, at 16 kHz.
+  Future<Caption> feed(Float32List samples) async => Caption(await _ask('stream_feed', [samples, samples.length]));
+
+  /// Confirms all that is pending.
+  Future<Caption> flush() async => Caption(await _ask('stream_flush', []));
+}
+
+/// Documents in one SQLite file. Its calls take turns.
+final class Index extends Resource {
+  Index._(super.handle) : super._();
+
+  /// Reads what has changed under the index's path.
+  Future<IndexChanges> sync() => _change('index_sync', {});
+
+  /// Takes texts by their source, each in place of any earlier one.
+  Future<IndexChanges> add(Map<String, String> documents) => _change('index_add', {
+    'documents': [
+      for (final MapEntry(:key, :value) in documents.entries) {'source': key, 'text': value},
+    ],
+  });
+
+  Future<IndexChanges> delete(List<String> sources) => _change('index_delete', {'sources': sources});
+
+  /// The chunks that match best, in that order.
+  Future<List<Chunk>> query(String query, {int? top}) async {
+    final request = {'query': query, 'top': top};
+    return (await _ask('index_query', [request])).list('chunks');
+  }
+
+  Future<IndexChanges> _change(String name, Json request) async => IndexChanges(await _ask(name, [request]));
+}

@@ -1,0 +1,75 @@
+/// What comes out of a call. Getters are the C API's keys in camel case, and `json` has every key.
+library;
+
+typedef Json = Map<String, Object?>;
+
+extension Keys on Json {
+  T at<T>(String key) => this[key] as T;
+  double number(String key) => at<num>(key).toDouble();
+  List<T> list<T>(String key) => at<List<Object?>?>(key)?.cast() ?? [];
+}
+
+extension type Completion(Json json) {
+  String get response => json.at('response');
+  String get finishReason => json.at('finish_reason');
+  List<FunctionCall> get functionCalls => json.list('function_calls');
+  String? get reasoning => json.at('reasoning');
+  List<Chunk> get sources => json.list('sources');
+  double? get confidence => json.at<num?>('confidence')?.toDouble();
+  bool get cloudHandoff => json.at('cloud_handoff');
+  int get prefillTokens => json.at('prefill_tokens');
+  int get cachedTokens => json.at('cached_tokens');
+  int get decodeTokens => json.at('decode_tokens');
+}
+
+extension type FunctionCall(Json json) {
+  /// Only the cloud's calls have one.
+  String? get id => json.at('id');
+  String get name => json.at('name');
+  Json get arguments => json.at('arguments');
+}
+
+extension type Transcript(Json json) {
+  String get text => json.at('text');
+  String? get language => json.at('language');
+  double get duration => json.number('duration');
+  List<Segment> get segments => json.list('segments');
+  String get finishReason => json.at('finish_reason');
+}
+
+extension type Word(Json json) {
+  double get start => json.number('start');
+  double get end => json.number('end');
+  String get text => json.at('text');
+  double get confidence => json.number('confidence');
+}
+
+extension type Segment(Json json) implements Word {
+  bool get cloudHandoff => json.at('cloud_handoff');
+  List<Word> get words => json.list('words');
+}
+
+extension type Caption(Json json) {
+  /// New text, which will not change.
+  String get confirmed => json.at('confirmed');
+
+  /// All that may still change.
+  String get pending => json.at('pending');
+  double get audioTime => json.number('audio_time');
+  String? get language => json.at('language');
+}
+
+extension type Chunk(Json json) {
+  String get source => json.at('source');
+  double get score => json.number('score');
+  String get heading => json.at('heading');
+  String get content => json.at('content');
+}
+
+extension type IndexChanges(Json json) {
+  int get updated => json.at('updated');
+  int get removed => json.at('removed');
+  List<String> get skipped => json.list('skipped');
+  int get embeddedChunks => json.at('embedded_chunks');
+  int get totalChunks => json.at('total_chunks');
+}

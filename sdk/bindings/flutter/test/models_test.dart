@@ -1,0 +1,119 @@
+// A plain program, so that the package needs no other. tests/bindings/conftest.py fills the folder NOPAL_FIXTURES with
+// models, and with what the command makes of them.
+import 'dart:async';
+import 'dart:convert';
+import 'dart:io';
+import 'dart:typed_data';
+
+import 'package:nopal/nopal.dart';
+
+String fixture(String name) => '${Platform.environment['NOPAL_FIXTURES']}/$name';
+
+Float32List floats(String name) => Float32List.sublistView(File(fixture(name)).readAsBytesSync());
+
+void expect(Object? found, Object? expected) {
+  if (jsonEncode(found) != jsonEncode(expected)) throw StateError('expected $expected, but found $found');
+}
+
+Future<Object> failure(Future<Object?> work) =>
+    work.then<Object>((_) => 'no failure', onError: (Object error) => error);
+
+final endless = Request(prompt: '1, 2, 3, 4, 5, 6,', maxTokens: 2000);
+
+Future<void> anAnswerStreamsAndItsSessionIsSaved(Runtime runtime) async {
+  final model = await runtime.open(fixture('language.cact'));
+  final (first, second) = (await model.session(), await model.session());
+  model.close();
+  final messages = [Message('user', 'Why is the sky blue?')], request = Request(messages: messages, maxTokens: 8);
+  late final Completion completion;
+  final pieces = await first.stream(request, onResult: (result) => completion = result).toList();
+  expect(pieces.length > 1 && File(fixture('answer.txt')).readAsStringSync().startsWith(completion.response), true);
+  expect(pieces.join(), completion.response);
+
+  await first.save(fixture('dart.state'));
+  await second.restore(fixture('dart.state'));
+  expect((await second.complete(request)).cachedTokens > 0, true);
+  await second.trim(dropCache: true);
+  expect((await second.complete(request)).cachedTokens, 0);
+
+  const tool = '{"name": "f", "parameters": {"properties": {"z": {"const": "é🌵"}}, "required": ["z"]}}';
+  final call = Request(messages: messages, maxTokens: 40, tools: [jsonDecode(tool) as Json], toolChoice: 'required');
+  expect((await first.complete(call)).functionCalls.first.arguments, {'z': 'é🌵'});
+}
+
+Future<void> eachWayOfCancellingLeavesTheSessionUsable(Runtime runtime) async {
+  final session = await (await runtime.open(fixture('language.cact'))).session();
+  expect((await session.stream(endless).first).isNotEmpty, true);
+
+  final early = session.complete(endless);
+  session.cancel();
+  expect((await early).finishReason, 'cancelled');
+
+  // The timer could not fire if the model ran on this isolate.
+  Timer(const Duration(milliseconds: 200), session.cancel);
+  expect((await session.complete(endless)).finishReason, 'cancelled');
+
+  final last = session.complete(Request(prompt: '1, 2, 3,', maxTokens: 1));
+  session.close();
+  expect((await last).finishReason, 'length');
+}
+
+Future<void> errorsHaveAStatusAndACause(Runtime runtime) async {
+  final missing = await failure(runtime.open('./absent🌵.cact')) as NopalException;
+  expect(missing.status == Status.notFound && missing.message.contains('absent🌵.cact'), true);
+  final session = await (await runtime.open(fixture('language.cact'), context: 4)).session();
+  expect((await failure(session.stream(endless).toList()) as NopalException).status.name, 'tooLong');
+  expect('${await failure(session.complete(Request(extra: {'heat': 1})))}'.contains('heat'), true);
+  session.close();
+  expect(await failure(session.stream(endless).toList()) is StateError, true);
+}
+
+Future<void> speechIsTranscribedAndCaptioned(Runtime runtime) async {
+  final model = await runtime.open(fixture('speech.cact')), samples = floats('speech.f32');
+  runtime.close();
+  final transcript = await model.transcribe(Audio.file(fixture('speech.flac')), SpeechOptions(wordTimestamps: true));
+  expect(transcript.text, File(fixture('transcript.txt')).readAsStringSync());
+  expect(transcript.segments.first.words[1].text, ' began');
+  expect((await model.segments(Audio.samples(samples)).first).text, transcript.segments.first.text);
+
+  final captioner = await model.captioner(SpeechOptions(step: 15));
+  final calls = [
+    captioner.feed(samples.sublist(0, 9)),
+    captioner.feed(Float32List.sublistView(samples, 9)),
+    captioner.flush(),
+  ];
+  samples.fillRange(0, samples.length, 0);
+  expect((await calls.wait).map((caption) => caption.confirmed).join().contains('confused complaint'), true);
+}
+
+Future<void> textsAreEmbeddedAndFound(Runtime runtime) async {
+  final copy = File(fixture('embedding.cact')).copySync(fixture('dart.cact'));
+  final model = await runtime.open(copy.path);
+  expect((await model.embed(['Hi', 'Un café 🌵']))[1], floats('embedding.f32'));
+
+  final index = await model.index(path: fixture('transcript.txt'), file: fixture('dart.sqlite'));
+  expect((await index.sync()).totalChunks, 1);
+  expect((await index.add({'pets': 'The cat sleeps all day.'})).updated, 1);
+  expect((await index.query('kitten', top: 1)).single.source, 'pets');
+  expect((await index.delete(['pets'])).removed, 1);
+
+  for (final resource in [model, index]) {
+    expect(File('/proc/self/maps').readAsStringSync().contains('dart.cact'), true);
+    resource.close();
+  }
+  expect(File('/proc/self/maps').readAsStringSync().contains('dart.cact'), false);
+}
+
+Future<void> main() async {
+  final tests = [
+    anAnswerStreamsAndItsSessionIsSaved,
+    eachWayOfCancellingLeavesTheSessionUsable,
+    errorsHaveAStatusAndACause,
+    speechIsTranscribedAndCaptioned,
+    textsAreEmbeddedAndFound,
+  ];
+  for (final test in tests) {
+    await test(await Runtime.create(threads: 1));
+  }
+  print('${tests.length} passed');
+}
