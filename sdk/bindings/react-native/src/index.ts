@@ -1,0 +1,3 @@
+export { NopalError, type Status } from "./errors";
+export { Captioner, Index, Model, Runtime, Session } from "./resources";
+export type * from "./schema";

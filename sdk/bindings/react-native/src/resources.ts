@@ -1,0 +1,138 @@
+import { type Control, call, type Handle, native, pieces } from "./native";
+import { encode, Resource, SerialResource } from "./resource";
+import type * as schema from "./schema";
+
+/** The backends, their threads, and the store of models. Calls run off the JavaScript thread. */
+export class Runtime extends Resource {
+  static async create(options: schema.RuntimeOptions = {}, onEvent?: (event: schema.Event) => void): Promise<Runtime> {
+    const onPiece = (event: string) => onEvent?.(JSON.parse(event));
+    return new Runtime(await call("runtime_create", null, encode(options), { onPiece }));
+  }
+
+  /** Opens a .cact file. A GGUF file, a folder or a hub id is converted first, once, which may take minutes. */
+  async open(name: string, options: { context?: number } = {}): Promise<Model> {
+    return new Model(await call("model_open", this.handle, `${encode(options)}\n${name}`));
+  }
+
+  /** The key for hand-offs, in place of the environment's. Null brings that one back. */
+  async setCloudKey(key: string | null): Promise<void> {
+    await call(key === null ? "unset_cloud_key" : "set_cloud_key", this.handle, key ?? "");
+  }
+
+  /** Stops every call that has begun. */
+  cancel(): void {
+    native.cancel(this.handle);
+  }
+}
+
+/** One mapped file. It takes any number of calls at once. */
+export class Model extends Resource {
+  async session(): Promise<Session> {
+    return new Session(await call("session_create", this.handle, "{}"));
+  }
+
+  /** An abort ends it early, with the text so far. */
+  async transcribe(
+    audio: schema.Audio,
+    options: schema.TranscriptionOptions = {},
+    signal?: AbortSignal,
+  ): Promise<schema.Transcript> {
+    const segments: schema.Segment[] = [];
+    const onPiece = (segment: string) => void segments.push(JSON.parse(segment));
+    return { ...JSON.parse(await this.listen(audio, options, { onPiece, signal })), segments };
+  }
+
+  /** Gives each segment as soon as it is known. */
+  async *segments(
+    audio: schema.Audio,
+    options: schema.TranscriptionOptions = {},
+    signal?: AbortSignal,
+  ): AsyncGenerator<schema.Segment, void> {
+    for await (const json of pieces((control) => this.listen(audio, options, control), signal)) yield JSON.parse(json);
+  }
+
+  async captioner(options: schema.SpeechOptions & { step?: number } = {}): Promise<Captioner> {
+    return new Captioner(await call("stream_create", this.handle, encode(options)));
+  }
+
+  /** A vector for each text. Many texts in one call are faster than one in each. */
+  async embed(texts: string[]): Promise<Float32Array[]> {
+    const { length } = texts;
+    const values = new Float32Array(await call<ArrayBuffer>("embed", this.handle, encode({ texts })));
+    const width = values.length / length;
+    return Array.from({ length }, (_, row) => values.slice(row * width, (row + 1) * width));
+  }
+
+  /** Give a `path` of documents to follow, a `file` to keep the index in, or both. */
+  async index(options: { path?: string; file?: string }): Promise<Index> {
+    return new Index(await call("index_open", this.handle, encode(options)));
+  }
+
+  private async listen(audio: schema.Audio, options: object, control: Control): Promise<string> {
+    const source = await (typeof audio === "string"
+      ? call<Handle>("audio_open", this.handle, encode({ file: audio }))
+      : call<Handle>("audio_from_samples", this.handle, encode(audio)));
+    return call<string>("transcribe", source, encode(options), control).finally(() => native.close(source));
+  }
+}
+
+/** One conversation's cache. Its calls take turns. */
+export class Session extends SerialResource {
+  /** An abort ends it early, with the text so far. */
+  complete(request: schema.Request, signal?: AbortSignal): Promise<schema.Completion> {
+    return this.ask("complete", request, { signal });
+  }
+
+  /** Gives the answer as it grows, and returns the whole of it. Leaving the loop stops it. */
+  stream(request: schema.Request, signal?: AbortSignal): AsyncGenerator<string, schema.Completion> {
+    return pieces((control) => this.ask("complete", request, control), signal);
+  }
+
+  /** Gives memory back. The next request just works. */
+  async trim(options: { drop_cache?: boolean } = {}): Promise<void> {
+    await this.ask("session_trim", options);
+  }
+
+  async save(path: string): Promise<void> {
+    await this.ask("session_save", path);
+  }
+
+  async restore(path: string): Promise<void> {
+    await this.ask("session_restore", path);
+  }
+}
+
+/** Live captions of one source. Its calls take turns. */
+export class Captioner extends SerialResource {
+  /** Takes mono samples, from -1 to 1, at 16 kHz. */
+  feed(samples: Float32Array): Promise<schema.Caption> {
+    return this.ask("stream_feed", samples);
+  }
+
+  /** Confirms all that is pending. */
+  flush(): Promise<schema.Caption> {
+    return this.ask("stream_flush", "");
+  }
+}
+
+/** Documents in one SQLite file. Its calls take turns. */
+export class Index extends SerialResource {
+  /** Reads what has changed under the index's path. */
+  sync(): Promise<schema.IndexChanges> {
+    return this.ask("index_sync", {});
+  }
+
+  /** Each takes the place of any earlier one of its source. */
+  add(documents: { source: string; text: string }[]): Promise<schema.IndexChanges> {
+    return this.ask("index_add", { documents });
+  }
+
+  delete(sources: string[]): Promise<schema.IndexChanges> {
+    return this.ask("index_delete", { sources });
+  }
+
+  /** The chunks that match best, in that order. */
+  async query(query: string, options: { top?: number } = {}): Promise<schema.Chunk[]> {
+    return (await this.ask<{ chunks: schema.Chunk[] }>("index_query", { query, ...options })).chunks;
+  }
+}

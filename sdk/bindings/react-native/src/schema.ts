@@ -1,0 +1,127 @@
+// The keys of the C API. The library checks those that go in, and may add to those that come out.
+
+type Json = Record<string, unknown>;
+
+/** Ignore other types. */
+export type Event =
+  | { type: "warning"; message: string }
+  | { type: "progress"; stage: string; done: number; total: number };
+
+/** On Android, give a `home`, and name the `plugin_libraries` in the app's package. */
+export interface RuntimeOptions {
+  threads?: number;
+  backend?: string;
+  config?: string;
+  home?: string;
+  plugin_dirs?: string[];
+  plugin_libraries?: string[];
+  router?: Json;
+}
+
+export interface Message {
+  role: string;
+  content?: string | Json[] | null;
+  tool_calls?: (FunctionCall | Json)[];
+  tool_call_id?: string;
+}
+
+export type Request = ({ messages: Message[] } | { prompt: string }) & {
+  max_tokens?: number;
+  stop?: string | string[];
+  temperature?: number;
+  top_k?: number;
+  top_p?: number;
+  min_p?: number;
+  repetition_penalty?: number;
+  seed?: number;
+  draft?: boolean;
+  schema?: Json;
+  tools?: Json[];
+  tool_choice?: "auto" | "required" | "none" | Json;
+  max_tools?: number;
+  strict?: boolean;
+  thinking?: boolean;
+  rag?: { path: string; model?: string; top?: number };
+  router?: Json;
+};
+
+export interface FunctionCall {
+  /** Only the cloud's calls have one. */
+  id?: string;
+  name: string;
+  arguments: Json;
+}
+
+export interface Completion {
+  response: string;
+  finish_reason: string;
+  function_calls: FunctionCall[];
+  reasoning: string | null;
+  sources: Chunk[];
+  confidence: number | null;
+  cloud_handoff: boolean;
+  prefill_tokens: number;
+  cached_tokens: number;
+  decode_tokens: number;
+  time_to_first_token_ms: number;
+  total_time_ms: number;
+  decode_tps: number;
+}
+
+/** A file's path; or mono samples, from -1 to 1, at 16 kHz. */
+export type Audio = string | Float32Array;
+
+export interface SpeechOptions {
+  language?: string;
+  translate?: boolean;
+  vocabulary?: string;
+}
+
+export interface TranscriptionOptions extends SpeechOptions {
+  word_timestamps?: boolean;
+  router?: Json;
+}
+
+export interface Word {
+  start: number;
+  end: number;
+  text: string;
+  confidence: number;
+}
+
+export interface Segment extends Word {
+  cloud_handoff: boolean;
+  words?: Word[];
+}
+
+export interface Transcript {
+  text: string;
+  language: string | null;
+  duration: number;
+  segments: Segment[];
+  finish_reason: string;
+}
+
+export interface Caption {
+  /** New text, which will not change. */
+  confirmed: string;
+  /** All that may still change. */
+  pending: string;
+  audio_time: number;
+  language: string | null;
+}
+
+export interface Chunk {
+  source: string;
+  score: number;
+  heading: string;
+  content: string;
+}
+
+export interface IndexChanges {
+  updated: number;
+  removed: number;
+  skipped: string[];
+  embedded_chunks: number;
+  total_chunks: number;
+}
