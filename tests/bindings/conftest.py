@@ -58,6 +58,7 @@ def prefix(build, tmp_path_factory):
 def toolchain(build, prefix, fixtures, tmp_path_factory):
     """Makes a function that runs commands in a binding's folder, with its toolchain, and returns their output."""
     environment = os.environ | {
+        "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
         "CMAKE_PREFIX_PATH": str(prefix),
         "PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig"),
         "LD_LIBRARY_PATH": str(prefix / "lib"),

@@ -15,8 +15,9 @@ pytestmark = pytest.mark.extended
 
 @pytest.fixture
 def pip(tmp_path):
-    """Builds at the paths that `./dev` does, so that the compiler cache serves both."""
-    environment = os.environ | {"TMPDIR": str(tmp_path), "SKBUILD_BUILD_DIR": "build", "CCACHE_BASEDIR": str(tmp_path)}
+    """Builds with the compilers and at the paths that `./dev` does, so that the compiler cache serves both."""
+    paths = {"TMPDIR": str(tmp_path), "SKBUILD_BUILD_DIR": "build", "CCACHE_BASEDIR": str(tmp_path)}
+    environment = {"CC": "cc", "CXX": "c++", **os.environ, **paths}
     if shutil.which("ccache"):
         environment |= {"CMAKE_C_COMPILER_LAUNCHER": "ccache", "CMAKE_CXX_COMPILER_LAUNCHER": "ccache"}
     run(sys.executable, "-m", "venv", tmp_path / "venv")

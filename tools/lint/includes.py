@@ -18,6 +18,7 @@ ALLOWED = {
     "retrieval": ["support"],
     "router": ["support"],
     "sdk": ["models", "retrieval", "router", "host", "plugin-api", "support"],
+    "sdk/bindings": ["sdk/include"],
     "tools": ["sdk/include", "support"],
 }
 
@@ -31,13 +32,14 @@ def includes(path: Path) -> Iterator[Path]:
 
 
 def faults(path: Path) -> Iterator[str]:
-    top = path.parts[0]
+    second = "/".join(path.parts[:2])
+    top = second if second in ALLOWED else path.parts[0]
     if top == "tests":
         return
     if top not in ALLOWED:
         yield f"{path}: {top}/ has no place in the order of dependencies; give it one in tools/lint/includes.py"
         return
-    allowed = ["/".join(path.parts[:2]) if top == "backends" else top, *ALLOWED[top]]
+    allowed = [second if top == "backends" else top, *ALLOWED[top]]
     for included in includes(path):
         if not any(included.is_relative_to(folder) for folder in allowed):
             yield f"{path} includes {included}, but may include only {', '.join(allowed)}"
