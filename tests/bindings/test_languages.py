@@ -42,9 +42,9 @@ def tidy(run, work, *files):
 def test_rust(toolchain, work, model, answer):
     run = toolchain("rust", "rust", CARGO_TARGET_DIR=str(work))
     run("cargo", "fmt", "--check")
-    run("cargo", "clippy", "--locked", "--all-targets", "--", "--deny", "warnings")
-    run("cargo", "test", "--locked")
-    assert run("cargo", "run", "--locked", "--example", "answer", model).rstrip() == answer
+    run("cargo", "clippy", "--all-targets", "--", "--deny", "warnings")
+    run("cargo", "test")
+    assert run("cargo", "run", "--example", "answer", model).rstrip() == answer
 
 
 @pytest.mark.extended
