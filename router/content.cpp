@@ -12,7 +12,7 @@ namespace {
 Kind kind_of(const Json& part) {
   const Json type = part.is_object() ? part.value("type", Json()) : Json();
   if (type == "text") return kText;
-  if (type == "image_url") return kImages;
+  if (type == "image_url" || type == "image") return kImages;
   return type == "input_audio" ? kAudio : kDocuments;
 }
 
@@ -37,7 +37,7 @@ std::string survey_content(const Json& value, Content& content) {
   for (const Json& part : value) {
     const Kind kind = kind_of(part);
     content.kinds.set(kind);
-    content.has_media = content.has_media || kind != kText;
+    content.has_media = content.has_media || (kind != kText && kind != kImages);
     if (kind == kText && part.value("text", Json()).is_string()) text += part["text"].get<std::string>();
     if (kind == kDocuments) gather(part, content.text);
   }

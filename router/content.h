@@ -13,7 +13,7 @@ struct Content {
   Kinds kinds;
   std::string text;        // every string and number but the bytes of media, a line each
   std::string question;    // the user's last message
-  bool has_media = false;  // parts that are not text, which no local model reads
+  bool has_media = false;  // parts that are neither text nor images, which no local model reads
 };
 
 // Of a request of nopal_complete. It leaves malformed parts for others to refuse.

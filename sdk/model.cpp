@@ -6,6 +6,7 @@
 #include "models/embedding/model.h"
 #include "models/language/prompt.h"
 #include "models/speech/model.h"
+#include "models/vision/model.h"
 #include "sdk/boundary.h"
 #include "sdk/figures.h"
 #include "sdk/store.h"
@@ -44,13 +45,18 @@ Json describe_tensors(const cact::Reader& reader) {
 std::vector<const host::Program*> programs_of(Model& model) {
   if (model.has(speech::kComponent)) return model.placed<speech::Model>().family().programs();
   if (model.has(embedding::kComponent)) return {&model.placed<embedding::Model>().program()};
-  return {&model.placed().program()};
+  std::vector<const host::Program*> programs;
+  if (model.sees()) programs = model.placed<vision::Model>().programs();
+  programs.push_back(&model.placed().program());
+  return programs;
 }
 
 void measure(Model& model, Call& call) {
   const host::Runtime& host = model.runtime().host;
-  if (model.has(language::kComponent)) return language::Model::measure(host, model.file(), model.context(), call);
-  for (const host::Program* program : programs_of(model)) {
+  const bool has_language = model.has(language::kComponent);
+  if (has_language) language::Model::measure(host, model.file(), model.context(), call);
+  if (has_language && !model.sees()) return;
+  for (const host::Program* program : has_language ? model.placed<vision::Model>().programs() : programs_of(model)) {
     host::measure(host, program->ops(), program->outputs(), program->limits(), call);
   }
   call.warn("the times are kept, and will place this model from its next start on");
@@ -65,6 +71,17 @@ Json describe(std::span<const host::Program* const> programs, host::Phase phase)
     }
   }
   return layers;
+}
+
+// A text model's template gets the form of contents that transformers would give it, even if it shows nothing of them.
+std::string render(const Model& model, const Json& given, const Json& tools) {
+  language::ImageParts images;
+  const Json messages = language::read_messages(given, model.sees() ? &images : nullptr);
+  const std::optional<ChatTemplate> chat_template = model.file().chat_template();
+  if (!model.sees() && chat_template && language::reads_only_parts(*chat_template)) {
+    return chat_template->render(given, tools, true, nullptr);
+  }
+  return language::render_chat(chat_template, messages, tools, nullptr);
 }
 
 }  // namespace
@@ -84,6 +101,8 @@ Model::Model(std::shared_ptr<Runtime> runtime, const std::function<std::unique_p
   load_seconds_ = time.seconds();
   warn_if_ruined(*reader_, runtime_->events);
 }
+
+bool Model::sees() const { return has(vision::kComponent); }
 
 std::string Model::kind() const {
   if (has(language::kComponent)) return language::kComponent;
@@ -159,6 +178,7 @@ nopal_status nopal_inspect(nopal_model* model, const char* request, nopal_result
       description["context"] = self->file().family().context;
       description["vocabulary"] = self->file().family().vocabulary;
       description["chat_template"] = self->reader().find(language::kTemplateBlob) != nullptr;
+      description["vision"] = self->sees();
     }
     description["tensors"] = describe_tensors(self->reader());
     return description;
@@ -192,7 +212,6 @@ nopal_status nopal_template(nopal_model* model, const char* request, nopal_resul
     const Request fields(request, "the request", {"messages", "tools"});
     const Json* tools = fields->find("tools");
     if (tools != nullptr && !tools->is_array()) fields->reject("tools", "a list");
-    const Json messages = language::read_messages(fields->at("messages"));
-    return Json{{"prompt", language::render_chat(self->file(), messages, tools != nullptr ? *tools : Json())}};
+    return Json{{"prompt", render(*self, fields->at("messages"), tools != nullptr ? *tools : Json())}};
   });
 }

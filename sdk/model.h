@@ -24,6 +24,7 @@ class Model {
   Runtime& runtime() const { return *runtime_; }
   const cact::Reader& reader() const { return *reader_; }
   bool has(const char* component) const { return cact::Component::is_in(*reader_, component); }
+  bool sees() const;
   // The name of its main component.
   std::string kind() const;
 

@@ -3,8 +3,10 @@ nopal_library(nopal_convert
     allocation.cpp backward.cpp cholesky.cpp codebook.cpp convert.cpp corpus.cpp generation.cpp import.cpp matrix.cpp
     prompts.cpp quality.cpp quantize.cpp rotation.cpp rounded_model.cpp rounding.cpp segments.cpp sensitivity.cpp
     statistics.cpp tensor_import.cpp widths.cpp
-    encoder_conversion.cpp encoder_rounding.cpp encoders.cpp
-  LINKS nopal_embedding_recipe nopal_language nopal_parakeet_recipe nopal_source nopal_tokenizer_compiler nopal_whisper_recipe)
+    encoder_conversion.cpp encoder_rounding.cpp encoders.cpp join.cpp
+  LINKS
+    nopal_embedding_recipe nopal_language nopal_parakeet_recipe nopal_source nopal_tokenizer_compiler
+    nopal_vision_recipe nopal_whisper_recipe)
 
 # The plain loops in these files are written for the compiler to vectorise.
 set_source_files_properties(backward.cpp cholesky.cpp matrix.cpp sensitivity.cpp statistics.cpp PROPERTIES

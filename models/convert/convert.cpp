@@ -1,12 +1,16 @@
 #include "models/convert/convert.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "models/convert/corpus.h"
 #include "models/convert/encoder_conversion.h"
 #include "models/convert/import.h"
+#include "models/convert/join.h"
 #include "models/convert/quality.h"
 #include "models/convert/quantize.h"
+#include "models/vision/image.h"
+#include "models/vision/recipe.h"
 #include "support/json.h"
 
 namespace nopal::convert {
@@ -54,34 +58,72 @@ void require_finite(bool is_finite) {
   if (!is_finite) fail(ErrorKind::kUnsupported, "the model overflows at half precision, so it cannot be converted");
 }
 
+struct Conversion {
+  const host::Runtime& runtime;
+  const Path& source_path;
+  const std::string& source_name;
+  Options options;
+  Path temporary_folder;
+  Reporter& reporter;
+
+  std::unique_ptr<source::Source> open() const {
+    std::unique_ptr<source::Source> source = source::open_source(source_path);
+    return options.lora.empty() ? std::move(source) : source::with_lora(std::move(source), options.lora);
+  }
+
+  // A language model, if there is no `encoder`.
+  void convert_one(std::unique_ptr<source::Source> source, const Encoder* encoder, File& output) const {
+    std::optional<File> temporary;
+    File& half_file =
+        options.bits == kHalfPrecisionBits ? output : temporary.emplace(File::temporary(temporary_folder));
+    if (encoder != nullptr) {
+      import_encoder(*encoder, std::move(source), source_name, half_file, reporter);
+      const cact::Reader half(half_file);
+      require_finite(has_finite_outputs(runtime, *encoder, half));
+      if (temporary) quantize_encoder(runtime, *encoder, half, options, temporary_folder, output, reporter);
+    } else {
+      import_half_precision(*source, source_name, half_file, reporter);
+      source.reset();
+      const language::ModelFile half(std::make_unique<cact::Reader>(half_file));
+      require_finite(has_finite_outputs(runtime, half));
+      if (temporary) quantize_language(runtime, half, options, temporary_folder, output, reporter);
+    }
+  }
+
+  // Images calibrate the encoder, and text the language model.
+  void convert_both(std::unique_ptr<source::Source> source, File& output) const {
+    const Json config = source->config();
+    check_config(config);
+    const bool has_images =
+        !options.calibration.empty() && std::ranges::any_of(list_files(options.calibration), vision::is_image);
+    Conversion of_encoder = *this, of_language = *this;
+    (has_images ? of_language : of_encoder).options.calibration.clear();
+    File encoder = File::temporary(temporary_folder), language = File::temporary(temporary_folder);
+    of_encoder.convert_one(std::move(source), vision::read_recipe(config).get(), encoder);
+    of_language.convert_one(vision::language_source(open()), nullptr, language);
+    join(cact::Reader(language), cact::Reader(encoder), config["model_type"], output);
+  }
+};
+
 }  // namespace
 
 void check_config(const Json& config) {
-  if (!find_encoder(config)) language::read_family(config);
+  if (!find_encoder(config)) language::read_family(vision::sees(config) ? vision::language_config(config) : config);
 }
 
 void convert(const host::Runtime& runtime, const Path& source_path, const std::string& source_name, const Path& output,
              const Options& options, Reporter& reporter) {
   check_options(source_path, output, options);
-  std::unique_ptr<source::Source> source = source::open_source(source_path);
-  if (!options.lora.empty()) source = source::with_lora(std::move(source), options.lora);
-  AtomicFile result(output);
   // Temporary files go beside the output, because the system's folder for them may be in memory.
   const Path folder = std::filesystem::absolute(output).parent_path();
-  std::optional<File> temporary;
-  File& half_file = options.bits == kHalfPrecisionBits ? result.file() : temporary.emplace(File::temporary(folder));
-
-  if (const std::unique_ptr<Encoder> encoder = find_encoder(source->config())) {
-    import_encoder(*encoder, std::move(source), source_name, half_file, reporter);
-    const cact::Reader half(half_file);
-    require_finite(has_finite_outputs(runtime, *encoder, half));
-    if (temporary) quantize_encoder(runtime, *encoder, half, options, folder, result.file(), reporter);
+  const Conversion conversion{runtime, source_path, source_name, options, folder, reporter};
+  std::unique_ptr<source::Source> source = conversion.open();
+  AtomicFile result(output);
+  if (vision::sees(source->config())) {
+    conversion.convert_both(std::move(source), result.file());
   } else {
-    import_half_precision(*source, source_name, half_file, reporter);
-    source.reset();
-    const language::ModelFile half(std::make_unique<cact::Reader>(half_file));
-    require_finite(has_finite_outputs(runtime, half));
-    if (temporary) quantize_language(runtime, half, options, folder, result.file(), reporter);
+    const std::unique_ptr<Encoder> encoder = find_encoder(source->config());
+    conversion.convert_one(std::move(source), encoder.get(), result.file());
   }
   result.commit();
 }

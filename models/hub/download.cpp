@@ -18,7 +18,7 @@ constexpr const char* kShardIndex = "model.safetensors.index.json";
 constexpr const char* kOptionalFiles[] = {"generation_config.json", "tokenizer.json", "tokenizer_config.json",
                                           "special_tokens_map.json", "chat_template.jinja", "README.md",
                                           // Speech and vision
-                                          "preprocessor_config.json", "processor_config.json",
+                                          "preprocessor_config.json", "processor_config.json", "chat_template.json",
                                           // Sentence embeddings
                                           "modules.json", "sentence_bert_config.json",
                                           "config_sentence_transformers.json", "1_Pooling/config.json"};

@@ -9,18 +9,6 @@
 namespace nopal::language {
 namespace {
 
-std::string join_parts(const Json& parts, const std::string& what) {
-  std::string text;
-  for (const Json& part : parts) {
-    const JsonFields fields(part, "a part of " + what, ErrorKind::kInvalidArgument);
-    if (const std::string type = fields.string("type"); type != "text") {
-      fail(ErrorKind::kUnsupported, "{} has a part of type \"{:.80}\", and this model reads only text", what, type);
-    }
-    text += fields.string("text");
-  }
-  return text;
-}
-
 // Some templates put a role between "<|" and "|>".
 bool is_word(std::string_view text) {
   return !text.empty() &&
@@ -40,7 +28,7 @@ std::vector<std::size_t> turn_starts(const Json& messages) {
 
 }  // namespace
 
-Json read_messages(const Json& messages) {
+Json read_messages(const Json& messages, ImageParts* images) {
   if (!messages.is_array() || messages.empty()) {
     fail(ErrorKind::kInvalidArgument, R"(the messages must be a list such as [{{"role": "user", "content": "Hi"}}])");
   }
@@ -53,7 +41,7 @@ Json read_messages(const Json& messages) {
       result[i]["content"] = "";
     } else {
       const Json& content = fields.at("content");
-      result[i]["content"] = content.is_array() ? join_parts(content, what) : fields.string("content");
+      result[i]["content"] = content.is_array() ? join_parts(content, what, images) : fields.string("content");
     }
   }
   return result;
@@ -61,9 +49,11 @@ Json read_messages(const Json& messages) {
 
 std::string render_chat(const std::optional<ChatTemplate>& chat_template, const Json& messages, const Json& tools,
                         const Json& variables) {
-  if (chat_template) return chat_template->render(messages, tools, true, variables);
+  if (chat_template) return chat_template->render(with_parts(messages, *chat_template), tools, true, variables);
   std::string text;
-  for (const Json& message : messages) text += (text.empty() ? "" : "\n") + message["content"].get<std::string>();
+  for (const Json& message : messages) {
+    text += (text.empty() ? "" : "\n") + with_image_tokens(message["content"].get<std::string>());
+  }
   return text;
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "models/language/model_file.h"
+#include "models/language/parts.h"
 #include "support/json_fwd.h"
 
 namespace nopal::language {
@@ -17,10 +18,11 @@ struct Prompt {
   std::vector<text::Token> tokens;
   std::size_t dropped_messages = 0;
   std::string text;
+  std::vector<std::size_t> images;  // those that it shows, by their index in the whole chat
 };
 
-// Checks messages in OpenAI's form, and turns contents that are lists of text parts into strings.
-Json read_messages(const Json& messages);
+// Checks messages in OpenAI's form, and makes each content a string, as `join_parts` does.
+Json read_messages(const Json& messages, ImageParts* images = nullptr);
 
 // For a model without a chat template, the contents, a line apart. `tools` and `variables` may be null.
 std::string render_chat(const std::optional<ChatTemplate>& chat_template, const Json& messages, const Json& tools,

@@ -1,5 +1,6 @@
 #include "models/text/tokenizer_normalizers.h"
 
+#include "models/text/base64.h"
 #include "models/text/pattern_dialect.h"
 #include "models/text/tokenizer_stage.h"
 
@@ -11,24 +12,6 @@ using Rewrites = std::vector<TokenizerDescription::Rewrite>;
 constexpr const char* kControl = R"((?![\t\n\r])[\p{Cc}\p{Cf}\p{Co}\x{FFFD}])";
 constexpr const char* kIdeograph = R"([\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}\x{20000}-\x{2A6DF})"
                                    R"(\x{2A700}-\x{2B81F}\x{2B920}-\x{2CEAF}\x{2F800}-\x{2FA1F}])";
-
-std::string from_base64(const JsonFields& fields, std::string_view key) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string bytes;
-  std::uint32_t pending = 0;
-  int pending_bits = 0;
-  for (const char digit : fields.string(key, "")) {
-    if (digit == '=') break;
-    const std::size_t value = kDigits.find(digit);
-    if (value == std::string_view::npos) fields.reject(key, "base64");
-    pending = pending << 6 | value;
-    pending_bits += 6;
-    if (pending_bits < 8) continue;
-    pending_bits -= 8;
-    bytes += static_cast<char>(pending >> pending_bits);
-  }
-  return bytes;
-}
 
 void read_bert(const JsonFields& fields, Rewrites& rewrites) {
   if (fields.boolean("clean_text")) {
@@ -64,8 +47,9 @@ void read_normalizer(const Stage& stage, Rewrites& rewrites) {
   if (stage.type == "Strip") return read_strip(stage.fields, rewrites);
   if (stage.type == "BertNormalizer") return read_bert(stage.fields, rewrites);
   if (stage.type != "Precompiled") stage.refuse();
-  std::string map = from_base64(stage.fields, "precompiled_charsmap");
-  if (!map.empty()) rewrites.push_back({format::kCharacterMap, "", std::move(map)});
+  std::optional<std::string> map = from_base64(stage.fields.string("precompiled_charsmap", ""));
+  if (!map) stage.fields.reject("precompiled_charsmap", "base64");
+  if (!map->empty()) rewrites.push_back({format::kCharacterMap, "", std::move(*map)});
 }
 
 }  // namespace nopal::text

@@ -7,6 +7,7 @@
 #include "models/tools/chat.h"
 #include "models/tools/chat_encoder.h"
 #include "models/tools/relevance.h"
+#include "sdk/vision/parts.h"
 #include "support/json.h"
 
 namespace nopal::sdk {
@@ -44,7 +45,7 @@ Form::Form(const JsonFields& request, Model& model, std::size_t max_tokens, Repo
   if (!is_chat && request.find("tools") != nullptr) {
     fail(ErrorKind::kInvalidArgument, R"(a request with "tools" needs "messages", not "prompt")");
   }
-  Json messages = is_chat ? language::read_messages(request.at("messages")) : Json::array();
+  Json messages = is_chat ? read_chat(request.at("messages")) : Json::array();
   const bool uses_tools = tools::read_past_calls(messages);
   choose_tools(request, messages);
   if (const Json* schema = request.find("schema")) schema_.emplace(*schema, "schema");
@@ -63,6 +64,15 @@ Form::Form(const JsonFields& request, Model& model, std::size_t max_tokens, Repo
   const grammar::Alphabet alphabet{file.tokenizer(), model.placed<SortedVocabulary>(), file.family().vocabulary,
                                    file.end_tokens(), markers_};
   constraint_.emplace(grammar_, root, alphabet, must_close());
+}
+
+Json Form::read_chat(const Json& given) {
+  language::ImageParts parts;
+  Json messages = language::read_messages(given, model_.sees() ? &parts : nullptr);
+  std::vector<vision::Picture> pictures;
+  for (const Json* part : parts) pictures.push_back(read_picture(*part, pictures.size() + 1));
+  if (!pictures.empty()) illustrations_.emplace(model_.placed<vision::Model>(), model_.file(), std::move(pictures));
+  return messages;
 }
 
 void Form::choose_tools(const JsonFields& request, const Json& messages) {
@@ -108,7 +118,11 @@ void Form::write_chat(const JsonFields& request, const Json& messages, bool uses
     return uses_tools ? tools::render_with_tools(chat_template, dialect_, chat, offered, variables)
                       : language::render_chat(chat_template, chat, offered, variables);
   };
-  const auto encode = [&](const Json& kept) { return tools::encode_chat(model_.file(), kept, definitions, render); };
+  const auto encode = [&](const Json& kept) {
+    language::Prompt prompt = tools::encode_chat(model_.file(), kept, definitions, render);
+    if (illustrations_) illustrations_->make_room(prompt, language::images_in(kept));
+    return prompt;
+  };
   prompt_ = language::chat_prompt(messages, encode, model_.context(), max_tokens);
 
   if (chat_template) reply_.thinking = thinking_after(prompt_.text, model_.file().tokenizer());

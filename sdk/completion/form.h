@@ -10,6 +10,7 @@
 #include "models/tools/definitions.h"
 #include "models/tools/reply.h"
 #include "models/tools/syntax.h"
+#include "models/vision/illustrations.h"
 #include "sdk/model.h"
 
 namespace nopal {
@@ -26,6 +27,8 @@ class Form {
   Form& operator=(const Form&) = delete;
 
   const language::Prompt& prompt() const { return prompt_; }
+  // Null if the request has no image.
+  vision::Illustrations* illustrations() { return illustrations_ ? &*illustrations_ : nullptr; }
   const tools::ReplyForm& reply() const { return reply_; }
   const std::vector<text::Token>& markers() const { return markers_; }
   // Null if the answer is free.
@@ -38,6 +41,7 @@ class Form {
 
  private:
   bool must_close() const { return schema_ || needs_call_; }
+  Json read_chat(const Json& given);
   void choose_tools(const JsonFields& request, const Json& messages);
   void report_unenforced(bool is_strict, Reporter& reporter) const;
   void write_chat(const JsonFields& request, const Json& messages, bool uses_tools, std::size_t max_tokens);
@@ -51,6 +55,7 @@ class Form {
   bool needs_call_ = false;
   bool allows_several_calls_ = true;
   tools::Dialect dialect_{};
+  std::optional<vision::Illustrations> illustrations_;
   language::Prompt prompt_;
   tools::ReplyForm reply_;
   std::vector<text::Token> markers_;

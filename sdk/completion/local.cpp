@@ -114,10 +114,12 @@ Json describe(const language::Completion& completion, const Json& reply, double 
   return result;
 }
 
-Json describe(const std::vector<host::Setback>& setbacks) {
+Json describe(std::span<const host::Program* const> programs) {
   Json recoveries = Json::array();
-  for (const auto& [backend, reason] : setbacks)
-    recoveries.push_back({{"backend", backend->name()}, {"reason", reason}});
+  for (const host::Program* program : programs) {
+    for (const auto& [backend, reason] : program->setbacks())
+      recoveries.push_back({{"backend", backend->name()}, {"reason", reason}});
+  }
   return recoveries;
 }
 
@@ -145,15 +147,24 @@ Json LocalAnswerer::answer(const Json& request, const language::TextSink& sink, 
                           model_.context(), prompt.dropped_messages));
   }
 
+  vision::Illustrations* illustrations = form.illustrations();
+  const auto insertions =
+      illustrations != nullptr ? illustrations->insertions(prompt, album_, call) : std::vector<language::Insertion>();
+  options.insertions = insertions;
+
   Reply reply(form, sink);
-  const language::Completion completion =
+  language::Completion completion =
       session_.generate(prompt.tokens, options, [&](std::string_view text) { return reply.push(text); }, call);
   if (form.is_closed() && form.constraint()->was_hurried()) {
     call.warn("the answer was closed early to fit in the token limit, so its last values may be incomplete");
   }
+  if (illustrations != nullptr) illustrations->add_backends(completion.backends);
   const Json parts = reply.finish(completion);
   Json description = describe(completion, parts, time.seconds());
-  description["recoveries"] = describe(model_.placed().program().setbacks());
+  std::vector<const host::Program*> programs;
+  if (illustrations != nullptr) programs = model_.placed<vision::Model>().programs();
+  programs.push_back(&model_.placed().program());
+  description["recoveries"] = describe(programs);
   description["dropped_messages"] = prompt.dropped_messages;
   description["seed"] = options.sampling.temperature > 0 ? Json(options.sampling.seed) : Json();
   if (wants_logprobs) description["logprobs"] = logprobs.describe();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "models/language/session.h"
+#include "models/vision/illustrations.h"
 #include "sdk/model.h"
 
 namespace nopal::sdk {
@@ -20,6 +21,7 @@ class LocalAnswerer {
  private:
   Model& model_;
   language::Session session_;
+  vision::Album album_;
 };
 
 }  // namespace nopal::sdk

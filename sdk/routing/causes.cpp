@@ -17,7 +17,7 @@ bool is_plainly_too_long(const router::Content& content, const Model& model) {
 
 const char* cause_before_answer(const router::Policy& policy, const router::Content& content, const Model& model) {
   if (policy.mode == router::Mode::kCloud) return "mode";
-  if (content.has_media) return "unsupported_content";
+  if (content.has_media || (content.kinds[router::kImages] && !model.sees())) return "unsupported_content";
   if (is_plainly_too_long(content, model)) return "too_long";
   const auto matches = [&](const router::Pattern& rule) { return rule.occurs_in(content.question, false); };
   if (std::ranges::any_of(policy.send_to_cloud, matches)) return "rule";

@@ -7,6 +7,7 @@
 #include "sdk/routing/judge.h"
 #include "sdk/routing/outlet.h"
 #include "sdk/routing/policy.h"
+#include "sdk/vision/parts.h"
 #include "support/json.h"
 
 namespace nopal::sdk {
@@ -107,7 +108,7 @@ struct Route {
   }
 
   std::optional<router::Obstacle> hand_off(router::Router& router, const router::Content& content) {
-    const Json body = router::chat_request(request);
+    const Json body = router::chat_request(with_data_urls(request));
     router::ChatAnswer reply;
     Outlet::Id id = 0;
     std::optional<double> first_text_seconds;
@@ -171,7 +172,8 @@ Json RoutedAnswerer::answer(Json request, const Retrieve& retrieve, nopal_text_c
   // Rules and complexity go by what was asked, not by what was retrieved.
   const bool may_leave = policy.mode != Mode::kLocal;
   router::Content content = may_leave ? router::survey(request) : router::Content();
-  Json sources = rag.is_null() ? Json::array() : retrieve(rag, request);
+  Json sources = Json::array();
+  if (!rag.is_null()) around_images(request, [&] { sources = retrieve(rag, request); });
   if (may_leave && !sources.empty()) {
     content.text = router::survey(request).text;
     content.kinds.set(router::kDocuments);

@@ -40,6 +40,10 @@ Json read_settings(Invocation& invocation) {
   require_flag(invocation, "tool_choice", "tools", "--tool-choice needs --tools");
   require_flag(invocation, "rag_model", "rag", "--rag-model needs --rag");
   require_flag(invocation, "speech_model", "audio", "--speech-model needs --audio");
+  if (const std::string detail = invocation.text("image_detail");
+      invocation.has("image_detail") && detail != "low" && detail != "high") {
+    throw UsageError("--image-detail must be low or high");
+  }
   if (invocation.has("thinking") && invocation.has("no_thinking"))
     throw UsageError("choose --thinking or --no-thinking");
   if (invocation.has("stop") && std::ranges::count(invocation.arguments["stop"], Json("")) > 0) {
@@ -107,6 +111,24 @@ class Conversation {
 
 Json message(const char* role, const Json& content) { return {{"role", role}, {"content", content}}; }
 
+Json image_part(const Invocation& invocation, const std::string& path) {
+  require_utf8(path, "the name of an image");
+  Json part = {{"type", "image"}, {"path", path}};
+  if (invocation.has("image_detail")) part["detail"] = invocation.text("image_detail");
+  return part;
+}
+
+// Models are trained with the images before the words.
+Json after_images(Json images, const Json& content) {
+  if (images.empty()) return content;
+  if (content.is_array()) {
+    images.insert(images.end(), content.begin(), content.end());
+  } else {
+    images.push_back({{"type", "text"}, {"text", content}});
+  }
+  return images;
+}
+
 // A call is named after the place that its result will have among the messages.
 std::string call_id(std::size_t place) { return fmt::format("call_{}", place); }
 
@@ -146,8 +168,9 @@ void finish(Invocation& invocation, const Json& completion) {
   }
 }
 
-// After an answer that calls tools, each of the next lines is the result of a call.
-void chat(Invocation& invocation, const Json& settings, Json messages) {
+// After an answer that calls tools, each of the next lines is the result of a call. `images` go with the next question.
+void chat(Invocation& invocation, const Json& settings, Json messages, Json images) {
+  constexpr std::string_view kImageCommand = "/image ";
   Conversation conversation(invocation, settings);
   std::size_t awaited_results = 0;
   invocation.console.note("Ctrl-C stops an answer, and Ctrl-D ends the chat.");
@@ -158,9 +181,14 @@ void chat(Invocation& invocation, const Json& settings, Json messages) {
     const std::optional<std::string> line = read_line();
     if (!line && !interrupted()) return invocation.console.note("");
     if (!line || line->empty()) continue;
+    if (awaited_results == 0 && line->starts_with(kImageCommand)) {
+      images.push_back(image_part(invocation, line->substr(kImageCommand.size())));
+      continue;
+    }
 
+    const Json shown = std::exchange(images, Json::array());
     Json longer = messages;
-    longer.push_back(message(awaited_results > 0 ? "tool" : "user", *line));
+    longer.push_back(message(awaited_results > 0 ? "tool" : "user", after_images(shown, *line)));
     if (awaited_results > 0) longer.back()["tool_call_id"] = call_id(messages.size());
     if (awaited_results > 1) {
       --awaited_results;
@@ -175,7 +203,8 @@ void chat(Invocation& invocation, const Json& settings, Json messages) {
       awaited_results = completion["function_calls"].size();
       messages = std::move(longer);
     } catch (const CallFailed& error) {
-      if (error.status != NOPAL_TOO_LONG) throw;
+      // A mistyped name should not end the chat.
+      if (error.status != NOPAL_TOO_LONG && shown.empty()) throw;
       invocation.console.note(fmt::format("nopal: {}", error.what()));
     }
   }
@@ -195,8 +224,8 @@ std::string read_prompt(Invocation& invocation) {
 void run(Invocation& invocation) {
   invocation.failure = parse_json(kNoCompletion, "a completion");
   const bool raw = invocation.has("raw"), has_messages = invocation.has("messages");
-  if (raw && (has_messages || invocation.has("system") || invocation.has("tools"))) {
-    throw UsageError("--raw takes neither --system nor --messages nor --tools");
+  if (raw && (has_messages || invocation.has("system") || invocation.has("tools") || invocation.has("image"))) {
+    throw UsageError("--raw takes neither --system nor --messages nor --tools nor --image");
   }
   const Json settings = read_settings(invocation);
 
@@ -205,12 +234,20 @@ void run(Invocation& invocation) {
     require_utf8(invocation.text("system"), "the system prompt");
     messages.insert(messages.begin(), message("system", invocation.text("system")));
   }
+  Json images = Json::array();
+  for (const Json& path : invocation.arguments.value("image", images)) images.push_back(image_part(invocation, path));
   const bool has_question = has_messages || invocation.has("prompt") || invocation.has("audio");
-  if (input_is_terminal() && !raw && !has_question) return chat(invocation, settings, messages);
+  if (input_is_terminal() && !raw && !has_question) return chat(invocation, settings, messages, images);
 
   const std::string prompt = read_prompt(invocation);
   if (prompt.empty() && !has_messages) throw UsageError("the prompt is empty; give one with -p, or pipe one in");
   if (!prompt.empty()) messages.push_back(message("user", prompt));
+  if (!images.empty()) {
+    if (messages.empty() || !messages.back().contains("content") || messages.back().value("role", Json()) != "user") {
+      throw UsageError("--image needs a question; give one with -p");
+    }
+    messages.back()["content"] = after_images(images, messages.back()["content"]);
+  }
   Conversation conversation(invocation, settings);
   const Json completion = raw ? conversation.answer("prompt", prompt) : conversation.answer("messages", messages);
   if (completion["finish_reason"] == "cancelled") {
@@ -230,6 +267,8 @@ Command run_command() {
            {"--system", Flag::kText, "TEXT", "The system prompt"},
            {"--messages", Flag::kText, "FILE", "The conversation so far: a JSON list of role and content"},
            {"--raw", Flag::kSwitch, "", "Continue the prompt as plain text, without the chat template"},
+           {"--image", Flag::kTexts, "FILE", "A JPEG or PNG image to ask about; may be repeated"},
+           {"--image-detail", Flag::kText, "DETAIL", "high (the default), or low, which is several times as fast"},
            {"--audio", Flag::kText, "FILE", "A spoken question, whose words join the prompt"},
            {"--speech-model", Flag::kText, "MODEL", "The model that transcribes --audio"},
            {"--schema", Flag::kText, "FILE", "A JSON Schema that the answer must satisfy"},

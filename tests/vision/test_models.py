@@ -1,0 +1,132 @@
+"""Each family against transformers, from an image's bytes to the distribution of the first token."""
+
+import json
+import platform
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+VECTOR = "neon" if platform.machine() in ("aarch64", "arm64") else "x86"
+SIZES = [(100, 61), (37, 90), (64, 64), (40, 20), (12, 9), (120, 11)]
+
+
+def expected_of(model, processor, parts, **options):
+    """How long the prompt is, and the first token's log-probabilities."""
+    content = [{"type": "text", "text": part} if isinstance(part, str) else {"type": "image"} for part in parts]
+    text = processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+    images = [part for part in parts if not isinstance(part, str)]
+    inputs = processor(text=text, images=images or None, return_tensors="pt", **options)
+    with torch.no_grad():
+        return inputs["input_ids"].shape[1], model(**inputs, logits_to_keep=1).logits[0, -1].log_softmax(-1).numpy()
+
+
+def first_token(api, session, message):
+    """The same, for the 20 likeliest tokens. An end token is not reported, so it is never picked."""
+    result = api.complete(session, messages=[message], max_tokens=1, logprobs=20)
+    rivals = result["logprobs"][0]["top_logprobs"]
+    return result["cached_tokens"] + result["prefill_tokens"], np.array([rival["logprob"] for rival in rivals]), result
+
+
+def assert_same(ours, expected, tolerance=0.03):
+    assert ours[0] == expected[0]
+    np.testing.assert_allclose(ours[1], np.sort(expected[1])[:-21:-1], atol=tolerance)
+
+
+@pytest.mark.parametrize("backend", ["reference", VECTOR])
+def test_images_of_every_shape(api, family, pictures, every_family, backend):
+    tiny = family(every_family)
+    api.runtime = api.make("runtime_create", {"home": str(api.home), "threads": 1, "backend": backend}, None, None)
+    session = api.session(tiny.half)
+    chats = [[pictures.drawn(*size), "What?"] for size in SIZES]
+    chats += [["Is", pictures.drawn(50, 40), "like", pictures.drawn(20, 30, seed=1), pictures.drawn(50, 40)], ["Hi"]]
+    for parts in chats:
+        assert_same(first_token(api, session, pictures.user(*parts)), expected_of(tiny.model, tiny.processor, parts))
+
+
+def test_low_detail_is_one_tile(api, family, pictures, every_family):
+    tiny, image = family(every_family), pictures.drawn(100, 61)
+    ours = first_token(api, api.session(tiny.half), pictures.user(pictures.part(image, detail="low")))
+    assert_same(ours, expected_of(tiny.model, tiny.processor, [image], do_image_splitting=False))
+    with pytest.raises(AssertionError, match="Not equal to tolerance"):  # so the comparison does see the pixels
+        assert_same(ours, expected_of(tiny.model, tiny.processor, [image.rotate(180)], do_image_splitting=False))
+
+
+def test_a_sliver_is_squeezed_to_fit(api, family, pictures, every_family):
+    session = api.session(family(every_family).half)
+    for size in [(3000, 1), (1, 3000), (1, 1)]:
+        for detail in ("low", "high"):
+            message = pictures.user(pictures.part(pictures.drawn(*size), detail=detail))
+            result = api.complete(session, messages=[message], max_tokens=1)
+            assert 20 < result["cached_tokens"] + result["prefill_tokens"] < 250
+
+
+@pytest.mark.parametrize("name", ["smolvlm", "lfm2-vl"])
+def test_a_rounded_model_stays_close(nopal, api, family, pictures, name):
+    tiny, image = family(name), pictures.drawn(100, 61)
+    text = nopal.write("text.txt", "Some words to calibrate on. " * 60)
+    result = nopal.json("convert", tiny.folder, "-o", "8.cact", "--bits", 8, "--calibration", text, "--threads", 1)
+    tensors = nopal.json("inspect", "8.cact")["tensors"]
+    assert {tensor["name"].split("/")[0] for tensor in tensors if "cq" in tensor["type"]} == {"language", "vision"}
+    assert result["quality"]["kl"] < 0.01
+    assert 0.99 < result["quality"]["cosine"] < 1
+    ours = first_token(api, api.session(nopal.folder / "8.cact"), pictures.user(image))
+    assert_same(ours, expected_of(tiny.model, tiny.processor, [image]), tolerance=0.3)
+
+
+@pytest.mark.extended
+def test_images_calibrate_the_encoder(nopal, family, pictures):
+    (nopal.folder / "photos").mkdir()
+    for seed in range(8):
+        pictures.drawn(100, 61, seed).save(nopal.folder / f"photos/{seed}.png")
+    convert = "convert", family("lfm2-vl").folder, "--bits", 6, "--threads", 1, "--force", "-o"
+    nopal.run(*convert, "plain.cact")
+    assert nopal.json(*convert, "fitted.cact", "--calibration", "photos")["quality"]["cosine"] > 0.9
+    assert (nopal.folder / "plain.cact").read_bytes() != (nopal.folder / "fitted.cact").read_bytes()
+
+
+def test_the_published_configuration_of_lfm2_vl_is_understood(nopal, family, data, tmp_path):
+    """It gets as far as the first tensor, which is the tiny model's."""
+    folder = shutil.copytree(family("lfm2-vl").folder, tmp_path / "model")
+    shutil.copy(data / "model-configs/LFM2-VL-450M.json", folder / "config.json")
+    assert "patch_embedding.weight is 32 by 48" in nopal.error("convert", folder, "-o", "model.cact", "--bits", 16)
+
+
+@pytest.mark.parametrize(
+    ("name", "section", "key", "value"),
+    [
+        ("smolvlm", "vision_config", "hidden_act", "quick_gelu"),
+        ("smolvlm", "vision_config", "num_channels", 4),
+        ("smolvlm", "text_config", "model_type", "mixtral"),
+        ("smolvlm", None, "scale_factor", 3),
+        ("smolvlm", None, "quantization_config", {}),
+        ("lfm2-vl", None, "vision_feature_layer", -2),
+        ("lfm2-vl", "vision_config", "model_type", "clip_vision_model"),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(nopal, family, tmp_path, name, section, key, value):
+    folder = shutil.copytree(family(name).folder, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    (config[section] if section else config)[key] = value
+    (folder / "config.json").write_text(json.dumps(config))
+    error = nopal.error("convert", folder, "-o", "model.cact", "--bits", 16)
+    assert (value if isinstance(value, str) else key) in error
+
+
+@pytest.mark.extended
+def test_smolvlm_with_its_real_weights(api, to_cact, data, pictures):
+    from huggingface_hub import snapshot_download
+    from transformers import AutoModelForImageTextToText, AutoProcessor
+
+    folder = snapshot_download("HuggingFaceTB/SmolVLM-256M-Instruct", allow_patterns=["*.json", "model.safetensors"])
+    model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
+    processor = AutoProcessor.from_pretrained(folder, backend="pil")
+    session, question = api.session(to_cact(folder)), "What is in this picture?"
+    for name in ("cat.png", "coffee.png", "rocket.jpg"):
+        path = data / "photos" / name
+        message = pictures.user({"type": "image", "path": str(path), "detail": "low"}, question)
+        expected = expected_of(model, processor, [Image.open(path), question], do_image_splitting=False)
+        assert_same(first_token(api, session, message), expected, tolerance=0.1)
+        assert path.stem in api.complete(session, messages=[message], max_tokens=30)["response"].lower()
