@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import ROOT
-from tests.packaging.conftest import cmake, run
+from tests.packaging.conftest import QUICK, cmake, run
 
 
 def test_the_debian_package(build, tool, nopal, tiny, tmp_path, vector_backend):
@@ -37,8 +37,8 @@ def test_the_runtime_alone_is_under_3_mb(builds, nopal, smollm_half, smollm, tmp
 
 @pytest.mark.extended
 def test_threads_are_clean_under_the_sanitizer(builds, nopal, tiny):
-    flags = [f"-DCMAKE_{language}_FLAGS=-fsanitize=thread -O1 -g1" for language in ("C", "CXX")]
-    folder = cmake(Path(__file__).with_name("app"), builds / "sanitized", *flags, "-DCMAKE_BUILD_TYPE=None")
+    flags = [f"-DCMAKE_{language}_FLAGS=-fsanitize=thread -g1" for language in ("C", "CXX")]
+    folder = cmake(Path(__file__).with_name("app"), builds / "sanitized", *flags, QUICK)
     assert "__tsan_write" in run("nm", "-D", folder / "nopal/lib/libnopal.so")
     # With all of a recent kernel's random addresses, the sanitizer's own may not be free.
     fixed_addresses = [shutil.which("setarch"), platform.machine(), "-R"]
