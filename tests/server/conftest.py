@@ -17,6 +17,7 @@ from tests.hub.conftest import hub, start_hub  # noqa: F401
 from tests.retrieval.conftest import convert, fetch, minilm, minilm_source  # noqa: F401
 from tests.router.conftest import cloud, configure  # noqa: F401
 from tests.speech.conftest import pcm, sentence, whisper_tiny, whisper_tiny_source  # noqa: F401
+from tests.vision.conftest import family, pictures, seeing  # noqa: F401
 
 Response = namedtuple("Response", "status headers body")
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -75,7 +76,7 @@ class Server:
     def metric(self, name, **labels):
         """The sum of the samples that have these labels, as Prometheus's own parser reads them."""
         families = text_string_to_metric_families(self.send("GET", "/metrics").body.decode())
-        samples = [sample for family in families for sample in family.samples if sample.name == name]
+        samples = [sample for one in families for sample in one.samples if sample.name == name]
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
     def await_load(self, running, waiting=0):

@@ -222,6 +222,22 @@ def test_a_failure_of_the_cloud(serve, tiny, cloud, configure):
         next(stream)
 
 
+def test_a_model_that_sees(serve, nopal, seeing, tiny, pictures):
+    server, image = serve(f"seeing={seeing}", f"tiny={tiny}"), pictures.drawn(80, 60)
+    chat = [pictures.user(image, "What is this?")]
+    expected = nopal.json("run", seeing, "--messages", nopal.write("chat.json", chat), "--max-tokens", 8)
+    answer = server.chat(chat, "seeing")
+    assert (text_of(answer), answer.nopal["confidence"]) == (expected["response"], expected["confidence"])
+    assert joined(server.chat(chat, "seeing", stream=True)) == expected["response"]
+    glance = server.chat([pictures.user(pictures.part(image, detail="low"), "What is this?")], "seeing")
+    assert glance.usage.prompt_tokens < answer.usage.prompt_tokens == expected["prefill_tokens"]
+
+    broken = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    for messages, model in [([pictures.user(broken)], "seeing"), (chat, "tiny")]:
+        with pytest.raises(openai.BadRequestError):
+            server.chat(messages, model)
+
+
 def test_an_image_is_passed_on_as_its_data_alone(serve, tiny, cloud, configure):
     configure("mode = 'cloud'")
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}

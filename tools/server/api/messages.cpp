@@ -13,6 +13,15 @@ struct Tally {
   std::size_t media = 0;
 };
 
+Json read_image(const Json& link) {
+  if (link.is_string()) return read_image({{"url", link}});
+  const JsonFields fields = fields_of(link, "image_url");
+  if (!fields.string("url").starts_with("data:")) {
+    refuse(kInvalid, "an image must be a data: URL; the server reads no file or address");
+  }
+  return picked(fields, {"url", "detail"});
+}
+
 Json read_part(const JsonFields& part, Tally& tally) {
   if (++tally.parts > kMostParts) refuse(kTooLarge, "the messages of a request may have {} parts", kMostParts);
   const std::string type = part.string("type");
@@ -22,13 +31,7 @@ Json read_part(const JsonFields& part, Tally& tally) {
     return {{"type", "text"}, {"text", text}};
   }
   if (++tally.media > kMostMedia) refuse(kTooLarge, "a request may have {} images and recordings", kMostMedia);
-  if (type == "image_url") {
-    const std::string url =
-        part.at(type).is_string() ? part.string(type) : fields_of(part.at(type), type).string("url");
-    if (!url.starts_with("data:"))
-      refuse(kInvalid, "an image must be a data: URL; the server reads no file or address");
-    return {{"type", type}, {type, {{"url", url}}}};
-  }
+  if (type == "image_url") return {{"type", type}, {type, read_image(part.at(type))}};
   if (type == "input_audio") {
     const JsonFields audio = fields_of(part.at(type), type);
     return {{"type", type}, {type, {{"data", audio.string("data")}, {"format", audio.string("format")}}}};
