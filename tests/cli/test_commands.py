@@ -80,9 +80,9 @@ def test_plugin_folders_come_before_the_built_in_one(nopal, build):
 
 
 def test_the_docs_name_every_command_and_flag(nopal, pytestconfig):
-    pages = ("cli", "speech", "tools", "retrieval", "router")
+    pages = ("cli", "speech", "tools", "retrieval", "router", "server")
     docs = "".join((pytestconfig.rootpath / f"docs/{page}.md").read_text() for page in pages)
-    commands = re.findall(r"^  (\w+) ", nopal.run("--help").partition("Subcommands:")[2], re.MULTILINE)
+    commands = re.findall(r"^  ([a-z-]+)  ", nopal.run("--help").partition("Subcommands:")[2], re.MULTILINE)
     assert "run" in commands
     for command in commands:
         assert f"`{command}" in docs

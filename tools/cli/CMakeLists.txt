@@ -16,3 +16,5 @@ set_target_properties(nopal_cli PROPERTIES
   OUTPUT_NAME nopal
   BUILD_WITH_INSTALL_RPATH ON
   INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/../lib")
+
+install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME nopal)

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "tools/cli/examples.h"
+
 namespace nopal::cli {
 namespace {
 
@@ -27,6 +29,14 @@ void declare(CLI::App& app, std::span<const Flag> flags, Declared& declared) {
   }
 }
 
+std::string list_examples(std::span<const std::string_view> examples, const std::string& start) {
+  std::string text = "Examples:";
+  for (const std::string_view example : examples) {
+    if (example.starts_with(start)) text.append("\n  nopal ").append(example);
+  }
+  return text;
+}
+
 std::string explain(const CLI::App& app, const CLI::ParseError& error) {
   if (const auto chosen = app.get_subcommands(); !chosen.empty()) {
     return std::string(error.what()) + "; see `nopal " + chosen[0]->get_name() + " --help`";
@@ -43,10 +53,12 @@ CommandLine parse(int argc, const char* const* argv, std::span<const Flag> globa
   CLI::App app("Runs language and speech models on this device.", "nopal");
   app.set_version_flag("--version", std::string("nopal ") + nopal_version());
   app.require_subcommand(1);
+  app.footer(list_examples(std::span(kExamples).first(kGeneralExamples), ""));
   Declared declared;
   declare(app, global_flags, declared);
   for (const Command& command : commands) {
     CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
+    subcommand->footer(list_examples(kExamples, command.name + std::string(" ")));
     declare(*subcommand, command.flags, declared);
     declare(*subcommand, global_flags, declared);
   }
