@@ -5,7 +5,7 @@ nopal_library(nopal_convert
     statistics.cpp tensor_import.cpp widths.cpp
     encoder_conversion.cpp encoder_rounding.cpp encoders.cpp join.cpp
   LINKS
-    nopal_embedding_recipe nopal_language nopal_parakeet_recipe nopal_source nopal_tokenizer_compiler
+    nopal_embedding_recipe nopal_encoding nopal_language nopal_parakeet_recipe nopal_source nopal_tokenizer_compiler
     nopal_vision_recipe nopal_whisper_recipe)
 
 # The plain loops in these files are written for the compiler to vectorise.

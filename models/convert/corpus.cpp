@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/encoding.h"
 #include "support/error.h"
 
 namespace nopal::convert {
@@ -13,16 +14,11 @@ constexpr std::size_t kFewestWindows = 2;
 constexpr std::size_t kMostBytes = std::size_t{32} << 20;
 
 Window tokenize_file(const text::Tokenizer& tokenizer, const Path& path, std::size_t most_bytes) {
-  std::string text = read_file(path);
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  if (text.find('\0') != std::string::npos) {
-    fail(ErrorKind::kBadFile, "{} is not UTF-8 text; if it is UTF-16, save it as UTF-8", path.string());
-  }
+  std::string text = decode_text(read_file(path), path.string());
   if (text.size() > most_bytes) {
     while (most_bytes > 0 && (text[most_bytes] & 0xc0) == 0x80) --most_bytes;
     text.resize(most_bytes);
   }
-  std::erase(text, '\r');
   try {
     return tokenizer.encode(text);
   } catch (const Error& error) {

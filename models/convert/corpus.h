@@ -20,7 +20,7 @@ struct Corpus {
   std::vector<Window> check;
 };
 
-// From a UTF-8 text file or a folder of them, in windows spread evenly over the text.
+// From a text file or a folder of them, in windows spread evenly over the text.
 Corpus read_corpus(const language::ModelFile& source, const Path& path, Reporter& reporter);
 
 // What the model itself writes, given the built-in prompts.

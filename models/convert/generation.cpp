@@ -6,6 +6,7 @@
 #include "models/convert/corpus.h"
 #include "models/convert/prompts.h"
 #include "models/convert/quantize.h"
+#include "models/language/prompt.h"
 #include "models/text/sampler.h"
 #include "support/json.h"
 
@@ -26,7 +27,7 @@ class Prompter {
   Window next(bool chat) {
     if (chat && template_) {
       const Json message = {{"role", "user"}, {"content", questions()[asked_++ % questions().size()]}};
-      return tokenizer_.encode(template_->render(Json::array({message}), nullptr, true, nullptr));
+      return tokenizer_.encode(language::render_chat(template_, Json::array({message}), nullptr, nullptr));
     }
     Window tokens = tokenizer_.encode(openings()[opened_++ % openings().size()]);
     tokens.insert(tokens.begin(), tokenizer_.prefix().begin(), tokenizer_.prefix().end());

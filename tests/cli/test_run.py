@@ -47,10 +47,11 @@ def test_messages_read_the_same_however_they_were_saved(nopal, answer):
     expected = essence(answer("--system", "Sé breve.", "-p", "Hi"))
     messages = [{"role": "system", "content": "Sé breve."}, {"role": "user", "content": "Hi"}]
     text = json.dumps(messages, indent=2, ensure_ascii=False)
-    for contents in (text, "\ufeff" + text.replace("\n", "\r\n"), {"messages": messages}):
+    windows = "\ufeff" + text.replace("\n", "\r\n") + "\r\n\r\n"
+    for contents in (text, windows, windows.encode("utf-16-le"), text.encode("cp1252"), {"messages": messages}):
         assert essence(answer("--messages", nopal.write("chat.json", contents))) == expected
     assert essence(answer("--messages", nopal.write("chat.json", messages[:1]), "-p", "Hi")) == expected
-    assert "not UTF-8" in answer("--messages", nopal.write("chat.json", text.encode("utf-16")), status=1)["error"]
+    assert "binary file" in answer("--messages", nopal.write("chat.json", bytes(range(32))), status=1)["error"]
 
 
 def test_seeds(answer):

@@ -93,8 +93,8 @@ def test_calibration_text_reads_the_same_however_it_was_saved(nopal, source):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [(b"short", "has 5 tokens, and at least 400"), (TEXT.encode("utf-16"), "UTF-16"), (b"caf\xe9 " * 900, "UTF-8")],
-    ids=["short", "utf-16", "latin-1"],
+    [("short".encode("utf-16"), "has 5 tokens, and at least 400"), (bytes(range(32)) * 99, "binary file")],
+    ids=["short", "binary"],
 )
 def test_unusable_calibration_text_is_named(nopal, source, text, cause):
     error = nopal.error("convert", source, "-o", "model.cact", "--calibration", nopal.write("bad.txt", text))

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include "support/encoding.h"
 #include "support/json.h"
 #include "tools/cli/signals.h"
 
@@ -53,11 +54,7 @@ void require_utf8(std::string_view text, std::string_view what) {
   }
 }
 
-std::string read_text_file(const Path& path) {
-  std::string text = read_file(path);
-  require_utf8(text, path.string());
-  return text;
-}
+std::string read_text_file(const Path& path) { return decode_text(read_file(path), path.string()); }
 
 Json read_json_list(const Path& path, const char* key) {
   Json value = parse_json(read_text_file(path), path.string());

@@ -6,7 +6,9 @@ namespace nopal::cli {
 namespace {
 
 void tokenize(Invocation& invocation) {
-  invocation.show(invocation.call(nopal_tokenize, {{"text", read_text_file(invocation.text("file"))}}),
+  const std::string exact = read_file(invocation.text("file"));
+  require_utf8(exact, invocation.text("file"));
+  invocation.show(invocation.call(nopal_tokenize, {{"text", exact}}),
                   [](const Json& result) { return dump_json(result["ids"]) + "\n"; });
 }
 
