@@ -41,7 +41,9 @@ int open_nameless([[maybe_unused]] const Path& folder) {
   return -1;
 }
 
-int open_new(const Path& path) { return ::open(path.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, kMode); }
+int open_new(const Path& path, mode_t mode = kMode) {
+  return ::open(path.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+}
 
 }  // namespace
 
@@ -61,7 +63,7 @@ File File::open_or_create(const Path& path) {
 
 File File::temporary(const Path& folder) {
   const Path name = staging_name(folder);
-  const int descriptor = open_new(name);
+  const int descriptor = open_new(name, S_IRUSR | S_IWUSR);
   if (descriptor < 0) fail_errno("write in", folder);
   unlink(name.c_str());
   return {descriptor, folder / "(temporary file)"};

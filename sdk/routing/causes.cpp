@@ -36,7 +36,8 @@ bool has_failed_call(const Json& request, const Json& result) {
   const auto given = [&](const char* key) { return request.contains(key) && !request[key].empty(); };
   const bool is_only_long_text =
       !result["response"].get<std::string>().empty() && result["decode_tokens"] == request.value("max_tokens", Json());
-  return given("schema") || (given("tools") && request.value("tool_choice", Json()) != "none" && !is_only_long_text);
+  const Json choice = given("tool_choice") ? request["tool_choice"] : Json("auto");
+  return given("schema") || (given("tools") && choice != "none" && (choice != "auto" || !is_only_long_text));
 }
 
 }  // namespace nopal::sdk

@@ -167,3 +167,13 @@ def test_bad_input(nopal, tiny, contents, flags, words):
     hopeless = "".join(json.dumps({"question": str(number), "answers": ["42"]}) + "\n" for number in range(20))
     data = nopal.write("q.jsonl", hopeless if contents is None else contents)
     assert words in nopal.error("calibrate", tiny, "--data", data, "--threads", 1, *flags)
+
+
+def test_a_tool_call_that_was_cut_is_handed_off(make_app, cloud):
+    tools = [{"name": "clock", "parameters": {"type": "object", "properties": {}}}]
+    app = make_app(threshold=0.001)
+    whole = app.ask(tools=tools, tool_choice="required", max_tokens=60, parallel_tool_calls=False)
+    assert whole["function_calls"] and not whole["cloud_handoff"]
+    cut = app.ask(tools=tools, tool_choice="required", max_tokens=5, parallel_tool_calls=False)
+    assert (cut["cloud_handoff_reason"], cut["confidence"], cut["response"]) == ("failed_tool_call", 0, cloud.TEXT)
+    assert cloud.seen[0].body["parallel_tool_calls"] is False

@@ -80,6 +80,12 @@ def test_a_summary_is_made_in_stages(transcribe, make_tiny_llama, to_cact, pcm, 
     assert re.fullmatch("[a-z]+", result["summary"])
 
 
+def test_a_spoken_question_is_answered_as_if_typed(nopal, transcribe, whisper_tiny, tiny, sentence):
+    spoken = nopal.json("run", tiny, "--audio", sentence, "--speech-model", whisper_tiny, "--max-tokens", 20)
+    typed = nopal.json("run", tiny, "-p", transcribe(sentence)["text"], "--max-tokens", 20)
+    assert (spoken["response"], spoken["prefill_tokens"]) == (typed["response"], typed["prefill_tokens"])
+
+
 def test_wrong_usage_and_bad_files(nopal, whisper_tiny, sentence, tiny):
     for arguments in [[], [sentence, "--mic"], [sentence, "--format", "doc"], [sentence, "--step", 1]]:
         nopal.error("transcribe", whisper_tiny, *arguments, status=2)
