@@ -1,6 +1,7 @@
 """Published templates render exactly as transformers renders them."""
 
 import json
+import shutil
 
 import pytest
 from jinja2 import TemplateError
@@ -54,6 +55,16 @@ CHATS = {
 }
 
 
+def in_parts(chat):
+    """Some templates show nothing of a content that is a string."""
+
+    def split(message):
+        is_text = isinstance(message["content"], str)
+        return message | {"content": [{"type": "text", "text": message["content"]}]} if is_text else message
+
+    return chat | {"messages": [split(message) for message in chat["messages"]]}
+
+
 def assert_same(render, oracle, source, chat):
     ours = render(source, **chat)
     try:
@@ -77,7 +88,30 @@ def test_every_family(render, oracle, data, chat):
     assert paths
     for path in paths:
         print(path.name)
-        assert_same(render, oracle, path.read_text(encoding="utf-8"), CHATS[chat])
+        for form in (CHATS[chat], in_parts(CHATS[chat])):
+            assert_same(render, oracle, path.read_text(encoding="utf-8"), form)
+
+
+def test_every_family_through_the_command(nopal, tiny_source, data):
+    from transformers import AutoTokenizer
+
+    folder = shutil.copytree(tiny_source, nopal.folder / "source")
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    for path in sorted((data / "chat-templates").glob("*.jinja")):
+        source = path.read_text(encoding="utf-8")
+        shutil.copyfile(path, folder / "chat_template.jinja")
+        nopal.run("convert", folder, "-o", "model.cact", "--bits", 16, "--threads", 1)
+        chats = [CHATS[name] for name in ("plain", "system", "system and tools", "tool result", "non-ascii")]
+        for chat in chats + ([in_parts(chat) for chat in chats] if path.stem == "idefics3" else []):
+            command = ["template", "model.cact", "--messages", nopal.write("messages.json", chat["messages"])]
+            command += ["--tools", nopal.write("tools.json", chat["tools"])] if "tools" in chat else []
+            options = {"chat_template": source, "add_generation_prompt": True, "tokenize": False}
+            try:
+                expected = tokenizer.apply_chat_template(chat["messages"], chat.get("tools"), **options)
+            except TemplateError as error:
+                assert "chat template, line" in nopal.error(*command), (path.name, error)
+            else:
+                assert nopal.json(*command)["prompt"] == expected, path.name
 
 
 def test_a_very_long_chat_is_within_the_limits(render, oracle, data):
