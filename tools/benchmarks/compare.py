@@ -12,6 +12,7 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 from measure import DECODE, DEPTH, PREFILL, Contender, Llama, Nopal, finish, json_of, milliseconds, peak_memory, start
 from peer import COMMIT, Peer, call
+from random_model import random_model
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"]
@@ -22,7 +23,7 @@ LONG_PREFILL = 10 * PREFILL
 Figures = dict[str, dict[Contender, float]]
 
 
-def measure_all(contenders: list[Contender], rounds: int, depth_runs: int) -> Figures:
+def measure_all(contenders: list[Contender], rounds: int, depth_runs: int, brief: bool) -> Figures:
     """Medians. The contenders take turns, so that a machine that drifts treats them alike."""
     samples: dict[str, dict[Contender, list[float]]] = defaultdict(lambda: defaultdict(list))
     for _ in range(rounds):
@@ -30,8 +31,9 @@ def measure_all(contenders: list[Contender], rounds: int, depth_runs: int) -> Fi
             prefill, decode = contender.speeds(json_of(contender.benchmark(PREFILL, DECODE, 0, 1)))
             samples[SPEEDS[0]][contender] += prefill
             samples[SPEEDS[1]][contender] += decode
-            samples[COSTS[2]][contender] += [milliseconds(contender.first_token()) for _ in range(2)]
-    for contender in contenders:
+            if not brief:
+                samples[COSTS[2]][contender] += [milliseconds(contender.first_token()) for _ in range(2)]
+    for contender in [] if brief else contenders:
         samples[SPEEDS[2]][contender] += contender.speeds(json_of(contender.benchmark(0, DECODE, DEPTH, depth_runs)))[1]
         for label, peak in zip(COSTS, peak_memory(contender.benchmark(PREFILL, DECODE, 0, 1)), strict=False):
             samples[label][contender].append(peak)
@@ -40,7 +42,7 @@ def measure_all(contenders: list[Contender], rounds: int, depth_runs: int) -> Fi
 
 def print_ratios(figures: Figures, ours: Nopal) -> None:
     print("| | Nopal | llama.cpp | Ratio | llama.cpp's best setting |\n|---|---|---|---|---|")
-    for label in SPEEDS + COSTS:
+    for label in filter(figures.__contains__, SPEEDS + COSTS):
         others = {who: value for who, value in figures[label].items() if who is not ours}
         best = (max if label in SPEEDS else min)(others, key=others.__getitem__)
         own = figures[label][ours]
@@ -85,9 +87,10 @@ def processor() -> str:
 def parse_arguments() -> argparse.Namespace:
     shared = ROOT.parent / "shared"
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
-    parser.add_argument("models", nargs="*", default=MODELS, help="hub ids or folders")
+    parser.add_argument("models", nargs="*", default=MODELS, help="hub ids, folders, or for random weights, configs")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=5, help="0 only prepares the files")
+    parser.add_argument("--brief", action="store_true", help="only prefill and decode")
     parser.add_argument("--depth-runs", type=int, default=3, help="the peer takes minutes over each")
     parser.add_argument("--nopal", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--work", type=Path, required=True, help="where the peer and both sides' models are kept")
@@ -95,6 +98,24 @@ def parse_arguments() -> argparse.Namespace:
     text = Path(os.environ.get("NOPAL_DATA", shared / "data"), "wikitext2/calibration.txt")
     parser.add_argument("--calibration", type=Path, default=text, help="for the peer; used if it exists")
     return parser.parse_args()
+
+
+def prepare(model: str, peer: Peer, arguments: argparse.Namespace) -> tuple[Nopal, list[Path]]:
+    """Nopal with its file, and the peer's files."""
+    source, name = Path(model), Path(model).name
+    calibration = arguments.calibration if arguments.calibration.exists() else None
+    options: list[object] = []
+    if source.is_file():
+        name, calibration = f"random-{source.stem}", None
+        source = random_model(source, arguments.work / name)
+        options = ["--calibration", source / "calibration.txt", "--force"]
+    elif not source.is_dir():
+        source = Path(snapshot_download(model, allow_patterns=["*.json", "*.safetensors"]))
+    files = peer.quantized(source, name, calibration)
+    ours = Nopal(arguments.nopal, arguments.work / f"{name}.cact", arguments.threads)
+    if not ours.model.exists():
+        call(ours.program, "convert", source, "-o", ours.model, "--threads", ours.threads, *options)
+    return ours, files
 
 
 def main() -> None:
@@ -107,23 +128,22 @@ def main() -> None:
         call("c++", "-O2", "-march=native", "-pthread", arguments.roofline, "-o", work / "roofline")
 
     for model in arguments.models:
-        name = Path(model).name
-        local = Path(model).is_dir()
-        source = Path(model if local else snapshot_download(model, allow_patterns=["*.json", "*.safetensors"]))
-        files = peer.quantized(source, name, arguments.calibration if arguments.calibration.exists() else None)
-        ours = Nopal(arguments.nopal, work / f"{name}.cact", arguments.threads)
-        if not ours.model.exists():
-            call(ours.program, "convert", source, "-o", ours.model)
+        ours, files = prepare(model, peer, arguments)
+        if arguments.rounds == 0:
+            continue
+        name = ours.model.stem
         bench = peer.programs / "llama-bench"
         peers = [Llama(bench, file, ours.threads, flash) for file in files for flash in (True, False)]
 
         print(f"timing {name}", file=sys.stderr)
-        figures = measure_all([ours, *peers], arguments.rounds, arguments.depth_runs)
+        figures = measure_all([ours, *peers], arguments.rounds, arguments.depth_runs, arguments.brief)
         kernels = json_of(ours.benchmark(1, 0, 0, 1))["kernels"]
         print(f"\n{name} on {processor()}, {ours.threads} threads, {kernels} kernels, llama.cpp {COMMIT}\n")
         print_ratios(figures, ours)
         sizes = ", ".join(f"{file.name} {file.stat().st_size / 1e6:.1f} MB" for file in [ours.model, *files])
-        print(f"\n- Files: {sizes}.")
+        print(f"\n- Files: {sizes}.", flush=True)
+        if arguments.brief:
+            continue
         if arguments.roofline.exists():
             print_limits(figures, ours, work / "roofline")
         print_sharing(figures, ours)

@@ -4,6 +4,7 @@ import hashlib
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 PACKAGE_VERSION = "0.3.38"
@@ -35,16 +36,22 @@ class Peer:
         if not self.source.exists():
             call("tar", "-xf", archive, "-C", self.folder)
 
-    def build(self) -> None:
+    def build(self, programs: Sequence[str] = PROGRAMS) -> None:
         self.download()
         options = ["-DCMAKE_BUILD_TYPE=Release", "-DGGML_NATIVE=ON", *(f"-DLLAMA_{x}=OFF" for x in SWITCHED_OFF)]
         call("cmake", "-S", self.source, "-B", self.programs.parent, "-G", "Ninja", "--log-level=ERROR", *options)
-        call("cmake", "--build", self.programs.parent, "-j", os.cpu_count(), "--target", *PROGRAMS)
+        call("cmake", "--build", self.programs.parent, "-j", os.cpu_count(), "--target", *programs)
 
     def half_precision(self, source: Path, name: str) -> Path:
         target = self.folder / f"{name}-f16.gguf"
         converter = self.source / "convert_hf_to_gguf.py"
         return made(target, sys.executable, converter, source, "--outtype", "f16", "--outfile", unfinished(target))
+
+    def vision_encoder(self, source: Path, name: str, kind: str) -> Path:
+        target = self.folder / f"{name}-mmproj-{kind}.gguf"
+        converter = self.source / "convert_hf_to_gguf.py"
+        options = ["--mmproj", "--outtype", kind, "--outfile", unfinished(target)]
+        return made(target, sys.executable, converter, source, *options)
 
     def quantized(self, source: Path, name: str, calibration: Path | None) -> list[Path]:
         """With calibration text they get an importance matrix, which betters their quality but not their speed."""
