@@ -85,7 +85,7 @@ bool reads_only_parts(const ChatTemplate& chat_template) {
     try {
       return chat_template.render(chat, nullptr, true, nullptr).find(kProbe) != std::string::npos;
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kInvalidArgument) throw;
+      if (error.kind() == ErrorKind::kTooLong) throw;  // a runaway is not given another turn
       return false;
     }
   };

@@ -35,7 +35,7 @@ class Lfm2VlTiler final : public Tiler {
       fail(ErrorKind::kUnsupported, "tile_size and max_image_tokens may come to {} patches, not {}", kMostTilePatches,
            most_patches);
     }
-    longest_ = most_patches / token_patches;
+    longest_ = static_cast<double>(most_patches) / token_patches;
   }
 
   Layout lay_out(Size image, Detail detail) const override {
