@@ -21,16 +21,20 @@ def test_the_debian_package(build, tool, nopal, tiny, tmp_path, vector_backend):
 
 
 @pytest.mark.extended
-def test_the_runtime_alone_is_under_3_mb(builds, nopal, smollm_half, smollm, tmp_path, vector_backend):
-    targets = ["nopal_cli", f"nopal_{vector_backend}"]
+def test_the_runtime_alone_is_under_3_mb(build, builds, nopal, tiny, smollm_half, smollm, tmp_path, vector_backend):
+    targets = ["nopal", f"nopal_{vector_backend}"]
     folder = cmake(ROOT, builds / "runtime-only", "--preset", "runtime-only", targets=targets)
     files = ["lib/libnopal.so.0", f"lib/nopal/backends/libnopal_{vector_backend}.so"]
-    for file in [*files, "bin/nopal"]:
+    for file in files:
         (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
         run("strip", "-o", tmp_path / file, folder / file)
     assert sum((tmp_path / file).stat().st_size for file in files) < 3_000_000
 
-    nopal.program = tmp_path / "bin/nopal"
+    # The usual programs, on the small library.
+    (tmp_path / "bin").mkdir()
+    nopal.program = shutil.copy(build / "bin/nopal", tmp_path / "bin")
+    environment = nopal.environment | {"LD_LIBRARY_PATH": str(tmp_path / "lib")}
+    run(build.resolve() / "tests/bin/threads", tiny, env=environment, cwd=tmp_path)
     assert "Paris" in nopal.run("run", smollm_half, "-p", "What is the capital of France?", "--max-tokens", 10)
     assert "conversion" in nopal.error("run", smollm, "-p", "Hi")
 

@@ -1,4 +1,4 @@
-"""The runtime-only build, compiled and linked for arm64 macOS by Zig. Nothing here runs it."""
+"""The runtime-only libraries, compiled and linked for arm64 macOS by Zig. Nothing here runs it."""
 
 import struct
 from pathlib import Path
@@ -67,13 +67,12 @@ def toolchain(vendor_python, apt, builds):  # noqa: F811
 
 def test_it_compiles_and_links(toolchain, builds):
     prefix, options = toolchain
-    targets = ["nopal_cli", "cactus", "nopal_neon", "nopal_reference"]
+    targets = ["nopal", "cactus", "nopal_neon", "nopal_reference"]
     folder = cmake(
         ROOT, builds / "macos", "--preset", "runtime-only", *options, targets=targets, MACOS_ROOT=str(prefix)
     )
 
     for file, exported in [
-        ("bin/nopal", "_main"),
         ("lib/libnopal.dylib", "_nopal_complete"),
         ("lib/libcactus.dylib", "_cactus_complete"),
         ("lib/nopal/backends/libnopal_neon.so", "_nopal_plugin_entry"),
