@@ -1,7 +1,5 @@
 #include "host/configuration.h"
 
-#include <cfloat>  // toml++ 3.3 uses it without including it
-
 #define TOML_HEADER_ONLY 1
 #define TOML_ENABLE_FORMATTERS 0
 #include <toml++/toml.h>

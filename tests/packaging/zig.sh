@@ -5,7 +5,8 @@ zig=$1 tool=$2
 shift 2
 [[ $tool == cc || $tool == c++ ]] || exec "$zig" "$tool" "$@"
 
-flags=(-target aarch64-macos.15.0 -fno-sanitize=undefined -g0)
+# Zig's <math.h> takes a part of <float.h>, whose guard then hides the rest.
+flags=(-target aarch64-macos.15.0 -fno-sanitize=undefined -g0 -include float.h)
 while (($# > 0)); do
   case "$1 ${2:-}" in
     "-Xlinker -exported_symbol") shift 3 ;; # Zig's linker lacks it
