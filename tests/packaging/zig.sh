@@ -5,8 +5,9 @@ zig=$1 tool=$2
 shift 2
 [[ $tool == cc || $tool == c++ ]] || exec "$zig" "$tool" "$@"
 
-# Zig's <math.h> takes a part of <float.h>, whose guard then hides the rest.
-flags=(-target aarch64-macos.15.0 -fno-sanitize=undefined -g0 -include float.h)
+flags=(-target aarch64-macos.15.0 -fno-sanitize=undefined -g0)
+# Zig's <math.h> and <cfloat> each take a part of <float.h>, whose guard then hides the other part.
+flags+=(-D__need_infinity_nan -D__need_float_float -include float.h)
 while (($# > 0)); do
   case "$1 ${2:-}" in
     "-Xlinker -exported_symbol") shift 3 ;; # Zig's linker lacks it
