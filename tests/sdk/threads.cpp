@@ -38,7 +38,7 @@ void at_once(const std::function<void(int)>& work) {
 }
 
 std::string request(int number) {
-  const std::string prompt = "\"Count\"\ton from " + std::string(1 + number, '7') + ":\n";
+  const std::string prompt = "\"Count\"\ton:\n" + std::string(1 + number, '7') + ", " + std::to_string(number) + ",";
   return R"({"max_tokens": 24, "prompt": )" + nopal::quote(prompt) + "}";
 }
 
