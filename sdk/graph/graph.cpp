@@ -105,7 +105,7 @@ void Graph::add_op(Value& result, const std::string& op, const JsonFields& field
     if (name == result.name) fields.reject("inputs", "tensors that were added earlier");
     operands.push_back(&find(name));
   }
-  Node node = read_op(op, fields, std::move(operands));
+  Node node = read_op(op, fields, operands);
   node.layer = fields.string("layer", nodes_.empty() ? "0" : nodes_.back().layer);
   node.result = &result;
   result.is_output = fields.boolean("output", false);

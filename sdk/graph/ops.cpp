@@ -186,7 +186,7 @@ constexpr Definition kDefinitions[] = {{"activation", 1, 2, false, false, activa
 
 }  // namespace
 
-Node read_op(const std::string& op, const JsonFields& fields, Operands operands) {
+Node read_op(const std::string& op, const JsonFields& fields, const Operands& operands) {
   const Definition* found = std::ranges::find(kDefinitions, op, &Definition::name);
   if (found == std::end(kDefinitions)) {
     std::string names = "one of input, constant";

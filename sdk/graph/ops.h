@@ -36,7 +36,7 @@ struct Node {
 };
 
 // Checks the op's keys and the number of its operands.
-Node read_op(const std::string& op, const JsonFields& fields, std::vector<const Value*> operands);
+Node read_op(const std::string& op, const JsonFields& fields, const std::vector<const Value*>& operands);
 
 Type read_type(const JsonFields& fields, const char* key, Type fallback);
 
