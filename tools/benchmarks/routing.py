@@ -98,6 +98,7 @@ def calibrate(options: argparse.Namespace, name: str, rows: list[Row], *flags: o
             "--json",
             "--threads",
             options.threads,
+            *(["--system", options.system] if options.system else []),
             *flags,
         ]
         environment = os.environ | {"NOPAL_HOME": str(options.folder / "home")}
@@ -114,6 +115,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="for this model's results, calibration and curve.svg")
     parser.add_argument("--data", type=Path, default=os.environ.get("NOPAL_DATA"), help="default: NOPAL_DATA")
     parser.add_argument("--cloud", metavar="URL", help="an OpenAI-compatible server, for the hand-off curve")
+    parser.add_argument("--system", help="a system prompt")
+    parser.add_argument("--only-fit", action="store_true", help="leave out NQ-open and ARC-Easy")
     parser.add_argument("--nopal", type=Path, default=ROOT / "build/bin/nopal")
     parser.add_argument("--threads", type=int, default=0)
     options = parser.parse_args()
@@ -130,6 +133,8 @@ def main() -> None:
         flags += ["--ask-cloud", "--config", configuration]
     rows = read_rows(options.data / "webquestions/test.jsonl")
     report("WebQuestions, held out", calibrate(options, "webquestions", rows, *flags), rows)
+    if options.only_fit:
+        return
     for name, file in (("nq-open", "dev.jsonl"), ("arc-easy", "test.jsonl")):
         rows = read_rows(options.data / name / file)[::4][:SAMPLE]
         report(name, calibrate(options, name, rows, "--check"), rows)
