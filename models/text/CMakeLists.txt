@@ -3,7 +3,7 @@ nopal_library(nopal_text
     added_tokens.cpp character_map.cpp normalizer.cpp pattern.cpp tokenizer.cpp tokenizer_image.cpp word_splitter.cpp
     byte_pair_encoder.cpp unigram_encoder.cpp word_piece_encoder.cpp
     logit_passes.cpp sampler.cpp
-    base64.cpp text_stream.cpp unicode.cpp utf8.cpp
+    text_stream.cpp unicode.cpp utf8.cpp
   LINKS nopal_support PkgConfig::PCRE2 PkgConfig::UTF8PROC)
 # Fused multiply-adds round differently, and a seed must give the same tokens on every CPU.
 set_source_files_properties(logit_passes.cpp sampler.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

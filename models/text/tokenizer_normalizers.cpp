@@ -1,8 +1,8 @@
 #include "models/text/tokenizer_normalizers.h"
 
-#include "models/text/base64.h"
 #include "models/text/pattern_dialect.h"
 #include "models/text/tokenizer_stage.h"
+#include "support/base64.h"
 
 namespace nopal::text {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "models/text/base64.h"
+#include "support/base64.h"
 #include "support/json.h"
 
 namespace nopal::sdk {
@@ -24,7 +24,7 @@ std::string read_data_url(std::string_view url, const std::string& name) {
   }
   const std::size_t start = url.find(',') + 1;
   std::optional<std::string> bytes;
-  if (url.substr(0, start).ends_with(kBase64Flag)) bytes = text::from_base64(url.substr(start));
+  if (url.substr(0, start).ends_with(kBase64Flag)) bytes = from_base64(url.substr(start));
   if (!bytes) fail(ErrorKind::kInvalidArgument, "the URL of {} must be data:image/TYPE;base64, and then base64", name);
   return std::move(*bytes);
 }
@@ -59,8 +59,8 @@ Json with_data_urls(Json request) {
       ++number;
       if (part["type"] != "image") continue;
       const std::string bytes = read_picture(part, number).file.bytes;
-      Json link = {{"url", fmt::format("{}{}{}{}", kDataScheme, vision::media_type(bytes), kBase64Flag,
-                                       text::to_base64(bytes))}};
+      Json link = {
+          {"url", fmt::format("{}{}{}{}", kDataScheme, vision::media_type(bytes), kBase64Flag, to_base64(bytes))}};
       if (part.contains("detail")) link["detail"] = part["detail"];
       part = {{"type", "image_url"}, {"image_url", std::move(link)}};
     }

@@ -4,24 +4,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "support/base64.h"
 #include "tools/server/api/wire.h"
 
 namespace nopal::server {
 namespace {
 
 constexpr std::size_t kMostInputs = 2048;
-
-std::string in_base64(std::span<const std::byte> bytes) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (std::size_t start = 0; start < bytes.size(); start += 3) {
-    const std::size_t count = std::min<std::size_t>(bytes.size() - start, 3);
-    unsigned bits = 0;
-    for (std::size_t i = 0; i < count; ++i) bits |= std::to_integer<unsigned>(bytes[start + i]) << (16 - 8 * i);
-    for (std::size_t i = 0; i < 4; ++i) text += i <= count ? kDigits[bits >> (18 - 6 * i) & 63] : '=';
-  }
-  return text;
-}
 
 // Its first values, at unit length.
 void shorten(std::vector<float>& values, std::size_t dimensions) {
@@ -36,9 +25,10 @@ struct Embeddings {
   void add(std::vector<float> values) {
     reply.stop_if_abandoned();
     if (dimensions > 0) shorten(values, dimensions);
+    const std::string_view bytes(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float));
     data.push_back({{"object", "embedding"},
                     {"index", data.size()},
-                    {"embedding", is_base64 ? Json(in_base64(std::as_bytes(std::span(values)))) : Json(values)}});
+                    {"embedding", is_base64 ? Json(to_base64(bytes)) : Json(values)}});
   }
 
   static int on_rows(void* self, const float* values, std::size_t rows, std::size_t width) {

@@ -1,9 +1,9 @@
-#include "models/text/base64.h"
+#include "support/base64.h"
 
 #include <array>
 #include <cstdint>
 
-namespace nopal::text {
+namespace nopal {
 namespace {
 
 constexpr std::string_view kBase64Digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -44,4 +44,4 @@ std::string to_base64(std::string_view bytes) {
   return text;
 }
 
-}  // namespace nopal::text
+}  // namespace nopal
