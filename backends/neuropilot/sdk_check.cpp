@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "backends/neuropilot/api.h"
+#include "backends/npu/sdk_check.h"
 
 namespace nopal::neuropilot::api {
 namespace {
@@ -18,10 +19,9 @@ std::bool_constant<(kAlike<Ours, Theirs> && ...)> agree(Function<Ours...> ours, 
 template <class Ours, class Theirs>
 std::true_type agree(Free<Ours> ours, void (*theirs)(Theirs*));
 
-#define SAME_NUMBER(ours, theirs) static_assert(static_cast<int>(ours) == static_cast<int>(NEURON_##theirs))
+#define SAME_NUMBER(ours, theirs) static_assert(npu::same(ours, NEURON_##theirs))
 #define SAME_OPERATION(ours, theirs) \
   static_assert((ours).code == NEURON_##theirs && std::string_view((ours).name) == #theirs)
-#define SAME_PLACE(Ours, ours, Theirs, theirs) static_assert(offsetof(Ours, ours) == offsetof(Theirs, theirs))
 #define SAME_FUNCTION(ours, theirs) \
   static_assert(decltype(agree(ours, theirs))::value && std::string_view((ours).name) == #theirs)
 

@@ -6,22 +6,19 @@
 
 #include <string_view>
 
+#include "backends/npu/sdk_check.h"
 #include "backends/qnn/api.h"
 
 namespace nopal::qnn::api {
 namespace {
 
-template <class Ours, class Theirs>
-constexpr bool same(Ours ours, Theirs theirs) {
-  return static_cast<std::uint64_t>(ours) == static_cast<std::uint64_t>(theirs);
-}
+using npu::same;
 
 template <class... Ours, class Result, class... Theirs>
 constexpr bool same_signature(const Function<Ours...>& /*ours*/, Result (* /*theirs*/)(Theirs...)) {
   return sizeof(Result) == sizeof(Status) && ((sizeof(Ours) == sizeof(Theirs)) && ...);
 }
 
-#define SAME_PLACE(Ours, ours, Theirs, theirs) static_assert(offsetof(Ours, ours) == offsetof(Theirs, theirs))
 #define SAME_FUNCTION(ours, theirs)                                                        \
   static_assert((ours).slot * sizeof(void*) == offsetof(QNN_INTERFACE_VER_TYPE, theirs) && \
                 same_signature(ours, decltype(QNN_INTERFACE_VER_TYPE::theirs){}))
