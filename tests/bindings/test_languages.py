@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import tomllib
 from array import array
 from pathlib import Path
 
@@ -44,6 +45,9 @@ def test_rust(toolchain, work, model, answer):
     run("cargo", "fmt", "--check")
     run("cargo", "clippy", "--all-targets", "--", "--deny", "warnings")
     run("cargo", "test")
+    manifest, lock = (tomllib.loads((BINDINGS / f"rust/Cargo.{kind}").read_text()) for kind in ("toml", "lock"))
+    chosen = {package["name"]: f"={package['version']}" for package in lock["package"] if "source" in package}
+    assert chosen == manifest["target"]["cfg(any())"]["dev-dependencies"]
     assert run("cargo", "run", "--example", "answer", model).rstrip() == answer
 
 
