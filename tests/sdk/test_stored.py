@@ -56,6 +56,26 @@ def test_a_restored_session_goes_on_where_it_was(api, tiny, saved):
     assert result["cached_tokens"] == expected["cached_tokens"] > 170
 
 
+def test_a_cache_in_another_layout_is_read_again(api, build, nopal, tiny_source, tmp_path):
+    """A quantized model keeps int8 keys and values on a CPU, and halves on an NPU."""
+    nopal.run("convert", tiny_source, "-o", "small.cact", "--bits", 8, "--threads", 1, "--force")
+    npu = {"backend": "interpreter", "plugin_dirs": [str(build.resolve() / "tests/npu/modules/interpreter")]}
+    models, files = [], [tmp_path / "cpu", tmp_path / "npu"]
+    for options, file in zip([{}, npu], files, strict=True):
+        api.runtime = api.make("runtime_create", options | {"home": str(api.home), "threads": 1}, None, None)
+        models.append(api.model(tmp_path / "small.cact"))
+        session = api.make("session_create", models[-1], None)
+        api.complete(session, **FIRST)
+        api.call("session_save", session, bytes(file))
+    assert files[0].stat().st_size < files[1].stat().st_size
+
+    for model, file in zip(models, reversed(files), strict=True):
+        session = api.make("session_create", model, None)
+        api.call("session_restore", session, bytes(file))
+        result = api.complete(session, **FIRST)
+        assert result["prefill_tokens"] == 1 and result["response"] == answer(api, model)
+
+
 def test_a_bad_saved_session_is_refused_and_the_cache_stays(api, tiny, make_tiny_llama, to_cact, saved):
     path, following, expected = saved
     with pytest.raises(RuntimeError, match="another model"):
