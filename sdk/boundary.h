@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "sdk/required.h"
 #include "support/json.h"
 
 struct nopal_result {
@@ -48,8 +49,7 @@ nopal_status respond(nopal_result** result, const Work& work) noexcept {
 template <class Handle, class Work>
 nopal_status create(Handle** handle, const Work& work) noexcept {
   return guard([&] {
-    if (handle == nullptr) fail(ErrorKind::kInvalidArgument, "the place for the new handle is NULL");
-    *handle = nullptr;
+    *required(handle, "the place for the new handle") = nullptr;
     *handle = std::make_unique<Handle>(Handle{work()}).release();
   });
 }
@@ -57,14 +57,7 @@ nopal_status create(Handle** handle, const Work& work) noexcept {
 // A call holds its own share of the object, so that a callback may free the handle.
 template <class Handle>
 auto share(const Handle* handle) {
-  if (handle == nullptr) fail(ErrorKind::kInvalidArgument, "the handle is NULL");
-  return handle->object;
-}
-
-template <class Value>
-const Value* required(const Value* argument, const char* what) {
-  if (argument == nullptr) fail(ErrorKind::kInvalidArgument, "{} is NULL", what);
-  return argument;
+  return required(handle, "the handle")->object;
 }
 
 // A caller's JSON object, parsed and free of unknown keys.

@@ -65,6 +65,10 @@ Json describe_file(const cact::Reader& reader) {
           {"quality", quality != nullptr ? *quality : Json{{"kl", nullptr}, {"top1", nullptr}}}};
 }
 
+Json describe_choice(const host::LayerChoice& choice) {
+  return {{"layer", choice.layer}, {"backend", choice.backend->name()}, {"reason", choice.reason}};
+}
+
 Json describe_memory() {
   const MemoryUse use = memory_use();
   return {{"ram_usage_mb", megabytes(use.peak_resident_bytes)}, {"ram_private_mb", megabytes(use.private_bytes)}};

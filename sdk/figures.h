@@ -1,6 +1,7 @@
 // The figures that several results share.
 #pragma once
 
+#include "host/placement.h"
 #include "models/cact/reader.h"
 #include "support/json_fwd.h"
 
@@ -8,6 +9,9 @@ namespace nopal::sdk {
 
 // Where it came from, its size, and what conversion cost in quality.
 Json describe_file(const cact::Reader& reader);
+
+// A line of a plan.
+Json describe_choice(const host::LayerChoice& choice);
 
 // ram_usage_mb and ram_private_mb, for the whole process. Either is null where the system does not say.
 Json describe_memory();

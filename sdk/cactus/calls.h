@@ -7,6 +7,7 @@
 #include <nopal/nopal.hpp>
 #include <string_view>
 
+#include "sdk/required.h"
 #include "support/json.h"
 
 namespace nopal::cactus {
@@ -40,7 +41,7 @@ void write_failure(char* buffer, std::size_t size) noexcept;
 template <class Work>
 int respond(char* buffer, std::size_t size, const Work& work) noexcept {
   const int length = guard(kFailed, [&] {
-    if (buffer == nullptr) fail(ErrorKind::kInvalidArgument, "the buffer is NULL");
+    required(buffer, "the buffer");
     return write_text(dump_json(work()), buffer, size);
   });
   if (length < 0) write_failure(buffer, size);
@@ -49,12 +50,6 @@ int respond(char* buffer, std::size_t size, const Work& work) noexcept {
 
 // A response with every key, each taken from `result` if that has it.
 Json response_from(const Json& result);
-
-template <class Value>
-Value* required(Value* pointer, const char* what) {
-  if (pointer == nullptr) fail(ErrorKind::kInvalidArgument, "{} is NULL", what);
-  return pointer;
-}
 
 // NULL and "" both mean that there is none.
 inline bool is_given(const char* text) { return text != nullptr && *text != '\0'; }

@@ -2,6 +2,7 @@
 
 #include "sdk/boundary.h"
 #include "sdk/exclusive.h"
+#include "sdk/figures.h"
 #include "sdk/graph/graph.h"
 #include "sdk/runtime.h"
 
@@ -34,16 +35,9 @@ nopal_status use_graph(nopal_graph* graph, const Work& work) {
   });
 }
 
-const char* tensor_name(const char* name) {
-  if (name == nullptr) fail(ErrorKind::kInvalidArgument, "the tensor's name is NULL");
-  return name;
-}
-
 Json describe_execution(const graph::Graph& graph) {
   Json plan = Json::array();
-  for (const host::LayerChoice& choice : graph.plan()) {
-    plan.push_back({{"layer", choice.layer}, {"backend", choice.backend->name()}, {"reason", choice.reason}});
-  }
+  for (const host::LayerChoice& choice : graph.plan()) plan.push_back(describe_choice(choice));
   return {{"position", graph.position()}, {"plan", std::move(plan)}};
 }
 
@@ -71,8 +65,8 @@ nopal_status nopal_graph_add(nopal_graph* graph, const char* tensor) {
 
 nopal_status nopal_graph_bind(nopal_graph* graph, const char* name, const void* data, size_t size) {
   return use_graph(graph, [&](graph::Graph& self) {
-    if (data == nullptr) fail(ErrorKind::kInvalidArgument, "the data is NULL");
-    self.bind(tensor_name(name), {static_cast<const std::byte*>(data), size});
+    required(data, "the data");
+    self.bind(required(name, "the tensor's name"), {static_cast<const std::byte*>(data), size});
   });
 }
 
@@ -91,8 +85,8 @@ nopal_status nopal_graph_output(nopal_graph* graph, const char* name, const floa
                                 size_t* width) {
   if (values != nullptr) *values = nullptr;
   return use_graph(graph, [&](graph::Graph& self) {
-    if (values == nullptr) fail(ErrorKind::kInvalidArgument, "the place for the values is NULL");
-    const graph::Value& output = self.output(tensor_name(name));
+    required(values, "the place for the values");
+    const graph::Value& output = self.output(required(name, "the tensor's name"));
     *values = reinterpret_cast<const float*>(output.data);
     if (rows != nullptr) *rows = output.filled_rows;
     if (width != nullptr) *width = output.width;

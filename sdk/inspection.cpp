@@ -1,0 +1,119 @@
+// The calls that look at a model: its file, its plan, its tokens and its template.
+#include "host/measure.h"
+#include "models/embedding/model.h"
+#include "models/language/prompt.h"
+#include "models/speech/model.h"
+#include "models/vision/model.h"
+#include "sdk/boundary.h"
+#include "sdk/figures.h"
+#include "sdk/model.h"
+
+namespace nopal::sdk {
+namespace {
+
+Json describe_tensors(const cact::Reader& reader) {
+  Json tensors = Json::array();
+  for (const cact::Tensor& tensor : reader.tensors()) {
+    const npl_weight& weight = tensor.weight;
+    if (weight.type == cact::kBlob) continue;
+    tensors.push_back({{"name", weight.name},
+                       {"type", cact::type_name(weight)},
+                       {"shape", {weight.rows, weight.columns}},
+                       {"bytes", tensor.stored.size()}});
+  }
+  return tensors;
+}
+
+std::vector<const host::Program*> programs_of(Model& model) {
+  if (model.has(speech::kComponent)) return model.placed<speech::Model>().family().programs();
+  if (model.has(embedding::kComponent)) return {&model.placed<embedding::Model>().program()};
+  std::vector<const host::Program*> programs;
+  if (model.sees()) programs = model.placed<vision::Model>().programs();
+  programs.push_back(&model.placed().program());
+  return programs;
+}
+
+void measure(Model& model, Call& call) {
+  const host::Runtime& host = model.runtime().host;
+  const bool has_language = model.has(language::kComponent);
+  if (has_language) language::Model::measure(host, model.file(), model.context(), call);
+  if (has_language && !model.sees()) return;
+  for (const host::Program* program : has_language ? model.placed<vision::Model>().programs() : programs_of(model)) {
+    host::measure(host, program->ops(), program->outputs(), program->limits(), call);
+  }
+  call.warn("the times are kept, and will place this model from its next start on");
+}
+
+Json describe(std::span<const host::Program* const> programs, host::Phase phase) {
+  Json layers = Json::array();
+  for (const host::Program* program : programs) {
+    for (const host::LayerChoice& choice : program->placement(phase).layers) {
+      if (phase == host::Phase::kDecode && host::Layer{choice.layer}.is_encoder()) continue;
+      layers.push_back(describe_choice(choice));
+    }
+  }
+  return layers;
+}
+
+// A text model's template gets the form of contents that transformers would give it, even if it shows nothing of them.
+std::string render(const Model& model, const Json& given, const Json& tools) {
+  language::ImageParts images;
+  const Json messages = language::read_messages(given, model.sees() ? &images : nullptr);
+  const std::optional<ChatTemplate> chat_template = model.file().chat_template();
+  if (!model.sees() && chat_template && language::reads_only_parts(*chat_template)) {
+    return chat_template->render(given, tools, true, nullptr);
+  }
+  return language::render_chat(chat_template, messages, tools, nullptr);
+}
+
+}  // namespace
+}  // namespace nopal::sdk
+
+using namespace nopal;
+using namespace nopal::sdk;
+
+nopal_status nopal_inspect(nopal_model* model, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(model);
+    require_empty(request, "the request");
+    Json description = describe_file(self->reader());
+    description["kind"] = self->kind();
+    if (self->has(language::kComponent)) {
+      description["context"] = self->file().family().context;
+      description["vocabulary"] = self->file().family().vocabulary;
+      description["chat_template"] = self->reader().find(language::kTemplateBlob) != nullptr;
+      description["vision"] = self->sees();
+    }
+    description["tensors"] = describe_tensors(self->reader());
+    return description;
+  });
+}
+
+nopal_status nopal_plan(nopal_model* model, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(model);
+    Call call(self->runtime());
+    if (Request(request, "the request", {"measure"})->boolean("measure", false)) measure(*self, call);
+    const std::vector<const host::Program*> programs = programs_of(*self);
+    return Json{{"prefill", describe(programs, host::Phase::kPrefill)},
+                {"decode", describe(programs, host::Phase::kDecode)}};
+  });
+}
+
+nopal_status nopal_tokenize(nopal_model* model, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(model);
+    const text::Tokenizer tokenizer(cact::Component(self->reader(), self->kind()).blob("tokenizer"));
+    return Json{{"ids", tokenizer.encode(Request(request, "the request", {"text"})->string("text"))}};
+  });
+}
+
+nopal_status nopal_template(nopal_model* model, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(model);
+    const Request fields(request, "the request", {"messages", "tools"});
+    const Json* tools = fields->find("tools");
+    if (tools != nullptr && !tools->is_array()) fields->reject("tools", "a list");
+    return Json{{"prompt", render(*self, fields->at("messages"), tools != nullptr ? *tools : Json())}};
+  });
+}
