@@ -22,23 +22,6 @@ Json describe(const host::Candidate& candidate) {
 
 }  // namespace
 
-void Events::send(const Json& event) {
-  const std::lock_guard lock(mutex_);
-  if (callback_ != nullptr) callback_(user_, dump_json(event).c_str());
-}
-
-void Events::warn(std::string_view message) noexcept {
-  try {
-    send({{"type", "warning"}, {"message", message}});
-  } catch (...) {  // NOLINT(bugprone-empty-catch): plugins warn too, and nothing may unwind through them
-  }
-}
-
-void Events::disconnect() {
-  const std::lock_guard lock(mutex_);
-  callback_ = nullptr;
-}
-
 Runtime::Runtime(Settings settings, Path home, nopal_event_callback on_event, void* user)
     : events(on_event, user),
       home(std::move(home)),
@@ -52,7 +35,7 @@ void Call::progress(std::string_view stage, double done, double total) {
   if (stage != stage_ || done >= total || since_event_.seconds() >= kSecondsBetweenEvents) {
     stage_ = stage;
     since_event_ = {};
-    runtime_.events.send({{"type", "progress"}, {"stage", stage}, {"done", done}, {"total", total}});
+    runtime_.events.progress(stage, done, total);
   }
   if (cancelled()) fail(ErrorKind::kCancelled, "cancelled");
 }
@@ -80,6 +63,14 @@ void nopal_runtime_cancel(nopal_runtime* runtime) {
 void nopal_runtime_free(nopal_runtime* runtime) {
   if (runtime != nullptr) runtime->object->events.disconnect();
   delete runtime;
+}
+
+nopal_status nopal_take_events(nopal_runtime* runtime, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const auto self = share(runtime);
+    require_empty(request, "the request");
+    return Json{{"events", self->events.take()}};
+  });
 }
 
 nopal_status nopal_backends(nopal_runtime* runtime, const char* request, nopal_result** result) {

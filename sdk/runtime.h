@@ -5,11 +5,10 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "host/runtime.h"
-#include "support/json_fwd.h"
+#include "sdk/events.h"
 #include "support/reporter.h"
 #include "support/stopwatch.h"
 
@@ -24,20 +23,6 @@ struct Settings;
 // A count rather than a flag: it stops the calls that began before it changed, and never needs resetting.
 using Cancellations = std::atomic<unsigned>;
 static_assert(Cancellations::is_always_lock_free, "signal handlers cancel");
-
-class Events {
- public:
-  Events(nopal_event_callback callback, void* user) : callback_(callback), user_(user) {}
-
-  void send(const Json& event);
-  void warn(std::string_view message) noexcept;
-  void disconnect();
-
- private:
-  std::recursive_mutex mutex_;  // the callback may call the API
-  nopal_event_callback callback_;
-  void* user_;
-};
 
 struct Runtime {
   Runtime(Settings settings, Path home, nopal_event_callback on_event, void* user);

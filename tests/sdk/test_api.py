@@ -19,7 +19,7 @@ def test_only_the_header_is_exported(build, header):
 
 def test_null_handles(api):
     requests = "backends download list remove convert verify inspect plan tokenize template benchmark session_create"
-    calls = [(name, None, None) for name in requests.split()]
+    calls = [(name, None, None) for name in [*requests.split(), "take_events"]]
     calls += [("model_open", None, b"x", None), ("model_open", api.runtime, None, None)]
     calls += [(name, None, None, None, None) for name in ("score", "complete")]
     for call in calls:
@@ -93,6 +93,24 @@ def test_no_event_follows_the_runtime(api, tiny):
     api.events.clear()
     api.complete(session, **SHORT)
     assert not api.events
+
+
+def test_without_a_callback_the_latest_events_are_kept(api, tiny):
+    api.complete(api.session(tiny), **SHORT)
+    assert api.events and api.result("take_events", api.runtime, None) == {"events": []}
+
+    api.runtime = api.make("runtime_create", {"home": str(api.home), "threads": 1}, None, None)
+    session = api.session(tiny, context=64)
+    chat = [{"role": role, "content": "Some words"} for role in ("user", "assistant", "user")]
+    api.complete(session, **SHORT)
+    api.complete(session, messages=chat, max_tokens=1)
+    events = api.result("take_events", api.runtime, None)["events"]
+    assert [event["type"] for event in events[:2]] == ["progress", "warning"] and "dropped" in events[1]["message"]
+    assert api.result("take_events", api.runtime, None) == {"events": []}
+
+    for _ in range(260):
+        api.complete(session, messages=chat, max_tokens=1)
+    assert len(api.result("take_events", api.runtime, None)["events"]) == 256
 
 
 def test_a_session_takes_one_call_at_a_time(api, tiny):

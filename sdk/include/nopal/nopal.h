@@ -1,4 +1,4 @@
-/* Nopal: language models on the device. docs/api.md lists the keys of every request and result.
+/* Nopal: language, speech and embedding models on the device. docs/api.md lists the keys of requests and results.
  *
  * Text is UTF-8. Options and requests are JSON objects: NULL means {}, a null value means the default, and an unknown
  * key is refused. The library copies what it keeps. Results are JSON objects too, and later versions may add keys.
@@ -72,13 +72,16 @@ struct npl_plugin; /* see nopal/plugin.h */
  * nopal_plugin_entry, under whatever name it was compiled with. Registering it again does nothing. */
 NOPAL_API nopal_status nopal_register_plugin(const struct npl_plugin* (*entry)(void));
 
-/* Finds and opens the backends. `on_event` may be NULL. */
+/* Finds and opens the backends. If `on_event` is NULL, the latest events are kept for nopal_take_events. */
 NOPAL_API nopal_status nopal_runtime_create(const char* options, nopal_event_callback on_event, void* user,
                                             nopal_runtime** runtime);
 /* Stops every call in progress on the runtime, its models and their sessions, at its next step. Later calls are not
  * affected. Safe from any thread, a callback or a signal handler. */
 NOPAL_API void nopal_runtime_cancel(nopal_runtime* runtime);
 NOPAL_API void nopal_runtime_free(nopal_runtime* runtime);
+
+/* The events since the last such call, for an app that cannot be called on other threads. It does not wait. */
+NOPAL_API nopal_status nopal_take_events(nopal_runtime* runtime, const char* request, nopal_result** result);
 
 /* Every plugin file that was looked at, and whether it is usable. */
 NOPAL_API nopal_status nopal_backends(nopal_runtime* runtime, const char* request, nopal_result** result);

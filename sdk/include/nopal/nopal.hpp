@@ -140,6 +140,7 @@ class Runtime : public detail::Owner<nopal_runtime> {
       : Runtime(std::make_shared<OnText>(std::move(on_event)), options) {}
 
   void cancel() const noexcept { nopal_runtime_cancel(get()); }
+  std::string take_events(const std::string& request = "{}") const { return ask(nopal_take_events, request); }
   std::string backends(const std::string& request = "{}") const { return ask(nopal_backends, request); }
   std::string download(const std::string& request) const { return ask(nopal_download, request); }
   std::string list(const std::string& request = "{}") const { return ask(nopal_list, request); }

@@ -4,4 +4,5 @@ library;
 export 'src/errors.dart' show NopalException, Status;
 export 'src/options.dart' show Audio, Message, Request, SpeechOptions;
 export 'src/resources.dart' show Captioner, Index, Model, Resource, Runtime, Session;
-export 'src/results.dart' show Caption, Chunk, Completion, FunctionCall, IndexChanges, Json, Segment, Transcript, Word;
+export 'src/results.dart'
+    show Caption, Chunk, Completion, Event, FunctionCall, IndexChanges, Json, Segment, Transcript, Word;

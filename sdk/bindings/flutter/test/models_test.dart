@@ -68,6 +68,17 @@ Future<void> errorsHaveAStatusAndACause(Runtime runtime) async {
   expect(await failure(session.stream(endless).toList()) is StateError, true);
 }
 
+Future<void> eventsComeBeforeTheirCallEnds(Runtime _) async {
+  final events = <Event>[], runtime = await Runtime.create(threads: 1, onEvent: events.add);
+  final model = await runtime.open(fixture('language.cact'), context: 64), session = await model.session();
+  runtime.close();
+  model.close();
+  final chat = [Message('user', 'Hello. ' * 40), Message('assistant', 'Hi.'), Message('user', 'Bye.')];
+  await session.complete(Request(messages: chat, maxTokens: 1));
+  expect(events.where((event) => event.type == 'warning').single.message!.contains('dropped'), true);
+  expect(events.any((event) => event.stage != null && event.done! <= event.total!), true);
+}
+
 Future<void> speechIsTranscribedAndCaptioned(Runtime runtime) async {
   final model = await runtime.open(fixture('speech.cact')), samples = floats('speech.f32');
   runtime.close();
@@ -109,6 +120,7 @@ Future<void> main() async {
     anAnswerStreamsAndItsSessionIsSaved,
     eachWayOfCancellingLeavesTheSessionUsable,
     errorsHaveAStatusAndACause,
+    eventsComeBeforeTheirCallEnds,
     speechIsTranscribedAndCaptioned,
     textsAreEmbeddedAndFound,
   ];

@@ -5,6 +5,9 @@ import 'dart:isolate';
 import 'dart:typed_data';
 
 import 'native.dart';
+import 'results.dart';
+
+const _betweenEvents = Duration(milliseconds: 100);
 
 /// Apart from its callers, so that the closure holds only what can be sent.
 Future<Object?> offload(String name, List<Object?> arguments, Output output, [SendPort? port]) =>
@@ -16,9 +19,9 @@ Object? _snapshot(Object? argument) => switch (argument) {
   _ => argument,
 };
 
-/// Freed by its last user, or when it is collected.
+/// Freed by its last user, or when it is collected. It is a user of its runtime, which has its events.
 final class Handle implements Finalizable {
-  Handle(this._kind, Object? address) : address = address as int {
+  Handle(this._kind, Object? address, [this._runtime]) : address = address as int {
     _finalizer.attach(this, Pointer.fromAddress(this.address), detach: this);
   }
 
@@ -26,11 +29,15 @@ final class Handle implements Finalizable {
 
   final String _kind;
   final int address;
+  final Handle? _runtime;
+  void Function(Event)? onEvent;
   final _stops = <Completer<void>>{};
   Future<void> _turn = Future.value();
   int _users = 1;
 
   NativeFinalizer get _finalizer => _finalizers[_kind] ??= NativeFinalizer(library.lookup('nopal_${_kind}_free'));
+
+  Handle get runtime => _runtime ?? this;
 
   Handle share() => this.._users += 1;
 
@@ -38,11 +45,30 @@ final class Handle implements Finalizable {
     if (--_users > 0) return;
     _finalizer.detach(this);
     notify('${_kind}_free', address);
+    _runtime?.release();
   }
 
   /// Calls a function that takes this handle first, and makes one of the kind that its name begins with.
-  Future<Handle> create(String name, List<Object?> arguments) async =>
-      Handle(name.split('_').first, await call(name, [address, ...arguments], output: Output.handle));
+  Future<Handle> create(String name, List<Object?> arguments) async {
+    runtime.share();
+    try {
+      final made = await call(name, [address, ...arguments], output: Output.handle);
+      return Handle(name.split('_').first, made, runtime.share());
+    } finally {
+      runtime.release();
+    }
+  }
+
+  /// Dart cannot take a callback's text on a thread of the library's, so it asks. The listener's exception is the
+  /// zone's, and harms no call.
+  void passEvents() {
+    final listener = runtime.onEvent;
+    if (listener == null) return;
+    final taken = invoke('take_events', [runtime.address, null], Output.result) as Json;
+    for (final event in taken.list<Event>('events')) {
+      Zone.current.runUnaryGuarded(listener, event);
+    }
+  }
 
   /// [onPiece] gets what a [Relay] sends. Completing [stop] cancels the call.
   Future<Object?> call(
@@ -61,6 +87,7 @@ final class Handle implements Finalizable {
     await previous;
 
     final port = RawReceivePort(onPiece);
+    final watch = runtime.onEvent == null ? null : Timer.periodic(_betweenEvents, (_) => passEvents());
     // A cancellation that comes before the call has begun is lost, so it is repeated.
     unawaited(
       stop?.future.then((_) async {
@@ -74,6 +101,8 @@ final class Handle implements Finalizable {
       return await offload(name, copies, output, port.sendPort);
     } finally {
       port.close();
+      watch?.cancel();
+      passEvents();
       _stops.remove(stop);
       finished.complete();
       release();

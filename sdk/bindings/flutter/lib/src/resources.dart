@@ -8,18 +8,16 @@ import 'results.dart';
 
 /// Something native, which is freed when it is closed or collected. It belongs to the isolate that made it.
 abstract final class Resource {
-  Resource._(Handle handle, [Handle? runtime]) : _handles = [handle, ?runtime];
+  Resource._(Handle this._open);
 
-  final List<Handle> _handles;
+  Handle? _open;
 
-  Handle get _handle => _handles.firstOrNull ?? (throw StateError('it is closed'));
+  Handle get _handle => _open ?? (throw StateError('it is closed'));
 
   /// Calls in progress, and the resources that were made from this one, go on.
   void close() {
-    for (final handle in _handles) {
-      handle.release();
-    }
-    _handles.clear();
+    _open?.release();
+    _open = null;
   }
 
   /// Calls a function that takes this resource first, and ends in a result.
@@ -39,7 +37,8 @@ abstract final class Resource {
 final class Runtime extends Resource {
   Runtime._(super.handle) : super._();
 
-  /// On Android, give a [home], and name the [pluginLibraries] in the app's package.
+  /// On Android, give a [home], and name the [pluginLibraries] in the app's package. [onEvent] gets warnings and
+  /// progress, on this isolate.
   static Future<Runtime> create({
     int? threads,
     String? backend,
@@ -47,6 +46,7 @@ final class Runtime extends Resource {
     String? home,
     List<String>? pluginLibraries,
     Json extra = const {},
+    void Function(Event)? onEvent,
   }) async {
     final options = {
       'threads': threads,
@@ -56,18 +56,15 @@ final class Runtime extends Resource {
       'plugin_libraries': pluginLibraries,
       ...extra,
     };
-    return Runtime._(Handle('runtime', await offload('runtime_create', [options, null, null], Output.handle)));
+    final handle = Handle('runtime', await offload('runtime_create', [options, null, null], Output.handle));
+    handle.onEvent = onEvent;
+    return Runtime._(handle..passEvents());
   }
 
   /// Opens a .cact file. A GGUF file, a folder or a hub id is converted first, once, which may take minutes.
   Future<Model> open(String name, {int? context}) async {
-    final runtime = _handle.share();
-    try {
-      final options = {'context': context};
-      return Model._(await runtime.create('model_open', [name, options]), runtime.share());
-    } finally {
-      runtime.release();
-    }
+    final options = {'context': context};
+    return Model._(await _handle.create('model_open', [name, options]));
   }
 
   /// The key for hand-offs, in place of the environment's.
@@ -79,7 +76,7 @@ final class Runtime extends Resource {
 
 /// One mapped file. It takes any number of calls at once.
 final class Model extends Resource {
-  Model._(super.handle, super.runtime) : super._();
+  Model._(super.handle) : super._();
 
   Future<Session> session() async => Session._(await _handle.create('session_create', [null]));
 
@@ -112,7 +109,7 @@ final class Model extends Resource {
     void Function(Object?)? onPiece,
     Completer<void>? stop,
   ]) async {
-    final model = _handle.share(), runtime = _handles.last, file = {'file': audio.path};
+    final model = _handle.share(), runtime = model.runtime, file = {'file': audio.path};
     Handle? source;
     try {
       source = await switch (audio.samples) {

@@ -9,6 +9,15 @@ extension Keys on Json {
   List<T> list<T>(String key) => at<List<Object?>?>(key)?.cast() ?? [];
 }
 
+/// A "warning" has a [message], and "progress" has the rest. Ignore other types.
+extension type Event(Json json) {
+  String get type => json.at('type');
+  String? get message => json.at('message');
+  String? get stage => json.at('stage');
+  double? get done => json.at<num?>('done')?.toDouble();
+  double? get total => json.at<num?>('total')?.toDouble();
+}
+
 extension type Completion(Json json) {
   String get response => json.at('response');
   String get finishReason => json.at('finish_reason');
