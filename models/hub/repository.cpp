@@ -76,11 +76,19 @@ Repository::Repository(std::string name, Reporter& reporter)
   Response response;
   const Json model = ask(fmt::format("{}/api/models/{}", settings_.endpoint, name_), response);
   const JsonFields fields(model, std::string(kReply), ErrorKind::kNetwork);
-  commit_ = fields.string("sha");
-  if (commit_.empty() || commit_.find_first_not_of("0123456789abcdef") != std::string::npos) {
+  revision_ = fields.string("sha");
+  if (revision_.empty() || revision_.find_first_not_of("0123456789abcdef") != std::string::npos) {
     fields.reject("sha", "a commit's hash");
   }
-  list_files();
+  try {
+    list_files();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kNotFound) throw;
+    // Some mirrors list only a branch. Should it move meanwhile, the files' hashes tell.
+    revision_ = "main";
+    files_.clear();
+    list_files();
+  }
 }
 
 void Repository::list_files() {
@@ -90,7 +98,7 @@ void Repository::list_files() {
     if (pages == kMaxPages) fail(ErrorKind::kNetwork, "the list of {}'s files is over {} pages long", name_, kMaxPages);
     Response response;
     const Json page =
-        ask(fmt::format("{}/api/models/{}/tree/{}{}", settings_.endpoint, name_, commit_, query), response);
+        ask(fmt::format("{}/api/models/{}/tree/{}{}", settings_.endpoint, name_, revision_, query), response);
     if (!page.is_array()) fail(ErrorKind::kNetwork, "{} is not a list of files; check HF_ENDPOINT", kReply);
     for (const Json& item : page) {
       const JsonFields entry(item, std::string(kReply), ErrorKind::kNetwork);
@@ -135,7 +143,7 @@ void Repository::fetch(const RemoteFile& file, const Path& path, const std::func
 void Repository::fetch_rest(const RemoteFile& file, PartialFile& partial, const std::function<void()>& tick) {
   const std::string what = fmt::format("{} of {}", file.path, name_);
   const std::string url =
-      fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, name_, commit_, escape_path(file.path));
+      fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, name_, revision_, escape_path(file.path));
   const auto receive = [&](std::uint64_t position, std::span<const std::byte> bytes) {
     if (position != partial.size()) partial.restart();
     if (bytes.size() > file.size - position) {

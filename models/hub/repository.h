@@ -41,7 +41,7 @@ class Repository {
   Reporter& reporter_;
   Settings settings_;
   HttpClient http_;
-  std::string commit_;
+  std::string revision_;
   std::map<std::string, RemoteFile> files_;
 };
 

@@ -48,7 +48,7 @@ class Handler(BaseHTTPRequestHandler):
             faults.pop(0)(self)
         elif self.name == "api":
             self.reply(200, json.dumps({"sha": hub.commit}).encode())
-        elif f"/{hub.commit}" not in path:
+        elif f"/{hub.branch or hub.commit}" not in path:
             self.reply(404)
         elif self.name == "tree":
             self.send_page()
@@ -98,6 +98,7 @@ class Hub(ThreadingHTTPServer):
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.url = self.link_url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.commit = "a1" * 20
+        self.branch = None  # if it knows files by this alone
         self.files = {
             "config.json": b'{"model_type": "llama"}',
             "tokenizer.json": b"{}",

@@ -50,6 +50,11 @@ def test_server_errors_are_retried(store, hub):
     assert (store.path("source", MODEL) / WEIGHTS).read_bytes() == hub.files[WEIGHTS]
 
 
+def test_a_mirror_that_lists_only_a_branch_will_do(store, hub):
+    hub.branch = "main"
+    assert (store.path("source", MODEL) / WEIGHTS).read_bytes() == hub.files[WEIGHTS]
+
+
 def test_retries_end(store, hub):
     hub.faults["api"] = [answer(500)] * 10
     assert "HTTP 500" in store.error("source", MODEL)
