@@ -9,6 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from hub_files import download
 
 ROOT = Path(__file__).resolve().parent.parent
 SPECIAL_TOKENS = ["<|start|>", "<|end|>"]
@@ -65,9 +66,7 @@ def arm_build(build, tool):
 @pytest.fixture(scope="session")
 def smollm():
     """SmolLM2-135M-Instruct as a folder in Hugging Face's layout."""
-    from huggingface_hub import snapshot_download
-
-    return Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "*.safetensors"]))
+    return download("HuggingFaceTB/SmolLM2-135M-Instruct")
 
 
 class Nopal:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hub_files import download
 
 
 @pytest.fixture(scope="module")
@@ -26,9 +27,7 @@ def converted(build, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def larger():
-    from huggingface_hub import snapshot_download
-
-    return Path(snapshot_download("HuggingFaceTB/SmolLM2-360M-Instruct", allow_patterns=["*.json", "*.safetensors"]))
+    return download("HuggingFaceTB/SmolLM2-360M-Instruct")
 
 
 @pytest.fixture(scope="module")

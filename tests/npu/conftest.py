@@ -5,6 +5,7 @@ import platform
 import subprocess
 
 import pytest
+from hub_files import download
 
 CPU = "neon" if platform.machine() == "aarch64" else "x86"
 
@@ -74,6 +75,4 @@ def conformance(build):
 
 @pytest.fixture(scope="session")
 def whisper_half(to_cact):
-    from huggingface_hub import snapshot_download
-
-    return to_cact(snapshot_download("openai/whisper-tiny", allow_patterns=["*.json", "*.safetensors"]))
+    return to_cact(download("openai/whisper-tiny"))

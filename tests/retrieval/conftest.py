@@ -3,15 +3,14 @@
 import json
 
 import pytest
+from hub_files import download
 
 from tests.sdk.conftest import api, header  # noqa: F401
 
 
 @pytest.fixture(scope="session")
 def fetch():
-    from huggingface_hub import snapshot_download
-
-    return lambda name: snapshot_download(name, allow_patterns=["*.json", "model.safetensors"])
+    return download
 
 
 @pytest.fixture(scope="session")

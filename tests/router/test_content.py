@@ -7,12 +7,7 @@ import wave
 
 import numpy as np
 import pytest
-
-
-def download(name):
-    from huggingface_hub import snapshot_download
-
-    return snapshot_download(name, allow_patterns=["*.json", "model.safetensors"])
+from hub_files import download
 
 
 @pytest.fixture(scope="module")

@@ -4,13 +4,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from hub_files import download
 
 
 @pytest.fixture(scope="session")
 def whisper_tiny_source():
-    from huggingface_hub import snapshot_download
-
-    return Path(snapshot_download("openai/whisper-tiny", allow_patterns=["*.json", "*.safetensors"]))
+    return download("openai/whisper-tiny")
 
 
 @pytest.fixture(scope="session")

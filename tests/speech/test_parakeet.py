@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hub_files import download
 
 RATE, FRAME_SECONDS = 16000, 0.08
 PIECES = ["<unk>", "<|en|>", *(f"▁{letter}" for letter in string.ascii_lowercase[:12]), *"mnopé"]
@@ -244,9 +245,7 @@ def test_the_published_models(nopal, data, name):
     """Each is a download of 2.5 GB, unless NOPAL_PARAKEET names a folder that holds NAME.cact."""
     file = Path(os.environ.get("NOPAL_PARAKEET", nopal.folder)) / f"{name}.cact"
     if not file.exists():
-        from huggingface_hub import snapshot_download
-
-        source = snapshot_download(f"nvidia/{name}", allow_patterns=["*.json", "model.safetensors"])
+        source = download(f"nvidia/{name}")
         nopal.run("convert", source, "-o", file)
     folder = data / "librispeech-clean"
     with (folder / "manifest.tsv").open(encoding="utf-8") as manifest:

@@ -6,6 +6,7 @@ import os
 import runpy
 
 import pytest
+from hub_files import download
 
 ANSWER = {"role": "assistant", "content": "A thing."}
 
@@ -186,9 +187,7 @@ def test_images_leave_only_if_they_may_and_must(route, cloud, seeing, tiny, tmp_
 
 
 def test_images_stay_beside_retrieved_passages(ask, pictures, to_cact, tmp_path):
-    from huggingface_hub import snapshot_download
-
-    minilm = snapshot_download("sentence-transformers/all-MiniLM-L6-v2", allow_patterns=["*.json", "model.safetensors"])
+    minilm = download("sentence-transformers/all-MiniLM-L6-v2")
     (tmp_path / "safe.txt").write_text("The safe opens with 4711.")
     rag = {"path": str(tmp_path / "safe.txt"), "model": str(to_cact(minilm))}
     result = ask(pictures.user(pictures.drawn(20, 20), "How does this open?"), rag=rag)

@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from hub_files import download
 from PIL import Image
 
 VECTOR = "neon" if platform.machine() in ("aarch64", "arm64") else "x86"
@@ -117,10 +118,9 @@ def test_an_option_that_would_be_ignored_is_refused(nopal, family, tmp_path, nam
 
 @pytest.mark.extended
 def test_smolvlm_with_its_real_weights(api, to_cact, data, pictures):
-    from huggingface_hub import snapshot_download
     from transformers import AutoModelForImageTextToText, AutoProcessor
 
-    folder = snapshot_download("HuggingFaceTB/SmolVLM-256M-Instruct", allow_patterns=["*.json", "model.safetensors"])
+    folder = download("HuggingFaceTB/SmolVLM-256M-Instruct")
     model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
     processor = AutoProcessor.from_pretrained(folder, backend="pil")
     session, question = api.session(to_cact(folder)), "What is in this picture?"

@@ -9,7 +9,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
+from hub_files import download
 from measure import DECODE, DEPTH, PREFILL, Contender, Llama, Nopal, finish, json_of, milliseconds, peak_memory, start
 from peer import COMMIT, Peer, call
 from random_model import random_model
@@ -110,7 +110,7 @@ def prepare(model: str, peer: Peer, arguments: argparse.Namespace) -> tuple[Nopa
         source = random_model(source, arguments.work / name)
         options = ["--calibration", source / "calibration.txt", "--force"]
     elif not source.is_dir():
-        source = Path(snapshot_download(model, allow_patterns=["*.json", "*.safetensors"]))
+        source = download(model)
     files = peer.quantized(source, name, calibration)
     ours = Nopal(arguments.nopal, arguments.work / f"{name}.cact", arguments.threads)
     if not ours.model.exists():

@@ -15,7 +15,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
+from hub_files import download
 from measure import Command, Nopal, finish, json_of, milliseconds, start, words
 from peer import COMMIT, Peer, call, made, unfinished
 from tokenizers import Tokenizer
@@ -155,7 +155,7 @@ def main() -> None:
         parser.error("search needs --language-model")
 
     arguments.work.mkdir(parents=True, exist_ok=True)
-    source = Path(snapshot_download(MODEL, allow_patterns=["*.json", "vocab.txt", "model.safetensors"]))
+    source = download(MODEL)
     ours = Nopal(arguments.nopal, arguments.work / f"{Path(MODEL).name}.cact", arguments.threads)
     if not ours.model.exists():
         call(ours.program, "convert", source, "-o", ours.model)

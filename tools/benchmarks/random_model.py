@@ -4,7 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
+from hub_files import download
 from peer import unfinished
 
 # Both runtimes need a tokenizer, and the peer takes only those that it knows. The vocabulary keeps its real size.
@@ -24,7 +24,7 @@ def random_model(config_file: Path, folder: Path) -> Path:
     settings = json.loads(config_file.read_text())
     config = AutoConfig.for_model(settings.pop("model_type"), **settings)
     AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained(unfinished(folder))
-    for file in Path(snapshot_download(TOKENIZER, allow_patterns=["*.json"])).glob("token*"):
+    for file in download(TOKENIZER, ("*.json",)).glob("token*"):
         shutil.copy(file, unfinished(folder))
     (unfinished(folder) / "calibration.txt").write_text(CALIBRATION)
     return unfinished(folder).rename(folder)

@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from huggingface_hub import snapshot_download
+from hub_files import download
 from measure import Command, words
 from peer import Peer, call
 
@@ -90,7 +90,7 @@ def fetch_and_build(model: str, nopal: Path, work: Path) -> tuple[Path, Path, li
     peer.build()
     call("cmake", "-S", peer.source, "-B", peer.programs.parent, "--log-level=ERROR", "-DLLAMA_BUILD_SERVER=ON")
     call("cmake", "--build", peer.programs.parent, "-j", os.cpu_count(), "--target", "llama-server")
-    source = Path(snapshot_download(model, allow_patterns=["*.json", "*.safetensors"]))
+    source = download(model)
     ours = work / f"{Path(model).name}.cact"
     if not ours.exists():
         call(nopal, "convert", source, "-o", ours)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from compare import ROOT, processor
-from huggingface_hub import snapshot_download
+from hub_files import download
 from measure import Command, Nopal, finish, json_of, milliseconds, peak_memory, start
 from peer import call
 from speech_data import Recording, error_rate, joined, read_set, repeated, words_of
@@ -52,9 +52,7 @@ class Bench:
     @cached_property
     def source(self) -> Path:
         model = self.arguments.model
-        return Path(
-            model if Path(model).is_dir() else snapshot_download(model, allow_patterns=["*.json", "*.safetensors"])
-        )
+        return Path(model if Path(model).is_dir() else download(model))
 
     @cached_property
     def peer(self) -> FasterWhisper:

@@ -12,7 +12,7 @@ from itertools import product
 from pathlib import Path
 
 from compare import ROOT, processor
-from huggingface_hub import snapshot_download
+from hub_files import download
 from measure import Command, Nopal, json_of, milliseconds, words
 from peer import COMMIT, Peer, call
 
@@ -69,7 +69,7 @@ def main() -> None:
     source, image = Path(arguments.model), arguments.image
     name = source.name
     if not source.is_dir():
-        source = Path(snapshot_download(arguments.model, allow_patterns=["*.json", "model.safetensors"]))
+        source = download(arguments.model)
     model = peer.quantized(source, name, None)[0]
     encoders = [peer.vision_encoder(source, name, kind) for kind in ENCODER_TYPES]
     ours = Nopal(arguments.nopal, work / f"{name}.cact", arguments.threads)
