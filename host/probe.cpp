@@ -1,8 +1,6 @@
 #include "host/probe.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,8 +9,7 @@
 #include <cstring>
 
 #include "support/error.h"
-
-extern char** environ;
+#include "support/process.h"
 
 namespace nopal::host {
 namespace {
@@ -21,24 +18,6 @@ using Clock = std::chrono::steady_clock;
 
 // The plugin's time begins once the child is running, however busy the device is.
 constexpr std::chrono::seconds kLongestStart{30};
-
-// Returns 0 if the program does not start. What a plugin prints goes nowhere.
-pid_t spawn(std::vector<std::string> words, int report) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, report, kProbeDescriptor);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
-  }
-  pid_t child = 0;
-  const int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  return error == 0 ? child : 0;
-}
 
 // Returns false if the time ran out before the child had finished its report or died.
 bool read_report(int descriptor, std::chrono::milliseconds timeout, std::string& report) {
@@ -74,24 +53,19 @@ ProbeResult probe(const Settings& settings, const Path& library, const BackendOp
   for (const auto& [key, value] : options != nullptr ? *options : BackendOptions())
     words.insert(words.end(), {key, value});
 
-  int ends[2];
-  if (pipe(ends) != 0) return {ProbeResult::kInconclusive};
-  for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
-  const pid_t child = spawn(std::move(words), ends[1]);
-  close(ends[1]);
+  std::optional<Process> child;
+  try {
+    child.emplace(std::move(words), std::map<int, int>{{kProbeDescriptor, Process::kPipe}});
+  } catch (const Error&) {
+    return {ProbeResult::kInconclusive};
+  }
   std::string report;
-  const bool in_time = read_report(ends[0], timeout, report);
-  close(ends[0]);
-  if (child == 0) return {ProbeResult::kInconclusive};
-
-  if (!in_time) kill(child, SIGKILL);
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  const bool in_time = read_report(child->output().descriptor(), timeout, report);
 
   if (report.empty() || report.back() == kProbeRefused) return {ProbeResult::kInconclusive};
   if (report.size() == 2) return {ProbeResult::kSurvived, static_cast<std::uint32_t>(report[1] - '0')};
   if (!in_time) return {ProbeResult::kMisbehaved, 0, fmt::format("hung for {} ms", timeout.count())};
-  return judge_death(status);
+  return judge_death(child->wait());
 }
 
 }  // namespace nopal::host

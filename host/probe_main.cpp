@@ -36,6 +36,8 @@ char try_plugin(bool open, const Path& library, BackendOptions options) {
     return static_cast<char>('0' + std::min(kind, 9U));
   } catch (const Error&) {
     return kProbeRefused;
+  } catch (const std::bad_alloc&) {  // which says nothing about the plugin
+    return kProbeRefused;
   }
 }
 

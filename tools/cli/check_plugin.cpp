@@ -1,16 +1,14 @@
 // nopal check-plugin. The check is a program of its own, so that it builds for a device with nothing but a compiler.
 #include <dlfcn.h>
-#include <spawn.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
 
-#include "support/file.h"
+#include "support/process.h"
 #include "tools/cli/invocation.h"
 #include "tools/cli/signals.h"
-
-extern char** environ;
 
 namespace nopal::cli {
 namespace {
@@ -24,18 +22,13 @@ Path checker_path() {
 }
 
 // Returns its wait status. It shares this program's output.
-int run_program(std::vector<std::string> words) {
-  std::vector<char*> arguments;
-  arguments.reserve(words.size() + 1);
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  pid_t child = 0;
-  if (const int error = posix_spawn(&child, arguments[0], nullptr, nullptr, arguments.data(), environ)) {
-    fail(ErrorKind::kNotFound, "cannot start {}: {}; reinstall it", words[0], std::strerror(error));
+int run_checker(const std::vector<std::string>& words) {
+  Process checker(words, {{STDOUT_FILENO, STDOUT_FILENO}, {STDERR_FILENO, STDERR_FILENO}});
+  if (const std::error_code error = checker.start_error()) {
+    fail(ErrorKind::kNotFound, "cannot start {}: {}; reinstall it", words[0], error.message());
   }
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) kill(child, SIGTERM);
-  return status;
+  while (!checker.wait_or_signal()) checker.send(SIGTERM);
+  return checker.wait();
 }
 
 void check_plugin(Invocation& invocation) {
@@ -47,7 +40,7 @@ void check_plugin(Invocation& invocation) {
   if (invocation.has("strict")) words.emplace_back("--strict");
   if (invocation.has("json")) words.emplace_back("--json");
 
-  const int status = run_program(std::move(words));
+  const int status = run_checker(words);
   stop_if_interrupted();
   if (WIFSIGNALED(status))
     fail(ErrorKind::kBackend, "the check was ended by a signal: {}", strsignal(WTERMSIG(status)));
