@@ -1,9 +1,6 @@
 #include "host/cache.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 #include <tuple>
 #include <vector>
@@ -57,23 +54,17 @@ void Cache::read(Key key, const std::function<bool(Bytes)>& use) const {
   }
 }
 
-// There is no fsync: the checksum exposes an entry that a power cut has torn.
 void Cache::write(Key key, Bytes bytes) const {
   if (folder_.empty() || sizeof(Header) + bytes.size() > max_bytes_) return;
-  static std::atomic<unsigned> writes;
-  const Path staging = folder_ / fmt::format("{}-{}.partial", getpid(), writes++);
-  std::error_code ignored;
   try {
     make_folders(folder_);
     make_room(sizeof(Header) + bytes.size());
     const Header header{.checksum = checksum(bytes, key)};
-    File file = File::open_or_create(staging);
-    file.resize(0);
-    file.write_at(0, std::as_bytes(std::span(&header, 1)));
-    file.write_at(sizeof header, bytes);
-    fs::rename(staging, path_of(key), ignored);
-  } catch (const Error&) {
-    fs::remove(staging, ignored);
+    AtomicFile entry(path_of(key));
+    entry.file().write_at(0, std::as_bytes(std::span(&header, 1)));
+    entry.file().write_at(sizeof header, bytes);
+    entry.commit();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is worked out again
   }
 }
 

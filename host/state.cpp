@@ -28,6 +28,14 @@ std::size_t bounded_bytes(const npl_state& state, const npl_limits& limits) {
   return state.kind == NPL_STATE_FIXED ? kit::round_up(2 * fixed_floats(state) * sizeof(float), kit::kLineBytes) : 0;
 }
 
+Mapping reserve_context(std::size_t bytes, std::uint32_t context) {
+  try {
+    return Mapping::reserve(bytes);
+  } catch (const Error& error) {
+    fail(error.kind(), "{} of address space for a context of {} tokens; ask for a shorter one", error.what(), context);
+  }
+}
+
 }  // namespace
 
 SequenceState::SequenceState(const kit::Graph& graph, const npl_limits& limits) : context_(limits.context) {
@@ -38,7 +46,7 @@ SequenceState::SequenceState(const kit::Graph& graph, const npl_limits& limits) 
     bounded_size += bounded_bytes(state, limits);
   }
   const std::size_t context_pages = kit::ceil_div(context_, kPagePositions);
-  appended_ = Mapping::reserve(context_pages * appended_stride_);
+  appended_ = reserve_context(context_pages * appended_stride_, context_);
   bounded_ = Mapping::allocate(bounded_size);
   saved_ = Mapping::allocate(kMostCheckpoints * fixed_size);
   for (std::size_t i = 0; fixed_size > 0 && i < kMostCheckpoints; ++i)

@@ -32,8 +32,15 @@ void Trace::record(const char* category, const std::string& name, Clock::time_po
 
 // Each event overwrites the closing brackets, so the file is whole even if a plugin then crashes the process.
 void Trace::append(const std::string& text) {
-  const std::string closed = text + "]}\n";
-  file_->write_at(end_, std::as_bytes(std::span(closed)));
+  constexpr std::string_view kClosing = "]}\n";
+  const std::string closed = text + std::string(kClosing);
+  try {
+    file_->write_at(end_, std::as_bytes(std::span(closed)));
+  } catch (const Error&) {
+    file_->resize(end_);
+    file_->write_at(end_, std::as_bytes(std::span(kClosing)));
+    throw;
+  }
   end_ += text.size();
 }
 

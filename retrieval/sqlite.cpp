@@ -108,7 +108,9 @@ void Database::check(int status) const {
   if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB) {
     fail(ErrorKind::kBadFile, "{} is damaged, or is no index ({}); delete it to start again", path_.string(), reason);
   }
-  fail(ErrorKind::kIo, "cannot use the index {}: {}", path_.string(), reason);
+  const bool may_be_full = status == SQLITE_FULL || status == SQLITE_IOERR;
+  fail(ErrorKind::kIo, "cannot use the index {}: {}; {}", path_.string(), reason,
+       may_be_full ? "free some space and try again" : "check that it and its folder can be written");
 }
 
 void Database::Closer::operator()(sqlite3* connection) const { api().sqlite3_close_v2(connection); }

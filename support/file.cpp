@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <ctime>
 #include <random>
 #include <system_error>
 
@@ -15,6 +16,10 @@ namespace nopal {
 namespace {
 
 constexpr mode_t kMode = 0666;
+constexpr std::uint64_t kMostBytesReadWhole = 256 << 20;
+constexpr std::string_view kStagingStart = ".nopal-", kStagingEnd = ".tmp";
+// Far longer than it takes to lock a new file.
+constexpr std::time_t kAbandonedSeconds = 60;
 
 [[noreturn]] void fail_errno(std::string_view action, const Path& path) {
   const int code = errno;
@@ -28,7 +33,22 @@ Path folder_of(const Path& path) { return path.has_parent_path() ? path.parent_p
 // Random, because two containers that share a folder may also share a process id.
 Path staging_name(const Path& folder) {
   std::random_device random;
-  return folder / fmt::format(".nopal-{:08x}{:08x}.tmp", random(), random());
+  return folder / fmt::format("{}{:08x}{:08x}{}", kStagingStart, random(), random(), kStagingEnd);
+}
+
+// Where files cannot be nameless, a writer that is killed leaves its own behind. One that lives holds a lock on it.
+void remove_abandoned_files(const Path& folder) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename().string();
+    if (!name.starts_with(kStagingStart) || !name.ends_with(kStagingEnd)) continue;
+    const int descriptor = ::open(entry->path().c_str(), O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0) continue;
+    struct stat status{};
+    const bool is_old = fstat(descriptor, &status) == 0 && std::time(nullptr) - status.st_mtime > kAbandonedSeconds;
+    if (is_old && flock(descriptor, LOCK_EX | LOCK_NB) == 0) unlink(entry->path().c_str());
+    close(descriptor);
+  }
 }
 
 Path descriptor_path(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
@@ -135,8 +155,10 @@ AtomicFile::AtomicFile(const Path& path)
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     fail(ErrorKind::kIo, "cannot write {}: it is not a regular file", path.string());
   }
+  remove_abandoned_files(folder_of(path));
   if (file_.descriptor_ < 0) file_.descriptor_ = open_new(staging_);
   if (file_.descriptor_ < 0) fail_errno("write", path);
+  flock(file_.descriptor_, LOCK_EX | LOCK_NB);
 }
 
 AtomicFile::~AtomicFile() { unlink(staging_.c_str()); }
@@ -157,12 +179,19 @@ void AtomicFile::commit() {
 std::string read_file(const Path& path) {
   // Read to the end rather than to the size, so that pipes and /proc work.
   const File file = File::open(path);
+  const auto require_small = [&](std::uint64_t size) {
+    if (size <= kMostBytesReadWhole) return;
+    fail(ErrorKind::kTooLong, "{} is larger than {} MiB", path.string(), kMostBytesReadWhole >> 20);
+  };
+  require_small(file.size());
   std::string contents;
   contents.reserve(file.size());
   char buffer[16384];
   while (const ssize_t count = read(file.descriptor(), buffer, sizeof buffer)) {
-    if (count < 0 && errno != EINTR) fail_errno("read", path);
-    if (count > 0) contents.append(buffer, count);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_errno("read", path);
+    require_small(contents.size() + count);
+    contents.append(buffer, count);
   }
   return contents;
 }

@@ -25,6 +25,7 @@ Mapping::Mapping(const File& file, std::uint64_t offset, std::size_t size) {
   const std::size_t lead = offset % page_size();
   void* base = mmap(nullptr, lead + size, PROT_READ, MAP_SHARED, file.descriptor(), static_cast<off_t>(offset - lead));
   if (base == MAP_FAILED) {
+    if (errno == ENOMEM) fail_memory(size);
     fail(ErrorKind::kIo, "cannot map {}: {}", file.path().string(), std::generic_category().message(errno));
   }
 #ifdef MADV_HUGEPAGE

@@ -22,6 +22,25 @@ TEST(AtomicFile, LeavesNothingUntilCommitted) {
   EXPECT_EQ(read_file(folder / "file"), "new");
 }
 
+TEST(AtomicFile, RemovesWhatAKilledWriterLeft) {
+  const TempFolder folder;
+  const auto leave = [&](const char* name, std::chrono::hours age) {
+    File file = File::open_or_create(folder / name);
+    std::filesystem::last_write_time(file.path(), std::filesystem::file_time_type::clock::now() - age);
+    return file;
+  };
+  const std::chrono::hours old{1}, fresh{0};
+  leave(".nopal-dead.tmp", old);
+  leave(".nopal-new.tmp", fresh);
+  leave("someones.tmp", old);
+  File in_use = leave(".nopal-slow.tmp", old);
+  ASSERT_TRUE(in_use.try_lock());
+
+  write_file_atomically(folder / "file", "");
+  EXPECT_FALSE(exists(folder / ".nopal-dead.tmp"));
+  for (const char* kept : {".nopal-new.tmp", "someones.tmp", ".nopal-slow.tmp"}) EXPECT_TRUE(exists(folder / kept));
+}
+
 TEST(File, ErrorsNameThePath) {
   const TempFolder folder;
   EXPECT_THAT([&] { File::open(folder / "absent"); }, fails_with("absent: No such file"));
