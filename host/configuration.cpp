@@ -1,13 +1,8 @@
 #include "host/configuration.h"
 
-#define TOML_HEADER_ONLY 1
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
-
 #include <algorithm>
-#include <cmath>
 
-#include "host/spelling.h"
+#include "host/toml.h"
 #include "support/error.h"
 
 namespace nopal::host {
@@ -15,13 +10,6 @@ namespace {
 
 constexpr std::uint64_t kMegabyte = 1'000'000;
 constexpr std::int64_t kMostMegabytes = 100'000'000;
-
-template <class Type>
-bool is(const Setting& setting) {
-  return std::holds_alternative<Type>(setting.value);
-}
-
-const char* hint_for_number(const Setting& setting) { return is<std::string>(setting) ? ", without quotes" : ""; }
 
 // Only the plugin knows which of its options are paths, so this goes by their look.
 std::string option_text(const Setting& value) {
@@ -105,116 +93,10 @@ void read_backend(const std::string& name, const Setting& section, Settings& set
   }
 }
 
-void copy_node(const toml::node& node, const Path& file, Setting& setting) {
-  setting.origin = fmt::format("{}:{}", file.string(), node.source().begin.line);
-  if (const toml::table* table = node.as_table()) {
-    setting.value = Setting::Section();
-    for (const auto& [name, member] : *table) copy_node(member, file, setting.add(name.str()));
-  } else if (const toml::array* array = node.as_array()) {
-    setting.value = Setting::List();
-    for (const toml::node& item : *array) copy_node(item, file, setting.add(""));
-  }
-  if (node.is_boolean()) setting.value = node.as_boolean()->get();
-  if (node.is_integer()) setting.value = node.as_integer()->get();
-  if (node.is_floating_point()) setting.value = node.as_floating_point()->get();
-  if (node.is_string()) setting.value = node.as_string()->get();
-}
-
-toml::table parse(const Path& path) {
-  const std::string text = read_file(path);
-  if (text.find('\0') != std::string::npos) {
-    fail(ErrorKind::kInvalidArgument, "{} is not UTF-8 text; save it as UTF-8", path.string());
-  }
-  try {
-    return toml::parse(text);
-  } catch (const toml::parse_error& error) {
-    fail(ErrorKind::kInvalidArgument, "{}:{}: not valid TOML: {}", path.string(), error.source().begin.line,
-         error.description());
-  }
-}
-
 }  // namespace
 
-Setting& Setting::add(std::string_view child_name) {
-  const char* dot = key.empty() || child_name.empty() ? "" : ".";
-  return children.emplace_back(Setting{std::string(child_name), key + dot + std::string(child_name), origin, folder});
-}
-
-void Setting::reject(std::string_view problem) const {
-  std::string line = fmt::format("{}: {}: {}", origin, key, problem);
-  std::ranges::replace_if(line, [](unsigned char c) { return c < ' '; }, ' ');
-  throw Error(ErrorKind::kInvalidArgument, line);
-}
-
-Setting::Members Setting::members() const {
-  if (!is<Section>(*this)) reject(fmt::format("expected a section, written [{}]", key));
-  Members result;
-  for (const Setting& child : children) result.emplace_back(child.name, child);
-  return result;
-}
-
-Setting::Members Setting::members(const Names& known) const {
-  Members result = members();
-  for (const Setting& child : children) {
-    if (std::ranges::count(known, child.name) == 0) child.reject("unknown key" + suggest(child.name, known));
-  }
-  return result;
-}
-
-std::vector<Setting> Setting::items() const { return is<List>(*this) ? children : std::vector<Setting>{*this}; }
-
-bool Setting::boolean() const {
-  if (!is<bool>(*this)) reject("expected true or false, without quotes");
-  return std::get<bool>(value);
-}
-
-std::int64_t Setting::integer(std::int64_t min, std::int64_t max) const {
-  const auto* whole = std::get_if<std::int64_t>(&value);
-  if (whole == nullptr || *whole < min || *whole > max) {
-    reject(fmt::format("expected a whole number from {} to {}{}", min, max, hint_for_number(*this)));
-  }
-  return *whole;
-}
-
-double Setting::number(double min, double max) const {
-  double result = NAN;
-  if (is<double>(*this)) result = std::get<double>(value);
-  if (is<std::int64_t>(*this)) result = static_cast<double>(std::get<std::int64_t>(value));
-  if (result >= min && result <= max) return result;
-  reject(fmt::format("expected a number from {} to {}{}", min, max, hint_for_number(*this)));
-}
-
-std::string Setting::string() const {
-  if (!is<std::string>(*this) || std::get<std::string>(value).empty()) reject("expected some text in quotes");
-  return std::get<std::string>(value);
-}
-
-std::vector<std::string> Setting::strings() const {
-  std::vector<std::string> result;
-  for (const Setting& item : items()) result.push_back(item.string());
-  return result;
-}
-
-std::string Setting::one_of(const Names& choices) const {
-  std::string word = string();
-  if (std::ranges::count(choices, word) == 0) reject(fmt::format("\"{}\" is unknown{}", word, suggest(word, choices)));
-  return word;
-}
-
-std::string Setting::text() const {
-  if (is<std::string>(*this)) return std::get<std::string>(value);
-  if (is<bool>(*this)) return boolean() ? "true" : "false";
-  if (is<std::int64_t>(*this)) return std::to_string(std::get<std::int64_t>(value));
-  if (is<double>(*this)) return fmt::format("{}", std::get<double>(value));
-  if (!is<List>(*this)) reject("expected text, a number, true, false or a list of those");
-  std::string joined;
-  for (const Setting& item : children) joined += (joined.empty() ? "" : ",") + item.text();
-  return joined;
-}
-
 Settings read_configuration(const Path& path, const std::map<std::string_view, SectionReader>& other_sections) {
-  Setting root{.folder = std::filesystem::absolute(path).parent_path()};
-  copy_node(parse(path), path, root);
+  const Setting root = read_toml(path);
   std::vector<std::string_view> known = {"runtime", "placement", "backends"};
   for (const auto& [name, reader] : other_sections) known.push_back(name);
 

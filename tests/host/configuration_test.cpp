@@ -96,7 +96,7 @@ TEST_F(Configuration, AMistakeNamesTheFileLineAndKey) {
       {"[backends.npu.more]", "n.toml:1: backends.npu.more: expected text"},
       {"\n[router.cloud]\nmodel = 'a'", "n.toml:2: router: unknown key"},
       {"[runtime]\n\nthreads 4", "n.toml:3: not valid TOML"},
-      {std::string("\xFF\xFE[\0r\0", 6), "n.toml is not UTF-8 text"},
+      {std::string(64, '\1'), "n.toml is a binary file"},
   };
   for (const auto& mistake : mistakes) EXPECT_THAT([&] { read(mistake.first); }, fails_with(mistake.second));
 }
