@@ -1,6 +1,7 @@
 """Whatever is wrong, the result is one line, the right status, and nothing half-written."""
 
 import json
+import os
 import random
 import resource
 import shutil
@@ -99,7 +100,9 @@ def test_bad_ids(nopal, tiny, ids, message):
 
 
 def test_input_that_is_not_text(nopal, tiny):
-    assert "not UTF-8" in nopal.error("run", tiny, input=b"\x89PNG\r\n")
+    assert "binary file" in nopal.error("run", tiny, input=b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\1\0")
+    assert "save it as UTF-8" in nopal.error("run", tiny, input="회의는 화요일입니다".encode("cp949"))
+    assert "--prompt is not UTF-8" in nopal.error("run", tiny, "-p", os.fsdecode(b"caf\xe9"))
 
 
 def test_an_unknown_backend(nopal, tiny):
@@ -118,6 +121,7 @@ def test_an_unknown_backend(nopal, tiny):
         ("run m.cact -p Hi --max-tokens 1.5", "--max-tokens"),
         ("run m.cact -p Hi --temperature nan", "--temperature"),
         ("run m.cact -p Hi --raw --system Hi", "--raw"),
+        ("run m.cact -p Hi --route local|cloud", "--route must be local, hybrid or cloud"),
         ("--threads 0 backends", "--threads"),
         ("convert source", "--output"),
         ("convert source -o out --bits 9", "--bits"),

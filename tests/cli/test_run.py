@@ -40,6 +40,7 @@ def test_piped_input_joins_the_prompt(answer):
     joined = essence(answer("-p", "Sum up:\n\none\ntwo"))
     assert essence(answer("-p", "Sum up:", input=b"one\ntwo\n")) == joined
     assert essence(answer("-p", "Sum up:", input=codecs.BOM_UTF8 + b"one\r\ntwo\r\n")) == joined
+    assert essence(answer("-p", "Sum up:", input="one\r\ntwo\r\n".encode("utf-16"))) == joined
     assert essence(answer(input=b"Sum up:\n\none\ntwo")) == joined
 
 

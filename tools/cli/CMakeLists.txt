@@ -1,12 +1,13 @@
 add_executable(nopal_cli
   main.cpp arguments.cpp console.cpp input.cpp invocation.cpp parser.cpp signals.cpp table.cpp
   # The commands
-  benchmark.cpp check_plugin.cpp files.cpp placement.cpp run.cpp score.cpp store.cpp text.cpp)
+  benchmark.cpp check_plugin.cpp files.cpp placement.cpp score.cpp store.cpp text.cpp)
 add_subdirectory(retrieval)
 add_subdirectory(routing)
+add_subdirectory(run)
 add_subdirectory(speech)
 add_subdirectory(../server ${PROJECT_BINARY_DIR}/tools/server)
-target_link_libraries(nopal_cli PRIVATE nopal nopal_support CLI11::CLI11 ${CMAKE_DL_LIBS})
+target_link_libraries(nopal_cli PRIVATE nopal nopal_encoding CLI11::CLI11 ${CMAKE_DL_LIBS})
 add_dependencies(nopal_cli nopal-check-plugin nopal-probe)
 # Nothing here is hot, and this level compiles much sooner.
 target_compile_options(nopal_cli PRIVATE $<$<CONFIG:Release>:-Os>)

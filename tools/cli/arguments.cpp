@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "support/json.h"
+#include "tools/cli/input.h"
 
 namespace nopal::cli {
 namespace {
@@ -40,6 +41,20 @@ Json read_number(const Flag& flag, const std::string& text) {
       fmt::format("{} must be a number from {:g} to {:g}, but is \"{}\"", long_name(flag), flag.min, flag.max, text));
 }
 
+Json read_text(const Flag& flag, const std::string& text) {
+  // On its way through JSON, such a file's name would become another's.
+  require_utf8(text, fmt::format("the value of {}", long_name(flag)));
+  std::string choices = flag.value_name;
+  const std::size_t last = choices.rfind('|');
+  if (last == std::string::npos) return text;
+  if (text.find('|') == std::string::npos && ("|" + choices + "|").find("|" + text + "|") != std::string::npos) {
+    return text;
+  }
+  choices.replace(last, 1, " or ");
+  for (std::size_t bar = 0; (bar = choices.find('|')) != std::string::npos;) choices.replace(bar, 1, ", ");
+  throw UsageError(fmt::format("{} must be {}, but is \"{}\"", long_name(flag), choices, text));
+}
+
 }  // namespace
 
 Json read_arguments(const CommandLine& line) {
@@ -49,8 +64,8 @@ Json read_arguments(const CommandLine& line) {
     for (const std::string& value : values) {
       switch (flag->type) {
         case Flag::kSwitch: argument = true; break;
-        case Flag::kText: argument = value; break;
-        case Flag::kTexts: argument.push_back(value); break;
+        case Flag::kText: argument = read_text(*flag, value); break;
+        case Flag::kTexts: argument.push_back(read_text(*flag, value)); break;
         case Flag::kInteger: argument = read_integer(*flag, value); break;
         case Flag::kNumber: argument = read_number(*flag, value); break;
       }

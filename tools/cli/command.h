@@ -25,7 +25,7 @@ struct Flag {
   // "-p,--prompt", "--max-tokens" or, for a positional one, "MODEL". Their keys are prompt, max_tokens and model.
   const char* names;
   Type type;
-  const char* value_name;
+  const char* value_name;  // such as "FILE", or all the choices, as in "cpu|npu"
   const char* help;
   double min = 0;
   double max = INT32_MAX;

@@ -69,9 +69,6 @@ void convert(Invocation& invocation) {
   if (const double bits = invocation.arguments.value("bits", 1.0); bits > 8 && bits != 16) {
     throw UsageError(fmt::format("--bits must be from 1 to 8, or 16, but is {:g}", bits));
   }
-  if (const std::string target = invocation.arguments.value("target", "cpu"); target != "cpu" && target != "npu") {
-    throw UsageError(fmt::format("--target must be cpu or npu, but is \"{}\"", target));
-  }
   const Json request = invocation.pick({"source", "output", "bits", "calibration", "target", "lora", "force"});
   invocation.show(invocation.call(nopal_convert, request), [](const Json& file) {
     return format_table(

@@ -13,7 +13,8 @@
 namespace nopal::cli {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+// Some millions of tokens, which is more than any model reads.
+constexpr std::size_t kMostPipedBytes = 16 << 20;
 constexpr int kPollMilliseconds = 200;
 constexpr double kPatienceSeconds = 3;
 
@@ -33,16 +34,7 @@ bool read_more(std::string& text) {
   fail(ErrorKind::kIo, "cannot read the input: {}", std::generic_category().message(errno));
 }
 
-std::string tidy(std::string_view text) {
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  std::string result;
-  for (const char c : text) {
-    if (c == '\n' && result.ends_with('\r')) result.pop_back();
-    result += c;
-  }
-  while (result.ends_with('\n')) result.pop_back();
-  return result;
-}
+std::string without_line_ends(std::string text) { return text.erase(text.find_last_not_of("\r\n") + 1); }
 
 }  // namespace
 
@@ -71,13 +63,16 @@ std::string read_piped_input(Console& console) {
   for (bool hinted = false;; stop_if_interrupted()) {
     if (input_is_ready()) {
       if (!read_more(text)) break;
+      if (text.size() > kMostPipedBytes) {
+        fail(ErrorKind::kTooLong, "the piped input is larger than {} MiB; to ask about a long text, use --rag",
+             kMostPipedBytes >> 20);
+      }
     } else if (!hinted && text.empty() && waiting.seconds() > kPatienceSeconds) {
       console.note("nopal: waiting for piped input; if there is none, add < /dev/null");
       hinted = true;
     }
   }
-  require_utf8(text, "the piped input");
-  return tidy(text);
+  return without_line_ends(decode_text(text, "the piped input"));
 }
 
 std::optional<std::string> read_line() {
@@ -86,7 +81,7 @@ std::optional<std::string> read_line() {
     if (interrupted()) return std::nullopt;
     if (input_is_ready() && !read_more(line)) return std::nullopt;
   }
-  return tidy(line);
+  return without_line_ends(line);
 }
 
 }  // namespace nopal::cli

@@ -20,7 +20,7 @@ std::string read_text_file(const Path& path);
 Json read_json_list(const Path& path, const char* key);
 
 bool input_is_terminal();
-// All of standard input, without a byte order mark, carriage returns or the last line's end.
+// All of standard input, read as a text file is, without the last line's end.
 std::string read_piped_input(Console& console);
 // One line from the terminal. Nothing at the end of the input, or once a signal has come.
 std::optional<std::string> read_line();

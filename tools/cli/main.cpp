@@ -1,4 +1,7 @@
 // The nopal command. It reaches the runtime only through the public C API.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "tools/cli/arguments.h"
@@ -43,7 +46,15 @@ void report(Invocation& invocation, std::string message) {
   Relay().attempt([&] { invocation.console.write(dump_json(invocation.failure) + "\n"); });
 }
 
+// Or the first file that is opened would take a closed stream's place, and get what is printed.
+void hold_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 int run(std::span<const char* const> words) {
+  hold_closed_streams();
   handle_signals();
   Invocation invocation;
   try {

@@ -5,7 +5,8 @@
 
 namespace nopal::cli {
 
-// Also turns a closed pipe and a file-size limit into errors of the write that met them.
+// Also turns a closed pipe and a file-size limit into errors of the write that met them, and a mapped file that
+// shrinks into a line and status 1.
 void handle_signals();
 // The runtime that a signal cancels, or null.
 void cancel_on_signal(nopal_runtime* runtime);

@@ -6,18 +6,18 @@
 #include <cmath>
 #include <sstream>
 
-#include "support/encoding.h"
-#include "support/file.h"
+#include "tools/cli/input.h"
 #include "tools/cli/invocation.h"
 
 namespace nopal::cli {
 namespace {
 
-// A blank line is a text too, so that the n-th vector is the n-th line's.
+// A blank line is a text too, unless it ends the file, so that the n-th vector is the n-th line's.
 Json read_lines(const std::string& path) {
-  std::istringstream text(decode_text(read_file(path == "-" ? "/dev/stdin" : path), path));
+  std::istringstream text(read_text_file(path == "-" ? "/dev/stdin" : path));
   Json lines = Json::array();
   for (std::string line; std::getline(text, line);) lines.push_back(line);
+  while (!lines.empty() && lines.back() == "") lines.erase(lines.size() - 1);
   return lines;
 }
 

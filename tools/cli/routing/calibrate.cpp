@@ -75,7 +75,6 @@ void calibrate(Invocation& invocation) {
   if (!invocation.has("data") && !has_target) {
     throw UsageError("give questions with --data, or move the saved threshold with --max-handoff or --max-error");
   }
-  require_utf8(invocation.text("system"), "the system prompt");
   // A path that cannot be written should fail now, not after minutes of work.
   if (invocation.has("plot")) const AtomicFile trial(invocation.text("plot"));
 

@@ -13,10 +13,7 @@ namespace {
 
 Format format_of(const Invocation& invocation) {
   const std::string name = invocation.arguments.value("format", "txt");
-  if (name == "txt") return Format::kText;
-  if (name == "srt") return Format::kSrt;
-  if (name == "vtt") return Format::kVtt;
-  throw UsageError(fmt::format("--format must be txt, srt or vtt, but is \"{}\"; for JSON there is --json", name));
+  return name == "srt" ? Format::kSrt : name == "vtt" ? Format::kVtt : Format::kText;
 }
 
 bool is_live(const Invocation& invocation) { return invocation.has("stream") || invocation.has("mic"); }

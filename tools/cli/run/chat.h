@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tools/cli/invocation.h"
+
+namespace nopal::cli {
+
+// Until the input ends. After an answer that calls tools, each of the next lines is the result of a call. `images` go
+// with the next question.
+void chat(Invocation& invocation, const Json& settings, Json messages, Json images);
+
+}  // namespace nopal::cli

@@ -1,0 +1,28 @@
+// A session, and how its answers are shown.
+#pragma once
+
+#include "tools/cli/invocation.h"
+
+namespace nopal::cli {
+
+class Conversation {
+ public:
+  // `settings` go with every request. Both arguments must outlive it.
+  Conversation(Invocation& invocation, const Json& settings);
+
+  // `key` is "messages" or "prompt". Without --json, the answer is printed as it comes.
+  Json answer(const char* key, const Json& value);
+  // Prints what `answer` has not: the JSON, or else the calls, the sources and any warning.
+  void finish(const Json& completion);
+
+ private:
+  static int on_text(void* user, const char* text, std::size_t size);
+
+  Invocation& invocation_;
+  const Json& settings_;
+  Owned<nopal_session> session_;
+  Relay relay_;
+  bool line_is_open_ = false;
+};
+
+}  // namespace nopal::cli
