@@ -16,6 +16,23 @@ constexpr float kWordsShare = 0.5;
 constexpr std::int64_t kCandidates = 5000, kChunksPerCandidate = 16;
 constexpr std::size_t kMostTermsCounted = 256, kMostTermsScored = 48;
 
+// A few notes are too few for BM25 to learn that these say nothing.
+constexpr std::string_view kEnglishFunctionWords =
+    " a about am an and are as at be been by can could d did do does for from had has have he her him his how i if in "
+    "into is it its ll m me my of on or our re s she should so t than that the their them there these they this those "
+    "to ve was we were what when where which who whom whose why with would you your ";
+
+// Without its function words, unless it has no others.
+std::string terms_of_query(std::string_view query) {
+  const std::string all = terms_of(query);
+  std::string kept;
+  for (std::string_view rest = all; !rest.empty();) {
+    const std::string term = std::string(take_until(rest, " ")) + " ";
+    if (kEnglishFunctionWords.find(" " + term) == kNowhere) kept += term;
+  }
+  return kept.empty() ? all : kept;
+}
+
 struct Term {
   std::int64_t chunks;
   std::string phrase;
@@ -25,7 +42,7 @@ struct Term {
 
 // The rarest first. Those in more than `most` chunks say little, and are left out.
 std::vector<Term> telling_terms(Database& database, std::string_view query, std::int64_t most) {
-  const std::string all = terms_of(query);
+  const std::string all = terms_of_query(query);
   std::set<std::string_view> seen;
   std::vector<Term> terms;
   for (std::string_view rest = all; !rest.empty() && seen.size() < kMostTermsCounted;) {

@@ -45,6 +45,13 @@ def test_words_are_found_in_any_script_even_by_an_english_model(notes):
     assert notes.best("dog exercise") == "en-pets"
 
 
+def test_function_words_decide_nothing_among_a_few_notes(docs):
+    docs.write("rent", "Rent: pay on day five.")
+    docs.write("ramble", "When is the parcel here? It is the one I asked for.")
+    assert docs.best("When is the rent due?") == "rent"
+    assert docs.best("when is it") == "ramble"
+
+
 @pytest.mark.extended
 def test_a_multilingual_model_finds_across_languages(notes, multilingual):
     notes.model = multilingual
