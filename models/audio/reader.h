@@ -31,9 +31,6 @@ std::unique_ptr<Reader> open_standard_input(Reporter& reporter);
 // `device` is an ALSA name, such as "default". It records from now on, whether or not it is being read.
 std::unique_ptr<Reader> open_microphone(const std::string& device);
 
-// For short files, since it holds all of one.
-std::vector<float> read_whole(const Path& path, Reporter& reporter);
-
 // Limits samples to -1..1, and silences those that are not finite. Returns whether all were.
 bool tame(std::span<float> samples);
 

@@ -5,15 +5,6 @@
 
 namespace nopal::audio {
 
-std::vector<float> read_whole(const Path& path, Reporter& reporter) {
-  const std::unique_ptr<Reader> reader = open_file(path, reporter);
-  std::vector<float> samples;
-  while (reader->read(samples, reporter)) {
-    reporter.progress("reading audio", static_cast<double>(samples.size()) / kSampleRate, reader->seconds());
-  }
-  return samples;
-}
-
 bool tame(std::span<float> samples) {
   bool are_finite = true;
   for (float& sample : samples) {

@@ -14,7 +14,8 @@ int main(int argc, char** argv) {
   const host::Runtime runtime({.threads = static_cast<unsigned>(std::stoul(argv[3])), .plugin_dirs = {argv[1]}},
                               [](std::string_view) {});
   Reporter silent;
-  const std::vector<float> samples = audio::read_whole(argv[2], silent);
+  std::vector<float> samples;
+  for (const auto reader = audio::open_file(argv[2], silent); reader->read(samples, silent);) continue;
 
   const Stopwatch time;
   speech::VoiceDetector detector(runtime);
