@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "support/error.h"
+#include "support/file_times.h"
 
 namespace nopal::retrieval {
 namespace {
@@ -19,13 +20,8 @@ using namespace std::chrono_literals;
 
 std::chrono::nanoseconds since_epoch(const timespec& time) { return time.tv_sec * 1s + time.tv_nsec * 1ns; }
 
-// The time of the last change of status is in it, because no program can set that back.
 std::string stamp_of(const struct stat& status) {
-#ifdef __APPLE__
-  const timespec &modified = status.st_mtimespec, &changed = status.st_ctimespec;
-#else
-  const timespec &modified = status.st_mtim, &changed = status.st_ctim;
-#endif
+  const auto [modified, changed] = times_of(status);
   // A write within the same tick of the file system's clock would leave the same stamp.
   const auto tick = changed.tv_nsec == 0 ? 2000ms : 20ms;
   if (std::chrono::abs(std::chrono::system_clock::now().time_since_epoch() - since_epoch(changed)) < tick) return {};

@@ -1,5 +1,5 @@
 add_library(nopal SHARED
-  boundary.cpp events.cpp figures.cpp inspection.cpp measuring.cpp model.cpp runtime.cpp session.cpp settings.cpp
+  boundary.cpp events.cpp figures.cpp file_watch.cpp inspection.cpp measuring.cpp model.cpp runtime.cpp session.cpp settings.cpp
   store.cpp)
 add_library(nopal::nopal ALIAS nopal)
 target_include_directories(nopal PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

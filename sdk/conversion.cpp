@@ -65,10 +65,6 @@ nopal_status nopal_convert(nopal_runtime* runtime, const char* request, nopal_re
     const std::string name = fields->string("source");
     const Path output = fields->string("output");
     const convert::Options options = read_options(fields);
-    std::error_code ignored;
-    if (std::filesystem::equivalent(name, output, ignored)) {
-      fail(ErrorKind::kInvalidArgument, "{} is the source itself; choose another output", output.string());
-    }
     // An output that cannot be written should fail now, not after the download and the work.
     static_cast<void>(AtomicFile(output));
 

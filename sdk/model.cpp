@@ -42,6 +42,20 @@ Model::Model(std::shared_ptr<Runtime> runtime, const std::function<std::unique_p
   warn_if_ruined(*reader_, runtime_->events);
 }
 
+Model::Model(const std::shared_ptr<Runtime>& runtime, const File& file, std::uint64_t offset, std::uint32_t context)
+    : Model(runtime, [&] { return cact::open_verified(file, offset, runtime->stamps()); }, context) {
+  watch_.emplace(file, offset, *reader_);
+}
+
+void Model::require_intact() const {
+  if (watch_) watch_->require_intact();
+}
+
+const cact::Reader& Model::reader() const {
+  require_intact();
+  return *reader_;
+}
+
 bool Model::sees() const { return has(vision::kComponent); }
 
 std::string Model::kind() const {
@@ -52,11 +66,13 @@ std::string Model::kind() const {
 }
 
 const language::ModelFile& Model::file() const {
+  require_intact();
   if (!file_) cact::Component::fail_missing(*reader_, language::kComponent);
   return *file_;
 }
 
 const language::Model& Model::placed() {
+  require_intact();
   const std::lock_guard lock(mutex_);
   if (!placed_) {
     const Stopwatch time;
@@ -75,9 +91,7 @@ nopal_status nopal_model_open(nopal_runtime* runtime, const char* name, const ch
   return create(model, [&] {
     const auto self = share(runtime);
     Call call(*self);
-    const std::uint32_t context = context_in(options);
-    return std::make_shared<Model>(self, open_store(*self, call).resolve(required(name, "the model's name"), call),
-                                   context);
+    return open_model(self, required(name, "the model's name"), context_in(options), call);
   });
 }
 
@@ -85,11 +99,8 @@ nopal_status nopal_model_open_descriptor(nopal_runtime* runtime, int descriptor,
                                          nopal_model** model) {
   return create(model, [&] {
     const auto self = share(runtime);
-    const auto open = [&] {
-      return cact::open_verified(File::duplicate(descriptor, fmt::format("descriptor {}", descriptor)), offset,
-                                 self->stamps());
-    };
-    return std::make_shared<Model>(self, open, context_in(options));
+    const File file = File::duplicate(descriptor, fmt::format("descriptor {}", descriptor));
+    return std::make_shared<Model>(self, file, offset, context_in(options));
   });
 }
 

@@ -9,6 +9,7 @@
 #include <typeindex>
 
 #include "models/language/model.h"
+#include "sdk/file_watch.h"
 #include "sdk/runtime.h"
 
 namespace nopal::sdk {
@@ -18,11 +19,14 @@ class Model {
   // `open` gives a verified file. A `context` of 0 is the model's own.
   Model(std::shared_ptr<Runtime> runtime, const std::function<std::unique_ptr<cact::Reader>()>& open,
         std::uint32_t context);
+  Model(const std::shared_ptr<Runtime>& runtime, const File& file, std::uint64_t offset, std::uint32_t context);
   Model(const std::shared_ptr<Runtime>& runtime, const Path& path, std::uint32_t context)
-      : Model(runtime, [&] { return cact::open_verified(path, runtime->stamps()); }, context) {}
+      : Model(runtime, File::open(path), 0, context) {}
 
   Runtime& runtime() const { return *runtime_; }
-  const cact::Reader& reader() const { return *reader_; }
+  // Fails once the file has been overwritten, as `reader`, `file` and `placed` then do.
+  void require_intact() const;
+  const cact::Reader& reader() const;
   bool has(const char* component) const { return cact::Component::is_in(*reader_, component); }
   bool sees() const;
   // The name of its main component.
@@ -39,6 +43,7 @@ class Model {
   // A component of another kind, placed at the first call by `Kind(host, reader)`.
   template <class Kind>
   const Kind& placed() {
+    require_intact();
     const std::lock_guard lock(mutex_);
     std::shared_ptr<const void>& component = components_[typeid(Kind)];
     if (!component) component = std::make_shared<const Kind>(runtime_->host, *reader_);
@@ -48,6 +53,7 @@ class Model {
  private:
   std::shared_ptr<Runtime> runtime_;
   std::shared_ptr<const cact::Reader> reader_;
+  std::optional<FileWatch> watch_;
   std::optional<language::ModelFile> file_;
   std::uint32_t context_ = 0;
   double load_seconds_;

@@ -78,6 +78,7 @@ nopal_status nopal_session_restore(nopal_session* session, const char* path) {
     const auto self = share(session);
     const Exclusive exclusive(self->busy);
     Call call(self->model->runtime(), self->cancellations);
+    self->model->require_intact();
     self->answerer.session().restore(required(path, "the path"), call);
   });
 }

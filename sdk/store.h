@@ -6,11 +6,17 @@
 
 namespace nopal::sdk {
 
+class Model;
+
 // Both arguments must outlive the result.
 hub::Importer make_importer(const Runtime& runtime, Reporter& reporter);
 
 inline hub::Store open_store(const Runtime& runtime, Reporter& reporter) {
   return {runtime.home, make_importer(runtime, reporter)};
 }
+
+// By any name that the store resolves. A kept conversion that has been damaged is made again.
+std::shared_ptr<Model> open_model(const std::shared_ptr<Runtime>& runtime, std::string_view name, std::uint32_t context,
+                                  Reporter& reporter);
 
 }  // namespace nopal::sdk

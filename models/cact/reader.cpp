@@ -1,12 +1,11 @@
 #include "models/cact/reader.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cstring>
 
 #include "plugin-api/kit/layout.h"
 #include "support/checksum.h"
+#include "support/file_times.h"
 #include "support/json.h"
 
 namespace nopal::cact {
@@ -40,11 +39,7 @@ bool is_valid_shape(const Entry& entry) {
 std::string fingerprint(const File& file, const Header& header) {
   struct stat status{};
   if (fstat(file.descriptor(), &status) != 0) return {};
-#ifdef __APPLE__
-  const timespec changed = status.st_ctimespec;
-#else
-  const timespec changed = status.st_ctim;
-#endif
+  const timespec changed = times_of(status).changed;
   return fmt::format("1 {} {} {}.{} {:x}\n", status.st_ino, status.st_size, changed.tv_sec, changed.tv_nsec,
                      header.checksum);
 }

@@ -17,7 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A download never changes, so its conversion has only one version.
+// A download never changes, so its conversion has only one version. Nor does a newer converter make it stale: every
+// release opens it, and calibrations and saved sessions belong to that very file.
 constexpr std::string_view kHubVersion = "model";
 
 bool is_folder(const Path& path) {
@@ -65,10 +66,10 @@ Path local_name(std::string_view model) {
 std::string local_version(const Path& source) {
   std::vector<Path> files;
   if (is_folder(source)) {
-    files = children(source);
-    std::erase_if(files, [](const Path& file) {
-      return file.filename().string().starts_with('.') || file.extension() == ".cact";
-    });
+    for (const Path& child : children(source)) {
+      if (child.filename().string().starts_with('.') || child.extension() == ".cact") continue;
+      files.push_back(child.filename().string().ends_with("Pooling") ? child / "config.json" : child);
+    }
   } else {
     for (const std::string& part : split_parts(source)) files.emplace_back(part);
   }
@@ -172,6 +173,13 @@ Path Store::resolve(std::string_view model, Reporter& reporter) const {
   }
   if (!is_folder(model) && !is_gguf(model)) return model;
   return convert_local(home_, local_name(model), importer_, reporter);
+}
+
+bool Store::discard_conversion(std::string_view model, const Path& file) const {
+  const std::optional<HubId> id = hub_id(model);
+  std::error_code ignored;
+  return file != model && file.parent_path() == Slot(home_, id ? id->name() : local_name(model).string()).folder() &&
+         fs::remove(file, ignored);
 }
 
 std::vector<Entry> Store::list() const {

@@ -48,6 +48,9 @@ class Store {
   // A .cact file to open: a local file that is not GGUF as it is; anything else converted once and kept.
   Path resolve(std::string_view model, Reporter& reporter) const;
 
+  // Deletes `file` if it is a conversion that `resolve` kept for `model`, so that the next call makes it again.
+  bool discard_conversion(std::string_view model, const Path& file) const;
+
   // Sorted by name.
   std::vector<Entry> list() const;
   // Deletes a model's download and conversion, never a file outside the home. Returns the bytes freed. Fails

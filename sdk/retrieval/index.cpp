@@ -40,7 +40,11 @@ class ModelEmbedder : public retrieval::Embedder {
 Path file_under(const Path& home, const Path& documents) {
   if (home.empty()) fail(ErrorKind::kInvalidArgument, "there is no folder to keep an index in; set NOPAL_HOME");
   const Path folder = home / "indexes";
-  make_folders(folder);
+  try {
+    make_folders(folder);
+  } catch (const Error& error) {
+    fail(error.kind(), "{}; NOPAL_HOME chooses where indexes are kept", error.what());
+  }
   std::error_code ignored;
   fs::permissions(folder, fs::perms::owner_all, ignored);  // an index holds the text of private documents
   return folder / fmt::format("{:016x}.sqlite", checksum(require_documents(documents).string()));
@@ -70,15 +74,20 @@ Index::Index(std::shared_ptr<Model> model, const Path& path, const Path& file, R
   }
 }
 
+retrieval::Index& Index::contents() {
+  model_->require_intact();
+  return *contents_;
+}
+
 retrieval::Changes Index::sync(Reporter& reporter) {
   if (path_.empty()) fail(ErrorKind::kInvalidArgument, "this index follows no documents; open it with a \"path\"");
-  return contents_->sync(path_, {runtime().home}, reporter);
+  return contents().sync(path_, {runtime().home}, reporter);
 }
 
 Json Index::query(const std::string& text, std::size_t top, retrieval::Signals signals, Reporter& reporter) {
   const Path base = retrieval::base_of(path_);
   Json chunks = Json::array();
-  for (const auto& [source, chunk, score] : contents_->query(text, top, signals, reporter)) {
+  for (const auto& [source, chunk, score] : contents().query(text, top, signals, reporter)) {
     chunks.push_back({{"source", source.is_file ? (base / source.name).string() : source.name},
                       {"score", rounded(score, 4)},
                       {"heading", chunk.heading},

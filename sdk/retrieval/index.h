@@ -18,7 +18,8 @@ class Index {
   Index(std::shared_ptr<Model> model, const Path& path, const Path& file, Reporter& reporter);
 
   Runtime& runtime() const { return model_->runtime(); }
-  retrieval::Index& contents() { return *contents_; }
+  // Fails if the model has been overwritten.
+  retrieval::Index& contents();
 
   retrieval::Changes sync(Reporter& reporter);
   // A list of {"source", "score", "heading", "content"}, the best first.

@@ -56,8 +56,7 @@ Json Rag::augment(const Json& options, Json& messages, std::size_t budget, Repor
   if (!opened_ || opened_->model_name != name || opened_->path != path) {
     opened_.reset();
     const std::shared_ptr<Runtime> runtime(model_, &model_->runtime());
-    auto embedder = std::make_shared<Model>(runtime, open_store(*runtime, reporter).resolve(name, reporter), 0);
-    opened_ = std::make_unique<Opened>(std::move(embedder), name, path, reporter);
+    opened_ = std::make_unique<Opened>(open_model(runtime, name, 0, reporter), name, path, reporter);
   }
   if (opened_->index.sync(reporter).chunks == 0) {
     reporter.warn(fmt::format("{} holds no text to answer from", path.string()));

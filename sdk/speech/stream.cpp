@@ -36,6 +36,7 @@ class Stream {
 
   Json feed(const float* samples, std::size_t count, bool is_end) {
     const Exclusive exclusive(busy_);
+    model_->require_intact();
     StreamCall call(model_->runtime(), cancellations);
     const std::vector<float> fresh = copy_samples(samples, count);
     samples_fed_ += count;

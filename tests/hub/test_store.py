@@ -74,6 +74,14 @@ def test_a_stale_conversion_is_replaced(store, folder):
     assert store.entries()[str(folder)].path == new
 
 
+def test_a_change_of_pooling_makes_a_conversion_stale(store, folder):
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text("{}")
+    old = store.path("resolve", folder)
+    (folder / "1_Pooling/config.json").write_text('{"pooling_mode": "max"}')
+    assert store.path("resolve", folder) != old
+
+
 def test_gguf_is_known_by_its_magic(store):
     (store.folder / "blob").write_bytes(b"GGUF")
     assert store.path("resolve", "blob").read_text().startswith("blob\n")

@@ -1,0 +1,1 @@
+from tests.sdk.conftest import api, header  # noqa: F401
