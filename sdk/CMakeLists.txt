@@ -1,6 +1,6 @@
 add_library(nopal SHARED
-  boundary.cpp events.cpp figures.cpp file_watch.cpp inspection.cpp measuring.cpp model.cpp runtime.cpp session.cpp settings.cpp
-  store.cpp)
+  boundary.cpp events.cpp figures.cpp file_watch.cpp inspection.cpp measuring.cpp model.cpp runtime.cpp session.cpp
+  settings.cpp store.cpp)
 add_library(nopal::nopal ALIAS nopal)
 target_include_directories(nopal PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(nopal PRIVATE nopal_hub nopal_language nopal_speech)

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import resource
 import shutil
 import string
 import subprocess
@@ -33,6 +34,12 @@ def data():
     if os.environ.get("CI"):
         pytest.fail("NOPAL_DATA must name the evaluation data in CI")
     pytest.skip("NOPAL_DATA is not set")
+
+
+@pytest.fixture(scope="session")
+def stored():
+    """The folder of stored samples. It has a tiny model of every family, which needs no converting."""
+    return ROOT / "tests/formats/v1"
 
 
 @pytest.fixture(scope="session")
@@ -77,8 +84,15 @@ class Nopal:
         self.environment = {"NOPAL_HOME": str(self.home), "HF_HUB_OFFLINE": "1"}
         self.started = []
 
-    def start(self, *arguments, **options):
+    def start(self, *arguments, limits=None, **options):
+        """`limits` caps the process's resources, such as {"FSIZE": 1000}."""
+
+        def set_limits():
+            for name, most in limits.items():
+                resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (most, most))
+
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        defaults["preexec_fn"] = limits and set_limits
         command = [self.program, *map(str, arguments)]
         self.started.append(subprocess.Popen(command, env=self.environment, cwd=self.folder, **defaults | options))
         return self.started[-1]
@@ -123,11 +137,11 @@ def nopal(build, tmp_path):
 
 @pytest.fixture(scope="session")
 def to_cact(build, tmp_path_factory):
-    """Converts a source at half precision."""
+    """Converts a source, by default at half precision."""
 
-    def convert(source):
+    def convert(source, flags=("--bits", 16)):
         folder = tmp_path_factory.mktemp("converted")
-        Nopal(build.resolve() / "bin/nopal", folder).run("convert", source, "-o", "model.cact", "--bits", 16)
+        Nopal(build.resolve() / "bin/nopal", folder).run("convert", source, "-o", "model.cact", *flags)
         return folder / "model.cact"
 
     return convert

@@ -19,17 +19,9 @@ def minilm_source(fetch):
 
 
 @pytest.fixture(scope="session")
-def convert(build, tmp_path_factory):
+def convert(to_cact):
     """The default conversion."""
-
-    def run(source):
-        from tests.conftest import Nopal
-
-        folder = tmp_path_factory.mktemp("embedder")
-        Nopal(build.resolve() / "bin/nopal", folder).run("convert", source, "-o", "model.cact", "--threads", 1)
-        return folder / "model.cact"
-
-    return run
+    return lambda source: to_cact(source, ["--threads", 1])
 
 
 @pytest.fixture(scope="session")
