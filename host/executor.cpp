@@ -26,9 +26,9 @@ void Executor::run(Phase phase, std::span<const Step> steps, std::span<const voi
 void Executor::run_watched(Phase phase, std::span<const Step> steps, std::span<const void* const> inputs,
                            std::span<void* const> outputs) {
   const auto size_of = [&](kit::Tensor tensor) {
-    std::size_t rows = 0;
-    for (const Step& step : steps) rows += tensor->rows == NPL_ROWS_TOKENS ? step.tokens : step.wanted;
-    return rows * tensor->width;
+    std::size_t values = 0;
+    for (const Step& step : steps) values += step.values_in(tensor);
+    return values;
   };
   std::map<kit::Tensor, const void*> buffers;
   for (std::size_t i = 0; i < inputs.size(); ++i) buffers[program_.inputs()[i]] = inputs[i];

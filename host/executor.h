@@ -11,6 +11,11 @@
 namespace nopal::host {
 
 struct Step {
+  // How many of the tensor's values are this step's.
+  std::size_t values_in(kit::Tensor tensor) const {
+    return std::size_t{tensor->rows == NPL_ROWS_TOKENS ? tokens : wanted} * tensor->width;
+  }
+
   SequenceState* state;
   std::uint32_t tokens;
   std::uint32_t wanted;

@@ -26,10 +26,6 @@ bool can_batch(const host::Program& program) {
   return backends == plan->placements.prefill.backend_of_op && std::ranges::all_of(backends, &host::Backend::is_cpu);
 }
 
-std::size_t bytes_in_step(kit::Tensor tensor, const host::Step& step) {
-  return std::size_t{tensor->rows == NPL_ROWS_TOKENS ? step.tokens : step.wanted} * tensor->width * sizeof(float);
-}
-
 }  // namespace
 
 // The same ops, compiled for several sequences.
@@ -75,7 +71,7 @@ class Batcher::Runner {
     for (std::size_t i = 0; i < tensors.size(); ++i) {
       auto* part = static_cast<std::byte*>(memory.buffers()[i]);
       for (const Seat* seat : seats) {
-        const std::size_t size = bytes_in_step(tensors[i], seat->job_->step);
+        const std::size_t size = seat->job_->step.values_in(tensors[i]) * sizeof(float);
         copy(*seat->job_, i, part, size);
         part += size;
       }
