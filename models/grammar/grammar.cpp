@@ -9,7 +9,7 @@
 namespace nopal::grammar {
 namespace {
 
-constexpr std::size_t kMostNodes = 500'000;
+constexpr std::size_t kMostNodes = 500'000, kMostTextBytes = 8 << 20;
 
 }  // namespace
 
@@ -74,7 +74,10 @@ NodeId Grammar::text_not_starting(std::string_view marker) {
 }
 
 NodeId Grammar::add(Node node) {
-  if (nodes_.size() == kMostNodes) fail(ErrorKind::kTooLong, "the schema is too large to enforce; simplify it");
+  text_bytes_ += node.text.size();
+  if (nodes_.size() == kMostNodes || text_bytes_ > kMostTextBytes) {
+    fail(ErrorKind::kTooLong, "the schema is too large to enforce; simplify it");
+  }
   nodes_.push_back(std::move(node));
   return nodes_.size() - 1;
 }

@@ -67,6 +67,7 @@ class Grammar {
   NodeId add(Node node);
 
   std::vector<Node> nodes_;
+  std::size_t text_bytes_ = 0;
 };
 
 }  // namespace nopal::grammar

@@ -12,6 +12,7 @@ namespace {
 constexpr std::uint64_t kDearest = 1 << 30;
 constexpr std::size_t kMostFrames = 1 << 22;
 constexpr std::size_t kMostStates = 1 << 18;
+constexpr std::size_t kMostStacks = 1 << 24;
 
 // `times` of `each`, and then `rest`.
 Cost total(std::uint64_t times, Cost each, Cost rest) {
@@ -149,8 +150,9 @@ Matcher::State Matcher::intern(std::vector<FrameId> frames) {
   frames.erase(std::unique(frames.begin(), frames.end()), frames.end());
   const auto [entry, is_new] = state_ids_.try_emplace(std::move(frames), states_.size());
   if (is_new) {
-    if (states_.size() == kMostStates) fail_too_intricate();
+    if (states_.size() == kMostStates || stack_count_ > kMostStacks) fail_too_intricate();
     const ByteSet& possible = states_.emplace_back(expand(entry->first)).next_bytes;
+    stack_count_ += entry->first.size() + states_.back().frames.size();
     std::array<State, 256>& row = table_.emplace_back();
     for (std::size_t byte = 0; byte < row.size(); ++byte) row[byte] = possible[byte] ? kUnknown : kDead;
   }
@@ -184,6 +186,7 @@ Matcher::State Matcher::forget_all_but(State state) {
   states_.clear();
   state_ids_.clear();
   table_.clear();
+  stack_count_ = 0;
   intern({});
   return intern(std::move(frames));
 }

@@ -85,6 +85,7 @@ class Matcher {
   std::vector<Stacks> states_;
   std::map<std::vector<FrameId>, State> state_ids_;  // by their stacks before expansion
   std::vector<std::array<State, 256>> table_;
+  std::size_t stack_count_ = 0;  // of all the states
 };
 
 }  // namespace nopal::grammar

@@ -143,7 +143,7 @@ class Schema::Reader {
 
  private:
   RuleId rule(const Conjunction& schemas) {
-    schema_.spend_effort();
+    schema_.spend_effort(schemas.size());
     const auto [entry, is_new] = ids_.try_emplace(schemas, conjunctions_.size());
     if (is_new) conjunctions_.push_back(schemas);
     return entry->second;
@@ -156,16 +156,14 @@ class Schema::Reader {
 
   // Each of the options, joined with each way to satisfy the schema.
   std::vector<Conjunction> expand(std::vector<Conjunction> options, const Json& schema) {
+    schema_.spend_effort(schema.size());
+    for (const Conjunction& option : options) schema_.spend_effort(option.size());
     if (schema.is_boolean()) return schema == true ? options : std::vector<Conjunction>();
     if (std::ranges::count(chain_, &schema) > 0 || chain_.size() == kLongestChain) {
       fail(ErrorKind::kInvalidArgument, "{} refers to itself without end", document_.path_of(schema));
     }
     chain_.push_back(&schema);
-    schema_.spend_effort();
-    for (Conjunction& option : options) {
-      schema_.spend_effort();
-      add(option, &schema);
-    }
+    for (Conjunction& option : options) add(option, &schema);
     if (schema.contains("$ref")) {
       if (const Json* target = document_.follow(schema)) {
         options = expand(std::move(options), *target);
@@ -199,6 +197,7 @@ class Schema::Reader {
   Shape merge(const Conjunction& schemas) {
     Shape shape;
     for (const Json* schema : schemas) {
+      spend_on_keywords(*schema, shape);
       narrow(shape, *schema);
       if (!checked_.insert(schema).second) continue;
       if (const Json* options = find(*schema, "oneOf")) compare_options(*schema, *options);
@@ -212,11 +211,24 @@ class Schema::Reader {
     return shape;
   }
 
+  // Each option that a schema is part of reads it again.
+  void spend_on_keywords(const Json& schema, const Shape& shape) {
+    std::size_t things = schema.size();
+    for (const char* keyword : {"const", "enum", "required", "type"}) {
+      if (const Json* value = find(schema, keyword)) things += weight_of(*value);
+    }
+    if (shape.values && (schema.contains("const") || schema.contains("enum"))) {
+      for (const Json* value : *shape.values) things += weight_of(*value);
+    }
+    schema_.spend_effort(things);
+  }
+
   void merge_items(const Conjunction& schemas, Shape& shape) {
     for (std::size_t index = 0;; ++index) {
       Conjunction item;
       bool is_listed = false;
       for (const Json* schema : schemas) {
+        schema_.spend_effort(schema->size() + item.size());
         const auto [first, others] = items_of(*schema);
         const bool lists = first != nullptr && index < first->size();
         add(item, lists ? &(*first)[index] : others);
@@ -229,15 +241,19 @@ class Schema::Reader {
   }
 
   void merge_properties(const Conjunction& schemas, Shape& shape) {
-    std::vector<std::string> names, required;
+    std::vector<std::string_view> names, required;
+    std::map<std::pair<const Json*, std::string_view>, const Json*> listed;  // a Json looks its keys up one by one
     Conjunction others;
     for (const Json* schema : schemas) {
       if (const Json* properties = find(*schema, "properties")) {
         shape.lists_properties = true;
-        for (const auto& property : properties->get_ref<const Json::object_t&>()) names.push_back(property.first);
+        for (const auto& [name, own] : properties->get_ref<const Json::object_t&>()) {
+          schema_.spend_effort(name.size() / 8);
+          listed[{schema, names.emplace_back(name)}] = &own;
+        }
       }
       if (const Json* list = find(*schema, "required")) {
-        for (const Json& name : *list) required.push_back(name.get<std::string>());
+        for (const Json& name : *list) required.push_back(name.get_ref<const std::string&>());
       }
       add(others, find(*schema, "additionalProperties"));
       shape.invites_others = shape.invites_others || schema->contains("additionalProperties");
@@ -246,16 +262,16 @@ class Schema::Reader {
 
     names.insert(names.end(), required.begin(), required.end());
     std::ranges::sort(required);
-    std::set<std::string> seen;
-    for (const std::string& name : names) {
+    std::set<std::string_view> seen;
+    for (const std::string_view name : names) {
       if (!seen.insert(name).second) continue;
       Conjunction value;
       for (const Json* schema : schemas) {
-        const Json* properties = find(*schema, "properties");
-        const Json* own = properties != nullptr ? find(*properties, name) : nullptr;
-        add(value, own != nullptr ? own : find(*schema, "additionalProperties"));
+        schema_.spend_effort(schema->size() + value.size());
+        const auto own = listed.find({schema, name});
+        add(value, own != listed.end() ? own->second : find(*schema, "additionalProperties"));
       }
-      shape.properties.push_back({name, rule(value), std::ranges::binary_search(required, name)});
+      shape.properties.push_back({std::string(name), rule(value), std::ranges::binary_search(required, name)});
     }
   }
 

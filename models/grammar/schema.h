@@ -24,6 +24,11 @@ Types type_of(const Json& value);
 // The same for values that JSON Schema holds equal, such as 1 and 1.0, or objects in another order.
 std::string canonical_text(const Json& value);
 
+// Options multiply, so a small schema can ask for any amount of work.
+constexpr std::size_t kMostEffort = 10'000'000;
+// The effort of handling a value once.
+std::size_t weight_of(const Json& value);
+
 struct Bound {
   const Json* value = nullptr;  // none if null
   bool is_exclusive = false;
@@ -68,6 +73,9 @@ class Schema {
   // The places of the keywords that were left out, such as "schema.properties.code.pattern".
   const std::vector<std::string>& unenforced() const { return unenforced_; }
 
+  // Roughly, the words of memory and the comparisons that it has taken so far. It fails beyond kMostEffort.
+  std::size_t effort() const { return effort_; }
+
   bool admits(RuleId rule, const Json& value) const;
   // By all but the shape's own list of values.
   bool admits(const Shape& shape, const Json& value) const;
@@ -77,7 +85,8 @@ class Schema {
 
   // True only if it is sure.
   bool is_empty(RuleId rule, int depth) const;
-  void spend_effort() const;
+  // One step, and as many small things as it handles.
+  void spend_effort(std::size_t things = 0) const;
 
   std::vector<std::vector<Shape>> rules_;
   std::vector<std::string> unenforced_;

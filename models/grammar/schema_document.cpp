@@ -10,6 +10,9 @@
 namespace nopal::grammar {
 namespace {
 
+// Each part keeps its path and its address, which grow with those of the parts around it.
+constexpr std::size_t kMostParts = 100'000, kLongestPath = 400, kLongestAddress = 1024;
+
 bool is_type_name(const Json& value) { return value.is_string() && type_named(value.get<std::string>()) != 0; }
 
 bool is_count(const Json& value) {
@@ -33,7 +36,9 @@ const char* expectation(std::string_view keyword, const Json& value) {
   if (is("minLength", "maxLength", "minItems", "maxItems") && !is_count(value)) return "a whole number, 0 or more";
   if (is("minimum", "maximum") && !value.is_number()) return "a number";
   if (is("exclusiveMinimum", "exclusiveMaximum") && !value.is_number() && !value.is_boolean()) return "a number";
-  return is("$ref", "$id", "$anchor") && !value.is_string() ? "a string" : nullptr;
+  if (!is("$ref", "$id", "$anchor")) return nullptr;
+  if (!value.is_string()) return "a string";
+  return value.get_ref<const std::string&>().size() > kLongestAddress ? "a shorter address" : nullptr;
 }
 
 // Enough of RFC 3986 for the addresses that schemas give their own parts.
@@ -80,6 +85,10 @@ void SchemaDocument::visit(const Json& schema, Place place) {
     fail(ErrorKind::kInvalidArgument, "{} must be a schema, which is an object, but is {:.80}", place.path,
          dump_json(schema));
   }
+  if (places_.size() == kMostParts) fail(ErrorKind::kTooLong, "a schema may have {} parts; simplify it", kMostParts);
+  if (const std::string& path = place.path; path.size() > kLongestPath) {
+    place.path = path.substr(0, path.rfind('.', kLongestPath / 4)) + ".." + path.substr(path.rfind('.'));
+  }
   const auto [entry, is_new] = places_.try_emplace(&schema, std::move(place));
   if (!is_new || schema.is_boolean()) return;
   check_values(schema);
@@ -89,6 +98,7 @@ void SchemaDocument::visit(const Json& schema, Place place) {
     const std::string id = schema["$id"].get<std::string>();
     const std::size_t hash = std::min(id.find('#'), id.size());
     base = resolve(base, id.substr(0, hash));
+    if (base.size() > kLongestAddress) reject(schema, "$id", "a shorter address");
     addresses_.try_emplace(hash + 1 < id.size() ? base + id.substr(hash) : base, &schema);
   }
   if (schema.contains("$anchor")) addresses_.try_emplace(base + '#' + schema["$anchor"].get<std::string>(), &schema);
@@ -105,7 +115,7 @@ void SchemaDocument::visit_children(const Json& schema) {
   const Place& place = places_.at(&schema);
   for (const auto& [keyword, value] : schema.get_ref<const Json::object_t&>()) {
     const auto is = [&name = keyword](auto... names) { return ((name == names) || ...); };
-    const std::string path = place.path + '.' + keyword;
+    const std::string path = fmt::format("{}.{:.80}", place.path, keyword);
     if (is("properties", "$defs", "definitions")) {
       for (const auto& [name, child] : value.get_ref<const Json::object_t&>()) {
         visit(child, {child_path(path, name), place.base});
@@ -119,6 +129,12 @@ void SchemaDocument::visit_children(const Json& schema) {
 }
 
 const Json* SchemaDocument::follow(const Json& schema) {
+  const auto [entry, is_new] = targets_.try_emplace(&schema);
+  if (is_new) entry->second = find_target(schema);
+  return entry->second;
+}
+
+const Json* SchemaDocument::find_target(const Json& schema) {
   const std::string reference = schema["$ref"].get<std::string>();
   const std::size_t hash = std::min(reference.find('#'), reference.size());
   const std::string address = resolve(places_.at(&schema).base, reference.substr(0, hash));

@@ -28,9 +28,11 @@ class SchemaDocument {
   void visit(const Json& schema, Place place);
   void check_values(const Json& schema) const;
   void visit_children(const Json& schema);
+  const Json* find_target(const Json& schema);
 
   std::map<const Json*, Place> places_;
   std::map<std::string, const Json*> addresses_;  // by $id and $anchor
+  std::map<const Json*, const Json*> targets_;
 };
 
 }  // namespace nopal::grammar

@@ -10,8 +10,7 @@
 namespace nopal::grammar {
 namespace {
 
-// Options multiply, so a small schema can ask for any amount of work.
-constexpr std::size_t kMostEffort = 300'000;
+constexpr std::size_t kEffortOfStep = 32;
 
 bool is_within(std::size_t size, Count count) { return size >= count.min && size <= count.max; }
 
@@ -53,8 +52,16 @@ std::string canonical_text(const Json& value) {
   return std::accumulate(parts.begin(), parts.end(), std::string(value.is_array() ? "[" : "{")) + ']';
 }
 
+std::size_t weight_of(const Json& value) {
+  std::size_t weight = 1 + (value.is_string() ? value.get_ref<const std::string&>().size() / 8 : 0);
+  if (!value.is_structured()) return weight;
+  for (const auto& item : value.items())
+    weight += weight_of(item.value()) + (value.is_object() ? item.key().size() / 8 : 0);
+  return weight;
+}
+
 bool Schema::admits(const Shape& shape, const Json& value) const {
-  spend_effort();
+  spend_effort(weight_of(value) + (value.is_object() ? (1 + value.size()) * shape.properties.size() / 8 : 0));
   if ((shape.types & type_of(value)) == 0) return false;
   if (value.is_number()) return is_within(value, shape.lowest, shape.highest);
   if (value.is_string()) return is_within(count_characters(value.get<std::string>()), shape.length);
@@ -76,14 +83,19 @@ bool Schema::admits(const Shape& shape, const Json& value) const {
 
 bool Schema::admits(RuleId rule, const Json& value) const {
   return std::ranges::any_of(rules_[rule], [&](const Shape& shape) {
-    const auto is_same = [&](const Json* other) { return canonical_text(value) == canonical_text(*other); };
-    return (!shape.values || std::ranges::any_of(*shape.values, is_same)) && admits(shape, value);
+    if (!admits(shape, value)) return false;
+    if (!shape.values) return true;
+    const std::string text = canonical_text(value);
+    return std::ranges::any_of(*shape.values, [&](const Json* other) {
+      effort_ += weight_of(*other);
+      return canonical_text(*other) == text;
+    });
   });
 }
 
 bool Schema::is_empty(RuleId rule, int depth) const {
   return std::ranges::all_of(rules_[rule], [&](const Shape& shape) {
-    spend_effort();
+    spend_effort(shape.properties.size());
     if (shape.values)
       return std::ranges::none_of(*shape.values, [&](const Json* value) { return admits(shape, *value); });
     const auto is_impossible = [&](const Property& property) {
@@ -94,9 +106,9 @@ bool Schema::is_empty(RuleId rule, int depth) const {
   });
 }
 
-void Schema::spend_effort() const {
-  if (++effort_ > kMostEffort)
-    fail(ErrorKind::kTooLong, "the schema has too many combinations to enforce; simplify it");
+void Schema::spend_effort(std::size_t things) const {
+  effort_ += kEffortOfStep + things;
+  if (effort_ > kMostEffort) fail(ErrorKind::kTooLong, "the schema has too many combinations to enforce; simplify it");
 }
 
 }  // namespace nopal::grammar

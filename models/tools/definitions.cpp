@@ -9,6 +9,7 @@ namespace nopal::tools {
 namespace {
 
 constexpr std::size_t kLongestName = 128;
+constexpr std::size_t kMostEffortOfAll = 2 * grammar::kMostEffort;
 
 [[noreturn]] void reject(const std::string& path, std::string_view expected, const Json& value) {
   const std::string found = value.is_null() ? "missing" : dump_json(value);
@@ -74,9 +75,15 @@ std::vector<Tool> read_tools(const Json& definitions) {
   if (!definitions.is_array()) reject("tools", "a list", definitions);
   std::vector<Tool> tools;
   std::set<std::string> names;
+  std::size_t effort = 0;
   for (const Json& definition : definitions) {
     const std::string path = fmt::format("tools[{}]", tools.size());
     const std::string& name = tools.emplace_back(read_tool(definition, path)).name;
+    effort += tools.back().schema.effort();
+    if (effort > kMostEffortOfAll) {
+      fail(ErrorKind::kTooLong,
+           "the tools' schemas have too many combinations to enforce; offer fewer or simpler ones");
+    }
     if (!names.insert(name).second) {
       reject(path + (definition.contains("function") ? ".function.name" : ".name"), "a name of its own", name);
     }

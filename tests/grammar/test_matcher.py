@@ -105,6 +105,11 @@ def test_keywords_that_are_not_enforced_are_named(ask):
         ({"items": {"$ref": "#/$defs/missing"}}, "schema.items.$ref must be"),
         ({"$ref": "#"}, "schema refers to itself"),
         ({"allOf": [{"anyOf": [{"minimum": 1}, {"maximum": 2}]}] * 40}, "too many combinations"),
+        ({"enum": list(range(20_000)), "allOf": [{"anyOf": [{}, {}]}] * 10}, "too many combinations"),
+        ({"properties": {"a" * 100_000: {}}, "allOf": [{"anyOf": [{}, {}]}] * 10}, "too many combinations"),
+        ({"const": "a" * 1_000_000, "anyOf": [{}] * 10}, "too large to enforce"),
+        ({"anyOf": [True] * 100_000}, "100000 parts"),
+        ({"$id": "a/" * 300, "items": {"$id": "a/" * 300}}, "schema.items.$id must be a shorter address"),
     ],
 )
 def test_a_bad_schema_is_refused(ask, schema, message):
