@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "models/text/utf8.h"
 #include "plugin-api/kit/layout.h"
 #include "support/json.h"
 
@@ -24,6 +25,14 @@ std::vector<std::size_t> turn_starts(const Json& messages) {
     if (messages[i]["role"] == "user") starts.push_back(i);
   }
   return starts;
+}
+
+Json kept_from(const Json& messages, std::size_t first) {
+  Json kept = Json::array();
+  for (std::size_t i = 0; i < messages.size(); ++i) {
+    if (i >= first || is_system(messages[i])) kept.push_back(messages[i]);
+  }
+  return kept;
 }
 
 }  // namespace
@@ -68,13 +77,27 @@ Prompt plain_prompt(const ModelFile& file, std::string_view text) {
   return prompt;
 }
 
+void refuse_if_far_too_long(const ModelFile& file, std::string_view text, std::size_t context) {
+  // Cutting a text changes only the tokens near the cut.
+  constexpr std::size_t kMargin = 1024, kAmpleBytesPerToken = 8;
+  for (std::size_t size = std::max(kQuicklyTokenizedBytes, kAmpleBytesPerToken * context); size < text.size() / 2;
+       size *= 2) {
+    while (!text::is_character_boundary(text, size)) ++size;
+    if (file.tokenizer().encode(text.substr(0, size)).size() <= context + kMargin) continue;
+    fail(ErrorKind::kTooLong, "the prompt has {} bytes, far more than the context of {} tokens holds; shorten it",
+         text.size(), context);
+  }
+}
+
+Json never_dropped(const Json& messages) {
+  const std::vector<std::size_t> starts = turn_starts(messages);
+  return kept_from(messages, starts.empty() ? 0 : starts.back());
+}
+
 Prompt chat_prompt(const Json& messages, const std::function<Prompt(const Json& messages)>& encode, std::size_t context,
                    std::size_t max_tokens) {
   const auto prompt_from = [&](std::size_t first) {
-    Json kept = Json::array();
-    for (std::size_t i = 0; i < messages.size(); ++i) {
-      if (i >= first || is_system(messages[i])) kept.push_back(messages[i]);
-    }
+    const Json kept = kept_from(messages, first);
     Prompt prompt = encode(kept);
     prompt.dropped_messages = messages.size() - kept.size();
     return prompt;

@@ -32,8 +32,13 @@ std::string render_chat(const ModelFile& file, const Json& messages, const Json&
 // The text is the caller's own, so it may spell special tokens.
 Prompt plain_prompt(const ModelFile& file, std::string_view text);
 
-// Drops the oldest turns until there is room for the answer. System messages and the last turn always stay, so the
-// result may still be too long.
+constexpr std::size_t kQuicklyTokenizedBytes = 64 << 10;
+// Tokenizes little more of a longer text than the context could hold. One that passes may still be too long.
+void refuse_if_far_too_long(const ModelFile& file, std::string_view text, std::size_t context);
+
+// The system messages and the last turn.
+Json never_dropped(const Json& messages);
+// Drops the oldest of the other turns until there is room for the answer, so the result may still be too long.
 Prompt chat_prompt(const Json& messages, const std::function<Prompt(const Json& messages)>& encode, std::size_t context,
                    std::size_t max_tokens);
 

@@ -1,6 +1,7 @@
 #include "models/tools/chat_encoder.h"
 
 #include <algorithm>
+#include <bitset>
 #include <map>
 
 #include "models/text/utf8.h"
@@ -15,6 +16,8 @@ using language::Prompt;
 using text::Token;
 using Tokens = std::span<const Token>;
 
+constexpr std::string_view kIdeographStart = "\xF0\xA9";
+
 // To tell what people and tools wrote from the template's own text, it renders the chat again with a stand-in for each
 // character that could start a control token.
 class ChatEncoder {
@@ -28,10 +31,11 @@ class ChatEncoder {
   Prompt encode(const Json& messages, const Json& tools) {
     Prompt prompt{.text = render_(messages, tools)};
     prompt.tokens = tokenizer_.encode(prompt.text);
+    note_ideographs(prompt.text);
 
     std::string disguised = prompt.text;
     std::vector<Token> tokens = prompt.tokens;
-    while (add_stand_ins(tokens, prompt.text)) {
+    while (add_stand_ins(tokens)) {
       std::string text = render_(disguise(messages), disguise(tools));
       if (text != disguised) tokens = tokenizer_.encode(disguised = std::move(text));
     }
@@ -55,19 +59,30 @@ class ChatEncoder {
 
   // False if every control token's first character has one already. They are rare ideographs, which templates print as
   // they are.
-  bool add_stand_ins(const std::vector<Token>& tokens, std::string_view text) {
+  bool add_stand_ins(const std::vector<Token>& tokens) {
     const std::size_t before = stand_ins_.size();
     for (const Token token : controls_in(tokens)) {
       const std::string_view piece = tokenizer_.piece(token);
       const auto [entry, is_new] =
           stand_ins_.try_emplace(std::string(piece.substr(0, text::first_character(piece).size)));
-      while (is_new && (entry->second.empty() || text.find(entry->second) != std::string_view::npos)) {
-        if (++ideographs_ == 1 << 12) fail(ErrorKind::kInvalidArgument, "the chat holds too many rare ideographs");
-        entry->second = {'\xF0', '\xA9', static_cast<char>(0x80 | ideographs_ >> 6),
-                         static_cast<char>(0x80 | ideographs_ % 64)};
-      }
+      if (is_new) entry->second = take_ideograph();
     }
     return stand_ins_.size() > before;
+  }
+
+  // `text` is valid UTF-8.
+  void note_ideographs(std::string_view text) {
+    for (std::size_t at = 0; (at = text.find(kIdeographStart, at)) != std::string_view::npos; at += 4) {
+      is_taken_.set((text[at + 2] & 63) << 6 | (text[at + 3] & 63));
+    }
+  }
+
+  std::string take_ideograph() {
+    if (is_taken_.all()) fail(ErrorKind::kInvalidArgument, "the chat holds too many rare ideographs");
+    std::size_t index = 0;
+    while (is_taken_[index]) ++index;
+    is_taken_.set(index);
+    return std::string(kIdeographStart) + static_cast<char>(0x80 | index >> 6) + static_cast<char>(0x80 | index % 64);
   }
 
   std::string swap_characters(std::string_view text, bool reveals) const {
@@ -128,7 +143,7 @@ class ChatEncoder {
   const Renderer& render_;
   std::string_view template_;
   std::map<std::string, std::string> stand_ins_;  // by the character
-  unsigned ideographs_ = 0;
+  std::bitset<1 << 12> is_taken_;                 // by the last two bytes of an ideograph
 };
 
 }  // namespace

@@ -23,6 +23,7 @@ ReplyStream::ReplyStream(const ReplyForm& form)
                                                    : kReasoning),
       opening_(form.opening),
       opens_only_at_start_(form.opens_only_at_start),
+      needs_call_(form.needs_call),
       response_(form.stop_strings) {
   std::size_t room = kAmpleBytes;
   for (const std::string& stop : form.stop_strings) room = std::max(room, kAmpleBytes + stop.size());
@@ -40,7 +41,7 @@ std::string_view ReplyStream::push(std::string_view text) {
 
 std::string_view ReplyStream::finish() {
   released_.clear();
-  if (part_ == kStart || part_ == kResponse) respond(held_.size());
+  if (!needs_call_ && (part_ == kStart || part_ == kResponse)) respond(held_.size());
   return released_ += response_.finish();
 }
 

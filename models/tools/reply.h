@@ -18,6 +18,7 @@ struct ReplyForm {
   std::string_view opening;  // of calls; empty if there can be none
   bool opens_only_at_start = false;
   std::vector<std::string> stop_strings;  // for the response alone
+  bool needs_call = false;                // so there is no response, even if the opening is cut short
 };
 
 // Gives out the response as the text grows, without allocating. How the text was cut into pieces makes no difference.
@@ -46,6 +47,7 @@ class ReplyStream {
   Part part_;
   std::string_view opening_;
   bool opens_only_at_start_;
+  bool needs_call_;
   text::TextStream response_;
   std::string held_, released_;
   std::size_t position_ = 0;  // of what is held

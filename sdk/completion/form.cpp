@@ -54,7 +54,9 @@ Form::Form(const JsonFields& request, Model& model, std::size_t max_tokens, Repo
   if (is_chat) {
     write_chat(request, messages, uses_tools || !tools_.empty(), max_tokens);
   } else {
-    prompt_ = language::plain_prompt(file, request.string("prompt"));
+    const std::string text = request.string("prompt");
+    language::refuse_if_far_too_long(file, text, model.context());
+    prompt_ = language::plain_prompt(file, text);
   }
   reply_.stop_strings = request.strings("stop");
   if (schema_) reply_.stop_strings.clear();
@@ -79,7 +81,7 @@ void Form::choose_tools(const JsonFields& request, const Json& messages) {
   if (const Json* definitions = request.find("tools")) tools_ = tools::read_tools(*definitions);
   const Json choice = request.find("tool_choice") != nullptr ? request.at("tool_choice") : Json("auto");
   allows_several_calls_ = request.boolean("parallel_tool_calls", true);
-  needs_call_ = choice != "auto" && choice != "none";
+  reply_.needs_call = choice != "auto" && choice != "none";
   if (choice == "none") {
     tools_.clear();
   } else if (choice.is_object()) {
@@ -87,9 +89,9 @@ void Form::choose_tools(const JsonFields& request, const Json& messages) {
                            ErrorKind::kInvalidArgument);
     std::erase_if(tools_, [name = named.string("name")](const tools::Tool& tool) { return tool.name != name; });
     if (tools_.empty()) named.reject("name", "the name of one of the tools");
-  } else if (needs_call_ && choice != "required") {
+  } else if (reply_.needs_call && choice != "required") {
     request.reject("tool_choice", R"(auto, required, none or {"type": "function", "function": {"name": ...}})");
-  } else if (needs_call_ && tools_.empty()) {
+  } else if (reply_.needs_call && tools_.empty()) {
     fail(ErrorKind::kInvalidArgument, R"(a tool call is required, but the request has no "tools")");
   }
   tools_ =
@@ -114,13 +116,21 @@ void Form::write_chat(const JsonFields& request, const Json& messages, bool uses
   for (const tools::Tool& tool : tools_) definitions.push_back(*tool.definition);
   if (uses_tools) dialect_ = tools::dialect_of(chat_template);
 
-  const tools::Renderer render = [&](const Json& chat, const Json& offered) {
+  const auto write = [&](const Json& chat, const Json& offered) {
     return uses_tools ? tools::render_with_tools(chat_template, dialect_, chat, offered, variables)
                       : language::render_chat(chat_template, chat, offered, variables);
   };
-  const auto encode = [&](const Json& kept) {
-    language::Prompt prompt = tools::encode_chat(model_.file(), kept, definitions, render);
-    if (illustrations_) illustrations_->make_room(prompt, language::images_in(kept));
+  bool may_fit = false;
+  const tools::Renderer render = [&](const Json& chat, const Json& offered) {
+    std::string text = write(chat, offered);
+    if (text.size() > language::kQuicklyTokenizedBytes && !std::exchange(may_fit, true)) {
+      language::refuse_if_far_too_long(model_.file(), write(language::never_dropped(chat), offered), model_.context());
+    }
+    return text;
+  };
+  const auto encode = [&](const Json& chat) {
+    language::Prompt prompt = tools::encode_chat(model_.file(), chat, definitions, render);
+    if (illustrations_) illustrations_->make_room(prompt, language::images_in(chat));
     return prompt;
   };
   prompt_ = language::chat_prompt(messages, encode, model_.context(), max_tokens);
@@ -153,7 +163,7 @@ NodeId Form::add_answer() {
 
   const NodeId after_opening = tools::add_calls(grammar_, *dialect_.syntax, tools_, allows_several_calls_);
   const NodeId calls = grammar_.sequence({grammar_.literal(std::string(reply_.opening)), after_opening});
-  if (needs_call_) return calls;
+  if (reply_.needs_call) return calls;
   if (schema_) return grammar_.choice({calls, value});
   if (reply_.opens_only_at_start) return grammar_.choice({calls, grammar_.text_not_starting(reply_.opening)});
   return grammar_.text_until(reply_.opening, after_opening, true);

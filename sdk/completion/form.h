@@ -40,7 +40,7 @@ class Form {
   Json read_calls(std::string_view text) const;
 
  private:
-  bool must_close() const { return schema_ || needs_call_; }
+  bool must_close() const { return schema_ || reply_.needs_call; }
   Json read_chat(const Json& given);
   void choose_tools(const JsonFields& request, const Json& messages);
   void report_unenforced(bool is_strict, Reporter& reporter) const;
@@ -52,7 +52,6 @@ class Form {
   Model& model_;
   std::optional<grammar::Schema> schema_;
   std::vector<tools::Tool> tools_;  // those that the model is shown
-  bool needs_call_ = false;
   bool allows_several_calls_ = true;
   tools::Dialect dialect_{};
   std::optional<vision::Illustrations> illustrations_;

@@ -1,6 +1,8 @@
 """Tool calls: each family's syntax as its own template writes it, and nopal run --tools."""
 
+import itertools
 import json
+import random
 
 import pytest
 from jsonschema import validate
@@ -144,8 +146,9 @@ def test_several_calls_in_a_turn(api, babbling):
     assert {len(calls) for calls in turns(parallel_tool_calls=False)} == {1}
 
 
-def test_a_call_that_is_cut_is_not_returned(run):
-    cut = run("--tool-choice", "required", "--max-tokens", 30)
+@pytest.mark.parametrize("tokens", [3, 30])
+def test_a_call_that_is_cut_is_not_returned(run, tokens):
+    cut = run("--tool-choice", "required", "--max-tokens", tokens)
     assert (cut["finish_reason"], cut["function_calls"], cut["response"]) == ("length", [], "")
 
 
@@ -173,6 +176,13 @@ def test_with_a_schema_too_the_answer_is_a_call_or_a_value(nopal, run):
 )
 def test_a_bad_definition_is_refused_with_its_path(nopal, run, bad, path):
     assert path in run(tools=[WEATHER, bad], how=nopal.error)
+
+
+def test_many_tools_share_one_limit_on_their_combinations(ask):
+    intricate = {"enum": list(range(5000)), "allOf": [{"anyOf": [{}, {}]}] * 10}
+    tools = [tool(f"tool{number}", x=intricate) for number in range(5)]
+    assert ask(keep=1, tools=tools[:1], messages=[QUESTION]) == {"names": ["tool0"]}
+    assert "offer fewer" in ask(keep=1, tools=tools, messages=[QUESTION])["error"]
 
 
 def test_of_many_tools_only_the_relevant_are_shown(ask, run):
@@ -207,6 +217,16 @@ def test_a_reply_is_taken_apart_however_it_arrives(ask, thinking, bare, text, pa
     for size in (1, 2, 5, len(text)):
         pieces = [text[i : i + size] for i in range(0, len(text), size)]
         assert ask(pieces=pieces, thinking=thinking, opening="<c>", bare=bare, stop=["STOP"])["parts"] == parts
+
+
+def test_random_replies_are_taken_apart_alike_in_pieces_and_whole(ask):
+    rng = random.Random(0)
+    fragments = ["<think>", "</think>", "<c>", "STOP", "<", "</", "<th", "ink>", "ST", "OP", "c>", " ", "\n", "é"]
+    for _ in range(300):
+        text = "".join(rng.choices(fragments, k=rng.randrange(12)))
+        cuts = [0, *sorted(rng.choices(range(len(text) + 1), k=rng.randrange(12))), len(text)]
+        form = {"thinking": rng.randrange(3), "opening": "<c>", "bare": rng.random() < 0.3, "stop": ["STOP", "é<"]}
+        assert ask(pieces=[text[a:b] for a, b in itertools.pairwise(cuts)], **form) == ask(pieces=[text], **form)
 
 
 def test_a_schema_holds_after_the_reasoning(nopal, babbler, template):

@@ -47,6 +47,19 @@ def test_a_last_turn_that_is_too_long_is_refused(api, tiny):
     assert not any("dropped" in warning for warning in api.warnings())
 
 
+def test_what_is_far_too_long_is_refused_before_its_tokens_are_counted(api, tiny, make_tiny_llama, to_cact):
+    session, long = api.session(tiny), "é " * 100_000
+    tools = [{"name": "f", "description": long}]
+    for request in [{"prompt": long}, {"messages": [user(long)]}, {"messages": [user("Hi")], "tools": tools}]:
+        with pytest.raises(RuntimeError, match="TOO_LONG.* bytes, far more than the context of 512 tokens"):
+            api.complete(session, **request)
+    assert api.complete(session, messages=[user(long), user("Hi")], max_tokens=1)["dropped_messages"] == 1
+
+    wordy = to_cact(make_tiny_llama(chat_template="{{ 'a' * 300000 }}"))
+    with pytest.raises(RuntimeError, match="TOO_LONG.* 300000 bytes"):
+        api.complete(api.session(wordy), messages=[user("Hi")])
+
+
 def test_content_may_be_a_list_of_text_parts(api, tiny):
     def render(content):
         return api.result("template", api.model(tiny), {"messages": [user(content)]})["prompt"]
