@@ -5,6 +5,10 @@
 
 namespace nopal::cact {
 
+void fail_misfit(const kit::ShapeError& error) {
+  fail(ErrorKind::kBadFile, "the model's tensors do not fit together: {}", error.what());
+}
+
 kit::Tensor Builder::embedding(kit::Tensor ids, const std::string& module, std::uint32_t rows, std::uint32_t width) {
   const Tensor& table = require(module + ".weight", rows, width);
   const kit::Tensor x = embed(ids, table.weight);
@@ -45,7 +49,10 @@ const npl_weight& Builder::constant(std::string name, std::span<const float> val
 
 const Tensor& Builder::require(const std::string& name, std::uint32_t rows, std::uint32_t columns) const {
   const Tensor* tensor = lookup_(prefix_ + name);
-  if (tensor == nullptr || tensor->weight.type == kBlob) fail(ErrorKind::kBadFile, "the model has no tensor {}", name);
+  if (tensor == nullptr || tensor->weight.type == kBlob) {
+    fail(ErrorKind::kBadFile, "the model has no tensor {}, and its configuration needs one of {} by {}", name, rows,
+         columns);
+  }
   if (tensor->weight.rows != rows || tensor->weight.columns != columns) {
     fail(ErrorKind::kBadFile, "tensor {} is {} by {}, but the model's configuration needs {} by {}", name,
          tensor->weight.rows, tensor->weight.columns, rows, columns);

@@ -14,6 +14,9 @@ namespace nopal::cact {
 // Null if there is no tensor of that name. What it returns must outlive the graph.
 using TensorLookup = std::function<const Tensor*(const std::string& name)>;
 
+// A graph that is built from a file and refuses a shape has found a fault of that file.
+[[noreturn]] void fail_misfit(const kit::ShapeError& error);
+
 class Builder : public kit::Graph {
  public:
   // Names are relative to `component`, such as "language".

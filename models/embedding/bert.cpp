@@ -52,7 +52,7 @@ Shape::Shape(const Json& config) {
   }
 }
 
-Network::Network(const Shape& shape, cact::TensorLookup lookup, std::uint32_t cache_type)
+Network::Network(const Shape& shape, cact::TensorLookup lookup, std::uint32_t cache_type) try
     : graph(std::move(lookup), kComponent),
       ids(graph.input("ids", NPL_I32, 1)),
       positions(graph.input("positions", NPL_I32, 1)),
@@ -90,6 +90,8 @@ Network::Network(const Shape& shape, cact::TensorLookup lookup, std::uint32_t ca
     x = graph.layer_norm(x, prefix + "output.LayerNorm", shape.epsilon);
   }
   rows = x;
+} catch (const kit::ShapeError& error) {
+  cact::fail_misfit(error);
 }
 
 }  // namespace nopal::embedding

@@ -1,10 +1,8 @@
 #include "models/embedding/model.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 
-#include "models/text/utf8.h"
+#include "models/text/unicode.h"
 #include "support/json.h"
 
 namespace nopal::embedding {
@@ -23,17 +21,6 @@ std::size_t room_of(const Shape& shape, const Usage& usage, const text::Tokenize
     fail(ErrorKind::kUnsupported, "the tokenizer puts {} tokens around a text, where a BERT model expects 2", added);
   }
   return usage.most_tokens - added;
-}
-
-std::string in_lower_case(std::string_view text) {
-  std::string lowered;
-  while (!text.empty()) {
-    const text::Character character = text::first_character(text);
-    utf8proc_uint8_t bytes[4];
-    lowered.append(bytes, bytes + utf8proc_encode_char(utf8proc_tolower(character.code), bytes));
-    text.remove_prefix(character.size);
-  }
-  return lowered;
 }
 
 }  // namespace
@@ -55,7 +42,7 @@ std::vector<text::Token> Model::tokenize(std::string_view text) const {
   constexpr std::string_view kSpaces = " \t\n\v\f\r";
   text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
   text = text.substr(0, text.find_last_not_of(kSpaces) + 1);
-  return usage_.lowers_case ? tokenizer_.encode(in_lower_case(text)) : tokenizer_.encode(text);
+  return usage_.lowers_case ? tokenizer_.encode(text::to_lowercase(text)) : tokenizer_.encode(text);
 }
 
 std::vector<text::Token> Model::frame(std::span<const text::Token> tokens) const {

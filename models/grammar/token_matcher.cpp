@@ -147,7 +147,7 @@ std::vector<Token> TokenMatcher::spell(std::string_view text) const {
   std::vector<Token> tokens;
   for (std::size_t size = 0; (size = first_token_size(text)) > 0; text.remove_prefix(size)) {
     const std::optional<Token> token = tokenizer.find(text.substr(0, size));
-    if (!token) break;
+    if (!token || tokenizer.piece(*token) != text.substr(0, size)) break;
     tokens.push_back(*token);
   }
   return tokens;

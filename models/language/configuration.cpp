@@ -13,8 +13,9 @@ std::uint32_t read_width(const JsonFields& config) { return config.integer("hidd
 
 void read_common(const JsonFields& config, Family& family) {
   family.vocabulary = config.integer("vocab_size", 1, 1 << 24);
-  family.context = config.integer("max_position_embeddings", 1, 1 << 24);
   family.layers = read_layers(config);
+  // A session lists every layer's pages for all of the context, however little of it is used.
+  family.context = config.integer("max_position_embeddings", 1, std::min(1U << 24, (1U << 30) / family.layers));
   family.width = read_width(config);
   family.epsilon = config.number("rms_norm_eps", 0, 1, 1e-6);
   family.tied = config.boolean("tie_word_embeddings", false);
@@ -26,7 +27,7 @@ Attention read_attention(const JsonFields& config) {
   attention.heads = config.integer("num_attention_heads", 1, 1024);
   attention.kv_heads = config.integer("num_key_value_heads", 1, attention.heads, attention.heads);
   attention.head_width = config.integer("head_dim", 2, 1024, read_width(config) / attention.heads);
-  if (attention.head_width == 0) config.reject("hidden_size", "at least 2 for each head");
+  if (attention.head_width == 0 || attention.head_width > 1024) config.reject("hidden_size", "2 to 1024 for each head");
   if (attention.head_width % 2 != 0) config.reject("head_dim", "even");
   attention.scale = 1 / std::sqrt(static_cast<float>(attention.head_width));
   attention.input_bias = attention.output_bias = config.boolean("attention_bias", false);

@@ -60,7 +60,7 @@ Network::Network(const Family& family, cact::TensorLookup lookup, std::uint32_t 
   try {
     logits = family.build(graph, graph.input("ids", NPL_I32, 1), cache_type);
   } catch (const kit::ShapeError& error) {
-    fail(ErrorKind::kBadFile, "the model's tensors do not fit together: {}", error.what());
+    cact::fail_misfit(error);
   }
 }
 

@@ -55,6 +55,7 @@ Json DerivedSource::side_file(const std::string& name) const { return base_->sid
 Json DerivedSource::special_tokens() const { return base_->special_tokens(); }
 
 void DerivedSource::read_rows(const TensorInfo& tensor, std::int64_t first_row, std::span<float> out) const {
+  if (out.empty()) return;  // a tensor may have no columns
   const Origin& origin = origins_.at(tensor.name);
   const std::int64_t first = first_row * tensor.columns();
   if (origin.stored != nullptr) return base_->read_rows(*origin.stored, first / origin.stored->columns(), out);

@@ -4,11 +4,13 @@
 #include <tuple>
 #include <unordered_set>
 
+#include "support/error.h"
+
 namespace nopal::source {
 
 std::vector<std::pair<std::string_view, std::string_view>> derive_merges(std::span<const ScoredToken> tokens) {
   // Real tokens are far shorter, and the work grows with the square of the length.
-  constexpr std::size_t kLongest = 1024;
+  constexpr std::size_t kLongest = 1024, kMostWork = 1 << 27;
   std::unordered_set<std::string_view> known(tokens.size());
   for (const ScoredToken& token : tokens) known.insert(token.text);
 
@@ -17,8 +19,12 @@ std::vector<std::pair<std::string_view, std::string_view>> derive_merges(std::sp
     std::size_t at;
   };
   std::vector<Cut> cuts;
+  std::size_t work = 0;
   for (const ScoredToken& token : tokens) {
-    for (std::size_t at = 1; at < token.text.size() && token.text.size() <= kLongest; ++at) {
+    if (token.text.size() > kLongest) continue;
+    work += token.text.size() * token.text.size();
+    if (work > kMostWork) fail(ErrorKind::kUnsupported, "the model's vocabulary has too many very long tokens");
+    for (std::size_t at = 1; at < token.text.size(); ++at) {
       if (known.contains(token.text.substr(0, at)) && known.contains(token.text.substr(at)))
         cuts.push_back({&token, at});
     }

@@ -13,7 +13,7 @@ Model::Model(const host::Runtime& runtime, const cact::Reader& reader) {
     if (family.starts_with("parakeet_")) family_ = std::make_unique<parakeet::Parakeet>(runtime, component);
     if (family == "whisper") family_ = std::make_unique<whisper::Whisper>(runtime, component);
   } catch (const kit::ShapeError& error) {
-    fail(ErrorKind::kBadFile, "the model's tensors do not fit together: {}", error.what());
+    cact::fail_misfit(error);
   }
   if (!family_) fail(ErrorKind::kUnsupported, "{} is of the unknown family \"{:.80}\"", reader.name(), family);
 }

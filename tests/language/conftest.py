@@ -7,6 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.sdk.conftest import api, header  # noqa: F401
+
 SLIDING, FULL = "sliding_attention", "full_attention"
 COMMON = {
     "vocab_size": 258,

@@ -47,6 +47,31 @@ def test_logits_in_prefill_and_in_decode(nopal, drive, family, every_family, bac
     np.testing.assert_allclose(turn[1:].reshape(-1, 258), expected[129:], atol=0.03)
 
 
+def test_any_share_of_prefill_and_decode_gives_the_very_same_logits(drive, family, every_family):
+    rng = np.random.default_rng(0)
+    ids = rng.integers(1, 258, 260).tolist()
+    # Between two turns, another prompt makes it forget.
+    turns = [turn for size in [1, *rng.integers(2, 260, 4)] for turn in (["turn", size, *ids], ["turn", 1, 0])]
+    decoded, *others = drive(family(every_family).half, turns)[::2]
+    for turn in others:
+        assert turn[0] == 0
+        np.testing.assert_array_equal(turn[1:], decoded[1 - len(turn) :])
+
+
+@pytest.mark.parametrize("name", ["gemma4", "lfm2"])
+def test_rings_and_convolutions_are_saved_and_restored(api, family, tmp_path, name):
+    """The prompt is longer than a ring, which has therefore wrapped around."""
+    session, restored = api.session(family(name).half), api.session(family(name).half)
+    prompt = "".join(chr(ord("a") + token % 26) for token in IDS[:200])
+    api.complete(session, prompt=prompt, max_tokens=1)
+    api.call("session_save", session, bytes(tmp_path / "saved"))
+    api.complete(restored, prompt="Something else", max_tokens=3)
+    api.call("session_restore", restored, bytes(tmp_path / "saved"))
+    found, expected = (api.complete(one, prompt=prompt + "ab", max_tokens=8, logprobs=3) for one in (restored, session))
+    assert found["cached_tokens"] == 200
+    assert found["logprobs"] == expected["logprobs"] != []
+
+
 @pytest.mark.parametrize(("name", "reused"), [("lfm2", [0, 200, 150, 120, 0]), ("gemma4", [0, 200, 0, 139, 50])])
 def test_state_survives_reuse_rollback_and_a_change_of_backend(drive, family, name, reused):
     """A chat goes on, its first answer is edited, and then its prompt."""
@@ -162,4 +187,16 @@ def test_published_configurations(nopal, data, tiny_source, to_cact, name):
 )
 def test_what_would_be_ignored_is_refused_by_name(nopal, family, name, change, named):
     folder = changed_copy(nopal, family(name), family(name).config | change)
+    assert named in nopal.error("convert", folder, "-o", "model.cact", "--bits", 16)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"num_hidden_layers": 1024, "max_position_embeddings": 1 << 24}, "max_position_embeddings"),
+        ({"hidden_size": 1 << 16, "head_dim": None}, "2 to 1024 for each head"),
+    ],
+)
+def test_sizes_that_would_take_memory_before_any_tensor_is_seen_are_refused(nopal, family, change, named):
+    folder = changed_copy(nopal, family("qwen2"), family("qwen2").config | change)
     assert named in nopal.error("convert", folder, "-o", "model.cact", "--bits", 16)

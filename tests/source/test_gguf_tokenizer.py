@@ -139,3 +139,8 @@ def test_special_tokens(driver, write_gguf):
 )
 def test_refused(driver, write_gguf, key, value, message):
     assert message in driver.error(write_gguf({f"tokenizer.ggml.{key}": value}))
+
+
+def test_a_vocabulary_whose_merges_would_take_too_long_to_find_is_refused(driver, write_gguf):
+    keys = {"model": "llama", "tokens": ["a" * size for size in range(1, 1001)], "scores": [0.0] * 1000}
+    assert "very long tokens" in driver.error(write_gguf({f"tokenizer.ggml.{key}": keys[key] for key in keys}))
