@@ -34,7 +34,7 @@ bool is_control(unsigned char c) { return c < ' ' || c == 0x7F; }
 // One short line, without the key, whatever the server said.
 std::string sanitised(std::string message, const std::string& key) {
   constexpr std::string_view kMask = "[key]";
-  for (std::size_t at = 0; !key.empty() && (at = message.find(key, at)) != std::string::npos; at += kMask.size()) {
+  for (std::size_t at = 0; !key.empty() && (at = message.find(key, at)) < kLongestMessage; at += kMask.size()) {
     message.replace(at, key.size(), kMask);
   }
   std::ranges::replace_if(message, is_control, ' ');

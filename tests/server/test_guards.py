@@ -1,13 +1,15 @@
 """Who may use the server, what they may name, and how much they may send."""
 
+import contextlib
 import http.client
 import json
+import select
 import socket
 
 import openai
 import pytest
 
-from tests.server.conftest import HELLO
+from tests.server.conftest import HELLO, wait_until
 
 CHAT = "/v1/chat/completions"
 ASK = {"messages": HELLO, "max_tokens": 1}
@@ -115,6 +117,32 @@ def test_what_is_not_http_does_no_harm(server):
     server.error(404, "GET", "/%ff%0a")
     server.error(405, "GET", CHAT)
     assert server.send("HEAD", "/health").status == 200
+
+
+def test_connections_beyond_the_cap_are_not_served_until_others_leave(server):
+    def is_served(client):
+        try:
+            client.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            return client.recv(12).endswith(b"200")
+        except ConnectionError:
+            return False
+
+    with contextlib.ExitStack() as clients:
+        served = [is_served(clients.enter_context(server.connect())) for _ in range(513)]
+    assert served == [True] * 512 + [False]
+    with contextlib.ExitStack() as clients:
+        wait_until(lambda: is_served(clients.enter_context(server.connect())))
+
+
+@pytest.mark.extended
+def test_bodies_that_stall_or_trickle_are_cut_off(server):
+    with server.connect() as stalled, server.connect() as slow:
+        for client in (stalled, slow):
+            client.sendall(f"POST {CHAT} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 200\r\n\r\n ".encode())
+        while not select.select([slow], [], [], 1)[0]:
+            slow.sendall(b" ")
+        assert slow.recv(12).endswith(b"408")
+        assert stalled.recv(1) == b""
 
 
 @pytest.mark.extended

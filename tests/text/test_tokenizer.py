@@ -151,6 +151,15 @@ def test_pipelines(compare, pipeline):
     compare(spec_of(train(pipeline)), SAMPLES + random_texts(1500))
 
 
+@pytest.mark.parametrize("pipeline", ["gpt2", "llama3"])
+def test_any_text_comes_back_from_its_tokens(driver, pipeline):
+    """Of all Unicode, so with characters that are too new for the oracle to agree on."""
+    rng = random.Random(0)
+    ranges = [(0, 0x80), (0x80, 0x3000), (0x3000, 0xD800), (0xE000, 0x110000)]
+    texts = ["".join(chr(rng.randrange(*rng.choice(ranges))) for _ in range(rng.randrange(40))) for _ in range(1000)]
+    assert driver(spec_of(train(pipeline)), texts).stdout.splitlines()[5::2] == [text.encode().hex() for text in texts]
+
+
 @pytest.mark.parametrize("pipeline", ["qwen", "prefix_space"])
 def test_added_tokens(compare, pipeline):
     tokenizer = train(pipeline)

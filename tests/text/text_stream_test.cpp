@@ -1,5 +1,7 @@
 #include "models/text/text_stream.h"
 
+#include <random>
+
 #include "tests/support/helpers.h"
 
 namespace nopal::text {
@@ -56,6 +58,20 @@ TEST(TextStream, StopsInTheSamePlaceHoweverTheTextIsSplit) {
   expect_output({"c", "bc"}, "abcd", "a", true);
   expect_output({"。"}, "你好。再见", "你好", true);
   expect_output({"stop"}, "no sto", "no sto", false);
+}
+
+TEST(TextStream, RandomBytesGiveTheSameInPiecesAsWhole) {
+  const std::vector<std::string> stops = {"aab", "bé", "é🎉é"};
+  const std::string fragments[] = {"a", "b", "é", "🎉", "\xC3", "\xA9", "\xF0\x9F", "\xFF"};
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    std::mt19937 random(seed);
+    std::string input;
+    while (input.size() < 20) input += fragments[random() % std::size(fragments)];
+    TextStream whole(stops);
+    std::string expected(whole.push(input));
+    expected += whole.finish();
+    expect_output(stops, input, expected, whole.stopped());
+  }
 }
 
 TEST(TextStream, RefusesBadStopStrings) {

@@ -55,7 +55,7 @@ void Intake::take_part(std::string_view name, std::uint64_t offset, std::string_
     return request_.upload->write_at(offset, std::as_bytes(std::span(piece)));
   }
   if (piece.empty()) return;
-  if (offset == 0) request_.fields.emplace_back(name, "");
+  if (offset == 0 || request_.fields.empty()) request_.fields.emplace_back(name, "");
   if (request_.fields.size() > kMostFields || offset + piece.size() > kLongestField) {
     refuse(kTooLarge, "beside its file, a form may have {} fields of {} bytes", kMostFields, kLongestField);
   }
