@@ -7,8 +7,13 @@
 namespace nopal::jinja {
 namespace {
 
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION  // where each runaway would take a minute
+constexpr std::uint64_t kBaseSteps = 100'000;
+constexpr std::size_t kBaseBytes = 1 << 20;
+#else
 constexpr std::uint64_t kBaseSteps = 50'000'000;
 constexpr std::size_t kBaseBytes = 128 << 20;
+#endif
 constexpr std::size_t kMostBytes = 1 << 30;
 constexpr std::uint64_t kAllowancePerInputByte = 64;
 // Half of the smallest stack that an app's thread is likely to have.
