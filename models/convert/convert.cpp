@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <utility>
 
 #include "models/convert/corpus.h"
 #include "models/convert/encoder_conversion.h"
@@ -38,19 +40,22 @@ void check_quality(const Quality& quality, const Options& options) {
   }
 }
 
+// A calibration of images is for the gallery, and leaves the model to write its own text.
 void quantize_language(const host::Runtime& runtime, const language::ModelFile& half, const Options& options,
-                       const Path& temporary_folder, File& output, Reporter& reporter) {
-  const bool generated = options.calibration.empty();
+                       std::span<const Path> images, const Path& temporary_folder, File& output, Reporter& reporter) {
+  std::optional<Gallery> gallery;
+  if (options.calibration.empty() || !images.empty()) gallery.emplace(runtime, half, images, reporter);
   const Corpus corpus =
-      generated ? generate_corpus(runtime, half, reporter) : read_corpus(half, options.calibration, reporter);
+      gallery ? generate_corpus(runtime, half, *gallery, reporter) : read_corpus(half, options.calibration, reporter);
   const RoundedModel model = quantize(runtime, half, corpus.calibration, options, temporary_folder, reporter);
   const Quality quality = measure_quality(runtime, model, corpus.check, reporter);
   check_quality(quality, options);
 
   Json metadata = half.reader().metadata();
   metadata["target"] = options.target == Target::kNpu ? "npu" : "cpu";
-  metadata["calibration"] = generated ? "generated" : "text";
-  metadata["quality"] = {{"kl", std::max(quality.kl, 0.0)}, {"top1", quality.top1}};
+  metadata["calibration"] = gallery ? "generated" : "text";
+  metadata["quality"]["kl"] = std::max(quality.kl, 0.0);
+  metadata["quality"]["top1"] = quality.top1;
   model.write(output, metadata);
 }
 
@@ -71,38 +76,50 @@ struct Conversion {
     return options.lora.empty() ? std::move(source) : source::with_lora(std::move(source), options.lora);
   }
 
-  // A language model, if there is no `encoder`.
-  void convert_one(std::unique_ptr<source::Source> source, const Encoder* encoder, File& output) const {
+  // Returns the files that calibrated it.
+  std::vector<Path> convert_encoder(std::unique_ptr<source::Source> source, const Encoder& encoder,
+                                    File& output) const {
     std::optional<File> temporary;
-    File& half_file =
-        options.bits == kHalfPrecisionBits ? output : temporary.emplace(File::temporary(temporary_folder));
-    if (encoder != nullptr) {
-      import_encoder(*encoder, std::move(source), source_name, half_file, reporter);
-      const cact::Reader half(half_file);
-      require_finite(has_finite_outputs(runtime, *encoder, half));
-      if (temporary) quantize_encoder(runtime, *encoder, half, options, temporary_folder, output, reporter);
-    } else {
-      import_half_precision(*source, source_name, half_file, reporter);
-      source.reset();
-      const language::ModelFile half(std::make_unique<cact::Reader>(half_file));
-      require_finite(has_finite_outputs(runtime, half));
-      if (temporary) quantize_language(runtime, half, options, temporary_folder, output, reporter);
-    }
+    File& half_file = is_rounded() ? temporary.emplace(File::temporary(temporary_folder)) : output;
+    import_encoder(encoder, std::move(source), source_name, half_file, reporter);
+    const cact::Reader half(half_file);
+    require_finite(has_finite_outputs(runtime, encoder, half));
+    if (!is_rounded()) return {};
+    std::vector<Path> inputs = choose_inputs(runtime, encoder, half, options.calibration, reporter);
+    quantize_encoder(runtime, encoder, half, inputs, options, temporary_folder, output, reporter);
+    return inputs;
   }
 
-  // Images calibrate the encoder, and text the language model.
+  // `import` writes the model at half precision.
+  void convert_language(const std::function<void(File&)>& import, std::span<const Path> images, File& output) const {
+    std::optional<File> temporary;
+    File& half_file = is_rounded() ? temporary.emplace(File::temporary(temporary_folder)) : output;
+    import(half_file);
+    const language::ModelFile half(std::make_unique<cact::Reader>(half_file));
+    require_finite(has_finite_outputs(runtime, half));
+    if (is_rounded()) quantize_language(runtime, half, options, images, temporary_folder, output, reporter);
+  }
+
+  // The encoder comes first, so that the language model can be calibrated on what it gives.
   void convert_both(std::unique_ptr<source::Source> source, File& output) const {
     const Json config = source->config();
     check_config(config);
-    const bool has_images =
-        !options.calibration.empty() && std::ranges::any_of(list_files(options.calibration), vision::is_image);
-    Conversion of_encoder = *this, of_language = *this;
-    (has_images ? of_language : of_encoder).options.calibration.clear();
-    File encoder = File::temporary(temporary_folder), language = File::temporary(temporary_folder);
-    of_encoder.convert_one(std::move(source), vision::read_recipe(config).get(), encoder);
-    of_language.convert_one(vision::language_source(open()), nullptr, language);
-    join(cact::Reader(language), cact::Reader(encoder), config["model_type"], output);
+    Conversion of_encoder = *this;
+    if (!options.calibration.empty() && std::ranges::none_of(list_files(options.calibration), vision::is_image)) {
+      of_encoder.options.calibration.clear();
+    }
+    File encoder = File::temporary(temporary_folder);
+    const std::vector<Path> images =
+        of_encoder.convert_encoder(std::move(source), *vision::read_recipe(config), encoder);
+    const auto import = [&](File& both) {
+      File language = File::temporary(temporary_folder);
+      import_half_precision(*vision::language_source(open()), source_name, language, reporter);
+      join(cact::Reader(language), cact::Reader(encoder), config["model_type"], both);
+    };
+    convert_language(import, images, output);
   }
+
+  bool is_rounded() const { return options.bits != kHalfPrecisionBits; }
 };
 
 }  // namespace
@@ -121,9 +138,13 @@ void convert(const host::Runtime& runtime, const Path& source_path, const std::s
   AtomicFile result(output);
   if (vision::sees(source->config())) {
     conversion.convert_both(std::move(source), result.file());
+  } else if (const std::unique_ptr<Encoder> encoder = find_encoder(source->config())) {
+    conversion.convert_encoder(std::move(source), *encoder, result.file());
   } else {
-    const std::unique_ptr<Encoder> encoder = find_encoder(source->config());
-    conversion.convert_one(std::move(source), encoder.get(), result.file());
+    const auto import = [&](File& half) {
+      import_half_precision(*std::exchange(source, {}), source_name, half, reporter);
+    };
+    conversion.convert_language(import, {}, result.file());
   }
   result.commit();
 }

@@ -11,7 +11,7 @@
 
 namespace nopal::convert {
 
-constexpr double kDefaultBits = 4.5;  // of a language model
+constexpr double kDefaultBits = 5;  // of a language model
 constexpr double kHalfPrecisionBits = 16;
 
 enum class Target { kCpu, kNpu };

@@ -13,7 +13,7 @@ constexpr std::size_t kFewestWindows = 2;
 // Far more than is used, and a bound on the time that tokenizing takes.
 constexpr std::size_t kMostBytes = std::size_t{32} << 20;
 
-Window tokenize_file(const text::Tokenizer& tokenizer, const Path& path, std::size_t most_bytes) {
+std::vector<text::Token> tokenize_file(const text::Tokenizer& tokenizer, const Path& path, std::size_t most_bytes) {
   std::string text = decode_text(read_file(path), path.string());
   if (text.size() > most_bytes) {
     while (most_bytes > 0 && (text[most_bytes] & 0xc0) == 0x80) --most_bytes;
@@ -54,9 +54,9 @@ Corpus::Corpus(std::vector<Window> windows) {
 
 Corpus read_corpus(const language::ModelFile& source, const Path& path, Reporter& reporter) {
   const std::vector<Path> files = list_files(path);
-  Window tokens;
+  std::vector<text::Token> tokens;
   for (const Path& file : files) {
-    const Window more = tokenize_file(source.tokenizer(), file, kMostBytes / files.size());
+    const std::vector more = tokenize_file(source.tokenizer(), file, kMostBytes / files.size());
     tokens.insert(tokens.end(), more.begin(), more.end());
   }
 
@@ -72,11 +72,11 @@ Corpus read_corpus(const language::ModelFile& source, const Path& path, Reporter
     reporter.warn(fmt::format("the calibration text has only {} tokens; {} would give a better model", tokens.size(),
                               kWindows * size));
   }
-  std::vector<Window> windows(count, Window(prefix.begin(), prefix.end()));
+  std::vector<Window> windows(count, Window{{prefix.begin(), prefix.end()}});
   for (std::size_t i = 0; i < count; ++i) {
     const text::Token* start = &tokens[i * (tokens.size() / count)];
-    windows[i].insert(windows[i].end(), start, start + size);
-    windows[i].resize(size);
+    windows[i].tokens.insert(windows[i].tokens.end(), start, start + size);
+    windows[i].cut_to(size);
   }
   return Corpus(std::move(windows));
 }

@@ -13,28 +13,6 @@ namespace {
 
 constexpr std::size_t kMostInputs = 24;
 
-// An even sample of the files at `path`, without those that the model cannot take.
-std::vector<Path> choose_inputs(const host::Runtime& runtime, const Encoder& encoder, const cact::Reader& half,
-                                const Path& path, Reporter& reporter) {
-  const std::vector<Path> files = list_files(path);
-  const std::size_t count = std::min(files.size(), kMostInputs);
-  std::vector<Path> usable;
-  Reporter silent;
-  for (std::size_t i = 0; i < count; ++i) {
-    const Path& file = files[i * files.size() / count];
-    try {
-      encoder.exercise(runtime, half, file, silent);
-      usable.push_back(file);
-    } catch (const Error& error) {
-      if (count == 1 || (error.kind() != ErrorKind::kBadFile && error.kind() != ErrorKind::kUnsupported)) throw;
-      reporter.warn(fmt::format("skipped: {}", error.what()));
-    }
-    reporter.progress("reading the calibration data", static_cast<double>(i + 1), static_cast<double>(count));
-  }
-  if (usable.empty()) fail(ErrorKind::kBadFile, "{} holds nothing that this model can calibrate on", path.string());
-  return usable;
-}
-
 // The mean over rows, of the output that fares worst.
 double cosine(const std::vector<Rows>& source, const std::vector<Rows>& rounded) {
   double worst = 1;
@@ -82,14 +60,35 @@ bool has_finite_outputs(const host::Runtime& runtime, const Encoder& encoder, co
   });
 }
 
+std::vector<Path> choose_inputs(const host::Runtime& runtime, const Encoder& encoder, const cact::Reader& half,
+                                const Path& path, Reporter& reporter) {
+  if (path.empty()) return {};
+  const std::vector<Path> files = list_files(path);
+  const std::size_t count = std::min(files.size(), kMostInputs);
+  std::vector<Path> usable;
+  Reporter silent;
+  for (std::size_t i = 0; i < count; ++i) {
+    const Path& file = files[i * files.size() / count];
+    try {
+      encoder.exercise(runtime, half, file, silent);
+      usable.push_back(file);
+    } catch (const Error& error) {
+      if (count == 1 || (error.kind() != ErrorKind::kBadFile && error.kind() != ErrorKind::kUnsupported)) throw;
+      reporter.warn(fmt::format("skipped: {}", error.what()));
+    }
+    reporter.progress("reading the calibration data", static_cast<double>(i + 1), static_cast<double>(count));
+  }
+  if (usable.empty()) fail(ErrorKind::kBadFile, "{} holds nothing that this model can calibrate on", path.string());
+  return usable;
+}
+
 void quantize_encoder(const host::Runtime& runtime, const Encoder& encoder, const cact::Reader& half,
-                      const Options& options, const Path& temporary_folder, File& output, Reporter& reporter) {
-  std::vector<Path> inputs;
-  if (!options.calibration.empty()) inputs = choose_inputs(runtime, encoder, half, options.calibration, reporter);
+                      std::span<const Path> inputs, const Options& options, const Path& temporary_folder, File& output,
+                      Reporter& reporter) {
   Path held_out;
   if (inputs.size() > 1) {
     held_out = inputs.back();
-    inputs.pop_back();
+    inputs = inputs.first(inputs.size() - 1);
   }
   const RoundedFile rounded = round_encoder(runtime, encoder, half, inputs, options, reporter);
 

@@ -7,6 +7,7 @@
 #include "models/convert/prompts.h"
 #include "models/convert/quantize.h"
 #include "models/language/prompt.h"
+#include "models/language/step_buffers.h"
 #include "models/text/sampler.h"
 #include "support/json.h"
 
@@ -17,41 +18,72 @@ namespace {
 constexpr unsigned kDraftBits = 6;
 // Chats move on, to cover more kinds of request. Prose does not, since what a model does with names and topics that
 // came up far back is what rounding harms most.
-constexpr std::size_t kLongestAnswer = 160;
+constexpr std::size_t kLongestAnswer = 160, kLongestCaption = 48;
+
+enum class Genre { kProse, kChat, kPictures };
 
 class Prompter {
  public:
-  explicit Prompter(const language::ModelFile& source)
-      : tokenizer_(source.tokenizer()), template_(source.chat_template()) {}
+  Prompter(const language::ModelFile& source, const Gallery& gallery)
+      : source_(source), template_(source.chat_template()), pictures_(gallery.prompts()) {}
 
-  Window next(bool chat) {
-    if (chat && template_) {
+  Genre genre_of(std::size_t window) const {
+    if (window % 4 >= 2 && !pictures_.empty()) return Genre::kPictures;
+    return window % 4 == 1 ? Genre::kChat : Genre::kProse;
+  }
+
+  Window next(Genre genre) {
+    if (genre == Genre::kPictures) return pictures_[shown_++ % pictures_.size()];
+    if (genre == Genre::kChat && template_) {
       const Json message = {{"role", "user"}, {"content", questions()[asked_++ % questions().size()]}};
-      return tokenizer_.encode(language::render_chat(template_, Json::array({message}), nullptr, nullptr));
+      return {source_.tokenizer().encode(language::render_chat(template_, Json::array({message}), nullptr, nullptr))};
     }
-    Window tokens = tokenizer_.encode(openings()[opened_++ % openings().size()]);
-    tokens.insert(tokens.begin(), tokenizer_.prefix().begin(), tokenizer_.prefix().end());
-    return tokens;
+    return {language::plain_prompt(source_, openings()[opened_++ % openings().size()]).tokens};
   }
 
  private:
-  const text::Tokenizer& tokenizer_;
+  const language::ModelFile& source_;
   std::optional<ChatTemplate> template_;
+  Windows pictures_;
+  std::size_t shown_ = 0;
   std::size_t asked_ = 0;
   std::size_t opened_ = 0;
 };
 
+// Its window runs ahead of the model while a prompt is being fed.
 struct Writer {
+  bool wants_prompt(std::span<const text::Token> ends) const {
+    if (window.tokens.empty()) return true;
+    if (genre == Genre::kProse || answered == 0) return false;
+    return answered == (genre == Genre::kChat ? kLongestAnswer : kLongestCaption) ||
+           std::ranges::count(ends, window.tokens.back()) > 0;
+  }
+
+  void take(const Window& prompt) {
+    for (const auto& [position, row] : prompt.image_rows) window.image_rows[window.size() + position] = row;
+    std::ranges::copy(prompt.tokens, std::back_inserter(window.tokens));
+    answered = 0;
+  }
+
+  void write(std::span<float> logits, std::span<const text::Token> ends) {
+    for (const text::Token end : ends) {
+      if (genre == Genre::kProse) logits[end] = -INFINITY;
+    }
+    window.tokens.push_back(sampler.pick(logits, {}));
+    ++answered;
+  }
+
   host::SequenceState state;
   text::Sampler sampler;
-  bool chat;
-  Window prompt;  // what is still to be fed, last token first
+  Genre genre;
+  Window window;
   std::size_t answered = 0;
 };
 
 }  // namespace
 
-Corpus generate_corpus(const host::Runtime& runtime, const language::ModelFile& source, Reporter& reporter) {
+Corpus generate_corpus(const host::Runtime& runtime, const language::ModelFile& source, const Gallery& gallery,
+                       Reporter& reporter) {
   constexpr std::uint32_t kCount = kCalibrationWindows + kCheckWindows;
   const std::uint32_t size = std::min(kWindowTokens, source.family().context), vocabulary = source.family().vocabulary;
   const RoundedModel draft = quantize_plainly(runtime, source, kDraftBits, reporter);
@@ -59,49 +91,38 @@ Corpus generate_corpus(const host::Runtime& runtime, const language::ModelFile& 
   const host::Program program(runtime, network.graph.ops(), {network.logits},
                               kit::make_limits(kCount, kCount, kCount, size));
   host::Executor executor(program);
+  language::Inputs inputs(program);
+  language::Outputs outputs(program);
 
-  Prompter prompter(source);
+  Prompter prompter(source, gallery);
   std::deque<Writer> writers;
   std::vector<host::Step> steps;
   for (std::uint32_t i = 0; i < kCount; ++i) {
     const text::SamplingOptions sampling{.temperature = 1, .top_p = 0.99F, .seed = i};
-    writers.push_back({{network.graph, program.limits()}, {sampling, vocabulary}, i % 4 == 1});
+    writers.push_back({{network.graph, program.limits()}, {sampling, vocabulary}, prompter.genre_of(i)});
     steps.push_back({&writers.back().state, 1, 1});
   }
 
-  std::vector<Window> windows(kCount);
   std::vector<text::Token> tokens(kCount);
-  Matrix logits(kCount, vocabulary);
   for (std::uint32_t position = 0; position < size; ++position) {
-    for (std::size_t i = 0; i < kCount; ++i) {
-      Writer& writer = writers[i];
-      const std::vector<text::Token>& ends = source.end_tokens();
-      const bool ended = writer.answered > 0 && std::find(ends.begin(), ends.end(), tokens[i]) != ends.end();
-      if (position == 0 || (writer.chat && (ended || writer.answered == kLongestAnswer))) {
-        writer.prompt = prompter.next(writer.chat);
-        std::reverse(writer.prompt.begin(), writer.prompt.end());
-        writer.answered = 0;
-      }
+    for (Writer& writer : writers) {
+      if (writer.wants_prompt(source.end_tokens())) writer.take(prompter.next(writer.genre));
     }
     parallel(runtime.team(), kCount, [&](std::size_t i) {
-      Writer& writer = writers[i];
-      if (writer.prompt.empty()) {
-        for (const text::Token end : source.end_tokens()) {
-          if (!writer.chat) logits[i][end] = -INFINITY;
-        }
-        tokens[i] = writer.sampler.pick({logits[i], vocabulary}, {});
-        ++writer.answered;
-      } else {
-        tokens[i] = writer.prompt.back();
-        writer.prompt.pop_back();
-      }
-      windows[i].push_back(tokens[i]);
+      if (writers[i].window.size() == position) writers[i].write(outputs.logits(i), source.end_tokens());
+      tokens[i] = writers[i].window.tokens[position];
     });
-    const void* input = tokens.data();
-    void* output = logits[0];
-    executor.run(host::Phase::kDecode, steps, {&input, 1}, {&output, 1});
+    inputs.set(tokens);
+    for (std::size_t i = 0; i < kCount; ++i) {
+      const auto& rows = writers[i].window.image_rows;
+      if (const auto row = rows.find(position); row != rows.end()) inputs.insert(i, row->second);
+    }
+    executor.run(host::Phase::kDecode, steps, inputs.buffers(), outputs.buffers());
     reporter.progress("writing calibration text", position + 1, size);
   }
+
+  std::vector<Window> windows;
+  for (Writer& writer : writers) windows.emplace_back(std::move(writer.window)).cut_to(size);
   return Corpus(std::move(windows));
 }
 

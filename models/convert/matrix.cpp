@@ -3,29 +3,29 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <memory>
 
 #include "plugin-api/kit/layout.h"
 
 namespace nopal::convert {
 namespace {
 
-// A strip of each operand stays in the first cache and a tile in the second, while 6 by 16 sums stay in registers.
+// A strip of each operand stays in the first cache and a tile in the second, while 6 rows of sums stay in registers.
 // The depth is no power of two, or the strips would all fall in the same sets of the cache.
-constexpr std::size_t kTile = 192, kDepth = 232, kStripRows = 6, kStripColumns = 16;
-constexpr std::size_t kTransposeBlock = 16;
+constexpr std::size_t kTile = 192, kDepth = 232, kStripRows = 6;
+constexpr std::size_t kTransposeBlock = 16, kFloatsInLine = 16;
 
-using Sums = float[kStripRows][kStripColumns];
-
-template <class Vector>
-NOPAL_INLINE void multiply_strips_with(const float* a, const float* b, std::size_t depth, Sums& result) {
+template <class Vector, std::size_t Columns>
+NOPAL_INLINE void multiply_strips(const float* a, const float* b, std::size_t depth,
+                                  float (&result)[kStripRows][Columns]) {
   constexpr std::size_t kLanes = sizeof(Vector) / sizeof(float);
-  for (std::size_t first = 0; first < kStripColumns; first += 2 * kLanes) {
+  for (std::size_t first = 0; first < Columns; first += 2 * kLanes) {
     Vector sums[kStripRows][2] = {};
 #pragma GCC unroll 4
     for (std::size_t k = 0; k < depth; ++k) {
       Vector left, right;
-      std::memcpy(&left, b + k * kStripColumns + first, sizeof left);
-      std::memcpy(&right, b + k * kStripColumns + first + kLanes, sizeof right);
+      std::memcpy(&left, b + k * Columns + first, sizeof left);
+      std::memcpy(&right, b + k * Columns + first + kLanes, sizeof right);
 #pragma GCC unroll 6
       for (std::size_t row = 0; row < kStripRows; ++row) {
         sums[row][0] += left * a[k * kStripRows + row];
@@ -41,28 +41,13 @@ NOPAL_INLINE void multiply_strips_with(const float* a, const float* b, std::size
   }
 }
 
-#ifdef __x86_64__
-[[gnu::target("avx2,fma")]] void multiply_strips_avx2(const float* a, const float* b, std::size_t depth, Sums& result) {
-  using Wide = float __attribute__((vector_size(32)));
-  multiply_strips_with<Wide>(a, b, depth, result);
-}
-#endif
-
-void multiply_strips(const float* a, const float* b, std::size_t depth, Sums& result) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return multiply_strips_avx2(a, b, depth, result);
-#endif
-  using Narrow = float __attribute__((vector_size(16)));
-  multiply_strips_with<Narrow>(a, b, depth, result);
-}
-
 // Copies a view into strips of Width columns, each [row][column], padded with zeros.
 template <std::size_t Width>
 NOPAL_INLINE void pack(const View source, float* target) {
   const std::size_t whole = source.columns / Width * Width;
   if (source.column_step == 1) {
     for (std::size_t k = 0; k < source.rows; ++k) {
-      for (std::size_t first = 0; first < whole; first += kStripColumns) __builtin_prefetch(&source(k + 6, first));
+      for (std::size_t first = 0; first < whole; first += kFloatsInLine) __builtin_prefetch(&source(k + 6, first));
       for (std::size_t first = 0; first < whole; first += Width) {
         std::memcpy(target + first * source.rows + k * Width, &source(k, first), Width * sizeof(float));
       }
@@ -82,23 +67,36 @@ NOPAL_INLINE void pack(const View source, float* target) {
   }
 }
 
-NOPAL_VECTORISED void add_tile(const View& c, const View& a, const View& b, float factor, bool lower_only) {
-  thread_local std::vector<float> packed(2 * kTile * kDepth);
-  float *left = packed.data(), *right = left + kTile * kDepth;
+struct alignas(64) Packed {
+  float left[kTile * kDepth];
+  float right[kTile * kDepth];
+};
+
+struct TileProduct {
+  View c, a, b;
+  float factor;
+  bool lower_only;
+};
+
+template <class Vector, std::size_t Columns>
+NOPAL_INLINE void add_tile_with(const TileProduct& product) {
+  const auto& [c, a, b, factor, lower_only] = product;
+  thread_local const auto packed = std::make_unique<Packed>();
+  float *left = packed->left, *right = packed->right;
   for (std::size_t start = 0; start < a.columns; start += kDepth) {
     const std::size_t depth = std::min(kDepth, a.columns - start);
     pack<kStripRows>(a.transposed().row_range(start, depth), left);
-    pack<kStripColumns>(b.row_range(start, depth), right);
-    for (std::size_t column = 0; column < c.columns; column += kStripColumns) {
+    pack<Columns>(b.row_range(start, depth), right);
+    for (std::size_t column = 0; column < c.columns; column += Columns) {
       for (std::size_t row = lower_only ? column / kStripRows * kStripRows : 0; row < c.rows; row += kStripRows) {
-        for (std::size_t i = 0; i < kStripRows; ++i) __builtin_prefetch(&c(row + i, column + kStripColumns - 1));
-        Sums sums;
-        multiply_strips(left + row * depth, right + column * depth, depth, sums);
-        const std::size_t count = std::min(kStripColumns, c.columns - column);
+        for (std::size_t i = 0; i < kStripRows; ++i) __builtin_prefetch(&c(row + i, column + Columns - 1));
+        float sums[kStripRows][Columns];
+        multiply_strips<Vector>(left + row * depth, right + column * depth, depth, sums);
+        const std::size_t count = std::min(Columns, c.columns - column);
         for (std::size_t i = 0; i < std::min(kStripRows, c.rows - row); ++i) {
           float* __restrict target = &c(row + i, column);
-          if (count == kStripColumns) {
-            for (std::size_t j = 0; j < kStripColumns; ++j) target[j] += factor * sums[i][j];
+          if (count == Columns) {
+            for (std::size_t j = 0; j < Columns; ++j) target[j] += factor * sums[i][j];
           } else {
             for (std::size_t j = 0; j < count; ++j) target[j] += factor * sums[i][j];
           }
@@ -108,14 +106,35 @@ NOPAL_VECTORISED void add_tile(const View& c, const View& a, const View& b, floa
   }
 }
 
+#ifdef __x86_64__
+[[gnu::target("avx512f")]] void add_tile_avx512(const TileProduct& product) {
+  using Vector = float __attribute__((vector_size(64)));
+  add_tile_with<Vector, 32>(product);
+}
+
+[[gnu::target("avx2,fma")]] void add_tile_avx2(const TileProduct& product) {
+  using Vector = float __attribute__((vector_size(32)));
+  add_tile_with<Vector, 16>(product);
+}
+#endif
+
+void add_tile(const TileProduct& product) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f")) return add_tile_avx512(product);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return add_tile_avx2(product);
+#endif
+  using Vector = float __attribute__((vector_size(16)));
+  add_tile_with<Vector, 16>(product);
+}
+
 void add_tiles(host::ThreadTeam& team, const View& c, const View& a, const View& b, float factor, bool lower_only) {
   const std::size_t across = kit::ceil_div(c.columns, kTile);
   parallel(team, kit::ceil_div(c.rows, kTile) * across, [&](std::size_t task) {
     const std::size_t row = task / across * kTile, column = task % across * kTile;
     if (lower_only && column > row) return;
     const std::size_t rows = std::min(kTile, c.rows - row), columns = std::min(kTile, c.columns - column);
-    add_tile(c.row_range(row, rows).column_range(column, columns), a.row_range(row, rows),
-             b.column_range(column, columns), factor, lower_only && row == column);
+    add_tile({c.row_range(row, rows).column_range(column, columns), a.row_range(row, rows),
+              b.column_range(column, columns), factor, lower_only && row == column});
   });
 }
 

@@ -39,6 +39,16 @@ constexpr std::string_view kQuestions[] = {
     "Почему небо голубое?",
 };
 
+constexpr std::string_view kPictureQuestions[] = {
+    "Describe the image.",
+    "What colours do you see?",
+    "Write a short caption.",
+    "Is there any text? Read it.",
+    "What is at the top left?",
+    "How many things can you count?",
+    "Where might this have been taken, and why?",
+};
+
 constexpr std::string_view kOpenings[] = {
     "The town lies on the east bank of the river, and was first recorded in",
     "She had not meant to open the door, but",
@@ -68,6 +78,7 @@ constexpr std::string_view kOpenings[] = {
 }  // namespace
 
 std::span<const std::string_view> questions() { return kQuestions; }
+std::span<const std::string_view> picture_questions() { return kPictureQuestions; }
 std::span<const std::string_view> openings() { return kOpenings; }
 
 }  // namespace nopal::convert

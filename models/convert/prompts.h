@@ -8,6 +8,8 @@ namespace nopal::convert {
 
 // For the chat template.
 std::span<const std::string_view> questions();
+// For a model that sees, about a picture.
+std::span<const std::string_view> picture_questions();
 // For the model to continue as they are.
 std::span<const std::string_view> openings();
 

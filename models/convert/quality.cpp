@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "models/language/prompt.h"
+
 namespace nopal::convert {
 namespace {
 
@@ -35,13 +37,13 @@ class Predictor {
         body_(runtime, network_.graph, 0, head_start_, live_tensors(network_.graph, head_start_)),
         head_(runtime, network_.graph, head_start_, network_.graph.ops().size(), {network_.logits}) {}
 
-  void read(const Window& window) { hidden_ = body_.run({&window, 1}, {ids_as_matrix({&window, 1})}); }
+  void read(const Window& window) { hidden_ = body_.run({&window, 1}, inputs_for(network_.graph, {&window, 1})); }
 
   Matrix logits(std::size_t first, std::size_t count) {
     std::vector<Matrix> rows;
     rows.reserve(hidden_.size());
     for (const Matrix& tensor : hidden_) rows.emplace_back(tensor.view().row_range(first, count));
-    const Window part(count);
+    const Window part{std::vector<text::Token>(count)};
     return std::move(head_.run({&part, 1}, std::move(rows))[0]);
   }
 
@@ -56,9 +58,8 @@ class Predictor {
 }  // namespace
 
 bool has_finite_outputs(const host::Runtime& runtime, const language::ModelFile& model) {
-  Window window = model.tokenizer().encode("The first test, of 2 or so.");
-  window.insert(window.begin(), model.tokenizer().prefix().begin(), model.tokenizer().prefix().end());
-  window.resize(std::clamp<std::size_t>(window.size(), 1, 16));
+  Window window{language::plain_prompt(model, "The first test, of 2 or so.").tokens};
+  window.tokens.resize(std::clamp<std::size_t>(window.size(), 1, 16));
   Predictor predictor(runtime, {model.family(), model.lookup(), NPL_F16});
   predictor.read(window);
   const Matrix logits = predictor.logits(0, window.size());
@@ -70,8 +71,8 @@ Quality measure_quality(const host::Runtime& runtime, const RoundedModel& model,
   const language::ModelFile& source = model.source();
   Predictor exact(runtime, {source.family(), source.lookup(), NPL_F16}), rounded(runtime, model.network());
   const auto tokens = static_cast<double>(token_count(windows));
-  Quality mean{0, 0};
-  double done = 0;
+  Quality sum{0, 0};
+  double done = 0, scored = 0;
   for (const Window& window : windows) {
     exact.read(window);
     source.reader().release_pages();
@@ -83,11 +84,15 @@ Quality measure_quality(const host::Runtime& runtime, const RoundedModel& model,
       parallel(runtime.team(), count, [&](std::size_t t) {
         rows[t] = compare({expected[t], expected.columns()}, {found[t], found.columns()});
       });
-      for (const Quality& row : rows) mean = {mean.kl + row.kl / tokens, mean.top1 + row.top1 / tokens};
+      for (std::size_t t = 0; t < count; ++t) {
+        if (window.image_rows.contains(first + t)) continue;
+        sum = {sum.kl + rows[t].kl, sum.top1 + rows[t].top1};
+        ++scored;
+      }
     }
     reporter.progress("checking quality", done += static_cast<double>(window.size()), tokens);
   }
-  return mean;
+  return {sum.kl / scored, sum.top1 / scored};
 }
 
 }  // namespace nopal::convert

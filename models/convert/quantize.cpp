@@ -19,18 +19,9 @@ std::vector<Window> sensitivity_sample(Windows calibration) {
   const std::size_t count = std::min(kSensitivityWindows, calibration.size());
   std::vector<Window> sample;
   for (std::size_t i = 0; i < count; ++i) {
-    Window& window = sample.emplace_back(calibration[i * calibration.size() / count]);
-    window.resize(std::min(window.size(), kSensitivityTokens));
+    sample.emplace_back(calibration[i * calibration.size() / count]).cut_to(kSensitivityTokens);
   }
   return sample;
-}
-
-std::vector<const npl_weight*> tables_of(const kit::Graph& graph) {
-  std::vector<const npl_weight*> tables;
-  for (const kit::Op op : graph.ops()) {
-    if (op->kind == NPL_OP_EMBED) tables.push_back(op->weights[0]);
-  }
-  return tables;
 }
 
 // Takes the calibration text through the source and through the rounded model side by side, and rounds each group of
@@ -47,11 +38,11 @@ class Sweep {
         spill_(spill),
         codebooks_(codebooks),
         source_(model.source().family(), model.source().lookup(), NPL_F16),
-        exact_{ids_as_matrix(windows)},
+        exact_(inputs_for(source_.graph, windows)),
         actual_(exact_) {}
 
   void run(Reporter& reporter) {
-    for (const npl_weight* table : tables_of(source_.graph)) {
+    for (const npl_weight* table : embedding_tables(source_.graph)) {
       const Sensitivity& sensitivity = sensitivities_.at(table->name);
       const WeightedMatrix matrix{table, sensitivity.row_weights};
       InputSpace space(runtime_, {&matrix, 1}, sensitivity.input_moments);
@@ -193,7 +184,7 @@ RoundedModel quantize_plainly(const host::Runtime& runtime, const language::Mode
                               Reporter& reporter) {
   const language::Network network(source.family(), source.lookup(), NPL_F16);
   std::vector<std::vector<WeightedMatrix>> sets;
-  for (const npl_weight* table : tables_of(network.graph)) sets.push_back({{table}});
+  for (const npl_weight* table : embedding_tables(network.graph)) sets.push_back({{table}});
   for (const Group& group : find_groups(network.graph)) {
     auto& matrices = sets.emplace_back();
     for (const kit::Op op : group.matmuls) matrices.push_back({op->weights[0]});

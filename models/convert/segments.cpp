@@ -1,7 +1,6 @@
 #include "models/convert/segments.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace nopal::convert {
 namespace {
@@ -14,22 +13,6 @@ std::vector<kit::Tensor> without(std::vector<kit::Tensor> tensors, std::span<con
 }
 
 }  // namespace
-
-std::size_t token_count(Windows windows) {
-  std::size_t count = 0;
-  for (const Window& window : windows) count += window.size();
-  return count;
-}
-
-Matrix ids_as_matrix(Windows windows) {
-  Matrix ids(token_count(windows), 1);
-  std::size_t row = 0;
-  for (const Window& window : windows) {
-    std::memcpy(ids[row], window.data(), window.size() * sizeof(text::Token));
-    row += window.size();
-  }
-  return ids;
-}
 
 std::vector<kit::Op> ops_between(const kit::Graph& graph, std::size_t begin, std::size_t end) {
   const std::span own = graph.ops().subspan(begin, end - begin);
@@ -62,6 +45,14 @@ std::vector<Group> find_groups(const kit::Graph& graph) {
     groups.back().matmuls.push_back(ops[i]);
   }
   return groups;
+}
+
+std::vector<const npl_weight*> embedding_tables(const kit::Graph& graph) {
+  std::vector<const npl_weight*> tables;
+  for (const kit::Op op : graph.ops()) {
+    if (op->kind == NPL_OP_EMBED) tables.push_back(op->weights[0]);
+  }
+  return tables;
 }
 
 Segment::Segment(const host::Runtime& runtime, const kit::Graph& graph, std::size_t begin, std::size_t end,

@@ -5,21 +5,9 @@
 #include <vector>
 
 #include "host/executor.h"
-#include "models/convert/matrix.h"
-#include "models/text/token.h"
+#include "models/convert/window.h"
 
 namespace nopal::convert {
-
-// Each starts at position 0.
-using Window = std::vector<text::Token>;
-using Windows = std::span<const Window>;
-
-constexpr std::uint32_t kWindowTokens = 512;
-
-std::size_t token_count(Windows windows);
-
-// The ids as a one-column matrix, bit for bit, since a backend sees only four bytes a value.
-Matrix ids_as_matrix(Windows windows);
 
 // Ops [begin, end), after those earlier ones that store the keys and values that they read. So they need no state.
 std::vector<kit::Op> ops_between(const kit::Graph& graph, std::size_t begin, std::size_t end);
@@ -35,6 +23,8 @@ struct Group {
   std::vector<kit::Op> matmuls;
 };
 std::vector<Group> find_groups(const kit::Graph& graph);
+
+std::vector<const npl_weight*> embedding_tables(const kit::Graph& graph);
 
 class Segment {
  public:

@@ -57,7 +57,7 @@ class Measurer {
     const auto steps = static_cast<double>(5 * layers_.size());
     double done = 0;
     std::vector<std::vector<Matrix>> live(windows_.size());
-    for (std::size_t w = 0; w < windows_.size(); ++w) live[w].push_back(ids_as_matrix(windows_.subspan(w, 1)));
+    for (std::size_t w = 0; w < windows_.size(); ++w) live[w] = inputs_for(network_.graph, windows_.subspan(w, 1));
     for (Layer& layer : layers_) {
       go_forward(layer, live);
       source_.reader().release_pages();
@@ -114,7 +114,8 @@ class Measurer {
       Activations values;
       for (std::size_t i = 0; i < taps.size(); ++i) values[taps[i]] = std::move(tensors[i]);
       Activations& gradients = gradients_[w];
-      if (&layer == &layers_.back()) gradients[network_.logits] = draw_gradient(std::move(values[network_.logits]));
+      if (&layer == &layers_.back())
+        gradients[network_.logits] = draw_gradient(windows_[w], std::move(values[network_.logits]));
       run_backward(team_, ops, values, gradients);
       for (GroupMoments& group : groups) accumulate(group, values, gradients);
       for (const kit::Op op : ops) {
@@ -129,7 +130,7 @@ class Measurer {
     }
   }
 
-  Matrix draw_gradient(Matrix logits) {
+  Matrix draw_gradient(const Window& window, Matrix logits) {
     std::vector<float> draws(logits.rows());
     for (float& draw : draws) draw = static_cast<float>(random_() >> 40) * 0x1p-24F;
     parallel(team_, logits.rows(), [&](std::size_t t) {
@@ -137,6 +138,7 @@ class Measurer {
       std::size_t token = 0;
       for (double rest = draws[t]; token + 1 < logits.columns() && (rest -= logits[t][token]) >= 0;) ++token;
       logits[t][token] -= 1;
+      if (window.image_rows.contains(t)) std::fill_n(logits[t], logits.columns(), 0.0F);
     });
     return logits;
   }
@@ -165,7 +167,9 @@ class Measurer {
     if (lookups.moments.empty())
       lookups = {Matrix(gradient.columns(), gradient.columns()), std::vector<float>(op.weights[0]->rows)};
     add_gram(team_, lookups.moments.view(), gradient.view(), share_);
-    for (const text::Token token : window) lookups.frequencies[token] += share_;
+    for (std::size_t t = 0; t < window.size(); ++t) {
+      if (!window.image_rows.contains(t)) lookups.frequencies[window.tokens[t]] += share_;
+    }
   }
 
   void conclude(GroupMoments& moments) {

@@ -12,9 +12,7 @@ std::uint64_t rotation_bytes(const language::ModelFile& source) {
   const language::Network network(source.family(), source.lookup(), NPL_F16);
   std::map<std::string, std::uint64_t> widths;
   for (const Group& group : find_groups(network.graph)) widths[group.matmuls[0]->weights[0]->name] = group.input->width;
-  for (const kit::Op op : network.graph.ops()) {
-    if (op->kind == NPL_OP_EMBED) widths[op->weights[0]->name] = op->weights[0]->columns;
-  }
+  for (const npl_weight* table : embedding_tables(network.graph)) widths[table->name] = table->columns;
   std::set<std::uint64_t> mixes;
   std::uint64_t floats = 0;
   for (const auto& [name, width] : widths) {
@@ -36,6 +34,7 @@ Codebooks choose_codebooks(const language::ModelFile& source, const Sensitivitie
   std::vector<std::vector<Choice>> items;
   for (const cact::Tensor& tensor : source.reader().tensors()) {
     const npl_weight& weight = tensor.weight;
+    if (!std::string_view(weight.name).starts_with(language::kComponent)) continue;
     parameters += static_cast<double>(weight.rows) * weight.columns;
     if (weight.type == NPL_F32) fixed_bytes += static_cast<double>(tensor.stored.size());
     if (weight.type != NPL_F16) continue;

@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace nopal::language {
-namespace {
-
-// The inputs of a graph, in the order in which Decoder reads them. The last two exist if it takes insertions.
-enum Input { kIds, kCancellingFactors, kInsertedRows };
-
-}  // namespace
 
 StepBuffers::StepBuffers(std::span<const kit::Tensor> tensors, const npl_limits& limits) : tensors_(tensors) {
   for (const kit::Tensor tensor : tensors) {

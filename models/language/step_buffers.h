@@ -30,6 +30,9 @@ class StepBuffers {
 
 class Inputs : public StepBuffers {
  public:
+  // Those of a graph, in the order in which Decoder reads them. The last two exist if it takes insertions.
+  enum Input { kIds, kCancellingFactors, kInsertedRows };
+
   explicit Inputs(const host::Program& program) : StepBuffers(program.inputs(), program.limits()) {}
 
   // Starts a step, in which each token has its own embedding.

@@ -13,7 +13,7 @@ else()
 endif()
 
 nopal_library(nopal_vision
-  SOURCES family.cpp illustrations.cpp lfm2_vl.cpp model.cpp networks.cpp smolvlm.cpp tiling.cpp
+  SOURCES family.cpp illustrations.cpp image_tokens.cpp lfm2_vl.cpp model.cpp networks.cpp smolvlm.cpp tiling.cpp
   LINKS nopal_image nopal_language)
 
 if(NOPAL_WITH_CONVERSION)

@@ -3,18 +3,11 @@
 #include <algorithm>
 
 #include "support/checksum.h"
-#include "support/error.h"
 
 namespace nopal::vision {
 
 Illustrations::Illustrations(const Model& model, const language::ModelFile& language, std::vector<Picture> pictures)
-    : model_(model), tokenizer_(language.tokenizer()) {
-  const std::optional<text::Token> placeholder = tokenizer_.find(language::kImageToken);
-  if (!placeholder || model.family().output_width != language.family().width) {
-    fail(ErrorKind::kBadFile, "the language model of {} lacks the token {}, or the width of its vision encoder",
-         language.reader().name(), language::kImageToken);
-  }
-  placeholder_ = *placeholder;
+    : model_(model), image_tokens_(model.family(), language) {
   for (auto& [file, detail] : pictures) {
     Layout layout = model.tiler().lay_out(measure(file), detail);
     const std::uint64_t digest = checksum(std::as_bytes(std::span(file.bytes)), static_cast<std::uint64_t>(detail));
@@ -24,29 +17,10 @@ Illustrations::Illustrations(const Model& model, const language::ModelFile& lang
 
 void Illustrations::make_room(language::Prompt& prompt, std::vector<std::size_t> images) const {
   prompt.images = std::move(images);
-  if (const std::size_t shown = std::ranges::count(prompt.tokens, placeholder_); shown != prompt.images.size()) {
-    fail(ErrorKind::kInvalidArgument,
-         "the model's chat template shows {} images, but the chat has {}; put images in the user's messages", shown,
-         prompt.images.size());
-  }
-  std::vector<text::Token> tokens;
-  const auto add_text = [&](const std::string& text) {
-    std::ranges::copy(tokenizer_.encode(text), std::back_inserter(tokens));
-  };
-  auto image = prompt.images.begin();
-  for (const text::Token token : prompt.tokens) {
-    if (token != placeholder_) {
-      tokens.push_back(token);
-      continue;
-    }
-    const Layout& layout = entries_.at(*image++).layout;
-    for (const Tile& tile : layout.tiles) {
-      add_text(tile.lead);
-      tokens.insert(tokens.end(), model_.family().tokens_of(tile), placeholder_);
-    }
-    add_text(layout.tail);
-  }
-  prompt.tokens = std::move(tokens);
+  std::vector<const Layout*> layouts;
+  layouts.reserve(prompt.images.size());
+  for (const std::size_t image : prompt.images) layouts.push_back(&entries_.at(image).layout);
+  prompt.tokens = image_tokens_.expand(prompt.tokens, layouts);
 }
 
 std::vector<language::Insertion> Illustrations::insertions(const language::Prompt& prompt, Album& album,
@@ -59,7 +33,8 @@ std::vector<language::Insertion> Illustrations::insertions(const language::Promp
     const Entry& entry = entries_[image];
     for (std::size_t tile = 0; tile < entry.layout.tiles.size(); ++tile) {
       const auto rest = prompt.tokens.begin() + (all.empty() ? 0 : all.back().position + all.back().rows);
-      const std::size_t position = std::find(rest, prompt.tokens.end(), placeholder_) - prompt.tokens.begin();
+      const std::size_t position =
+          std::find(rest, prompt.tokens.end(), image_tokens_.placeholder()) - prompt.tokens.begin();
       const auto compute = [this, &entry, &album, &reporter, tile] {
         return std::span<const float>(encoding_of(entry, album, reporter).tiles[tile]);
       };

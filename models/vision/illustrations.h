@@ -6,6 +6,7 @@
 
 #include "models/language/insertion.h"
 #include "models/language/prompt.h"
+#include "models/vision/image_tokens.h"
 #include "models/vision/model.h"
 
 namespace nopal::vision {
@@ -43,8 +44,7 @@ class Illustrations {
   const Encoding& encoding_of(const Entry& entry, Album& album, Reporter& reporter);
 
   const Model& model_;
-  const text::Tokenizer& tokenizer_;
-  text::Token placeholder_;
+  ImageTokens image_tokens_;
   std::vector<Entry> entries_;
   std::vector<const host::Backend*> backends_;
 };

@@ -85,7 +85,7 @@ class VisionRecipe final : public convert::Encoder {
   std::vector<convert::Rows> exercise(const host::Runtime& runtime, const cact::Reader& file, const Path& input,
                                       Reporter& /*reporter*/) const override {
     const Model model(runtime, file);
-    Image image = input.empty() ? sample_image() : decode(read_image(input));
+    Image image = input.empty() ? sample_image(0) : decode(read_image(input));
     std::vector<Tile> tiles = model.tiler().lay_out(image.size, input.empty() ? Detail::kLow : Detail::kHigh).tiles;
     if (tiles.size() > 2) tiles = {tiles[tiles.size() / 2], tiles.back()};
     Reporter silent;

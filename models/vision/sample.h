@@ -4,7 +4,7 @@
 
 namespace nopal::vision {
 
-// A drawn picture, to check a converted encoder on: shaded discs of many sizes, which overlap as things in a photo do.
-Image sample_image();
+// A drawn picture, for conversion: shaded and textured shapes of many sizes, which overlap as things in a photo do.
+Image sample_image(std::uint32_t seed);
 
 }  // namespace nopal::vision

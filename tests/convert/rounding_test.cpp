@@ -79,7 +79,7 @@ TEST_F(Rounding, ANanReachesTheOutputOfARoundedMatrix) {
   const kit::Tensor y = graph.matmul(graph.input("x", NPL_F32, kColumns), rounded->weight);
   Matrix x = random_matrix(1, kColumns, 6);
   x[0][3] = NAN;
-  const Window token(1);
+  const Window token{std::vector<text::Token>(1)};
   EXPECT_TRUE(std::isnan(Segment(runtime(), graph, 0, 1, {y}).run({&token, 1}, {x})[0][0][0]));
 }
 
@@ -105,7 +105,7 @@ TEST(Backward, MatchesFiniteDifferences) {
     std::vector<kit::Tensor> taps{x};
     for (const kit::Op op : graph.ops()) taps.insert(taps.end(), op->outputs, op->outputs + op->output_count);
     Segment segment(runtime(), graph, 0, graph.ops().size(), taps);
-    const Window tokens(kTokens);
+    const Window tokens{std::vector<text::Token>(kTokens)};
     const Matrix input = random_matrix(kTokens, kWidth, 100), probe = random_matrix(kTokens, kWidth, 101);
     Activations values, gradients{{y, probe}};
     std::vector<Matrix> outputs = segment.run({&tokens, 1}, {input});
