@@ -97,7 +97,7 @@ SlotWriter::~SlotWriter() {
 
 void SlotWriter::create() const {
   make_folders(slot_.folder());
-  if (!is_present(slot_.name_file())) write_file_atomically(slot_.name_file(), slot_.name());
+  write_file_atomically(slot_.name_file(), slot_.name());
 }
 
 void SlotWriter::clear() const {

@@ -67,7 +67,9 @@ class Observer:
     def vision(self, model):
         url = "data:image/png;base64," + base64.b64encode((self.stored / "picture.png").read_bytes()).decode()
         question = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}
-        return self.likeliest(self.api.complete(self.api.session(model), messages=[question], max_tokens=1, logprobs=20))
+        return self.likeliest(
+            self.api.complete(self.api.session(model), messages=[question], max_tokens=1, logprobs=20)
+        )
 
     @staticmethod
     def likeliest(completion):

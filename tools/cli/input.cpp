@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -15,6 +16,8 @@ namespace {
 
 // Some millions of tokens, which is more than any model reads.
 constexpr std::size_t kMostPipedBytes = 16 << 20;
+// A value may take forty times its text in memory.
+constexpr std::ptrdiff_t kMostJsonMarks = 1'000'000;
 constexpr int kPollMilliseconds = 200;
 constexpr double kPatienceSeconds = 3;
 
@@ -48,8 +51,16 @@ void require_utf8(std::string_view text, std::string_view what) {
 
 std::string read_text_file(const Path& path) { return decode_text(read_file(path), path.string()); }
 
+Json read_json_file(const Path& path) {
+  const std::string text = read_text_file(path);
+  if (std::ranges::count_if(text, [](char c) { return c == ',' || c == '[' || c == '{'; }) > kMostJsonMarks) {
+    fail(ErrorKind::kTooLong, "{} has more than {} commas and opening brackets", path.string(), kMostJsonMarks);
+  }
+  return parse_json(text, path.string());
+}
+
 Json read_json_list(const Path& path, const char* key) {
-  Json value = parse_json(read_text_file(path), path.string());
+  Json value = read_json_file(path);
   Json list = value.is_object() ? std::move(value[key]) : std::move(value);
   if (!list.is_array()) fail(ErrorKind::kBadFile, "{} must hold a JSON list of {}", path.string(), key);
   return list;

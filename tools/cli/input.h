@@ -16,6 +16,7 @@ void require_utf8(std::string_view text, std::string_view what);
 
 // In whatever encoding it was saved.
 std::string read_text_file(const Path& path);
+Json read_json_file(const Path& path);
 // A list, or an object that has one under `key`, such as another command's --json output.
 Json read_json_list(const Path& path, const char* key);
 

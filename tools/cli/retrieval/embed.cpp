@@ -14,10 +14,10 @@ namespace {
 
 // A blank line is a text too, unless it ends the file, so that the n-th vector is the n-th line's.
 Json read_lines(const std::string& path) {
-  std::istringstream text(read_text_file(path == "-" ? "/dev/stdin" : path));
+  std::string whole = read_text_file(path == "-" ? "/dev/stdin" : path);
+  std::istringstream text(whole.erase(whole.find_last_not_of(" \t\n") + 1));
   Json lines = Json::array();
   for (std::string line; std::getline(text, line);) lines.push_back(line);
-  while (!lines.empty() && lines.back() == "") lines.erase(lines.size() - 1);
   return lines;
 }
 

@@ -40,7 +40,7 @@ Json read_settings(Invocation& invocation) {
   request["draft"] = !invocation.has("no_draft");
   if (invocation.has("no_thinking")) request["thinking"] = false;
   if (const std::string path = invocation.text("schema"); invocation.has("schema")) {
-    request["schema"] = parse_json(read_text_file(path), path);
+    request["schema"] = read_json_file(path);
     if (request["schema"].is_null()) fail(ErrorKind::kBadFile, "{} must hold a JSON Schema", path);
   }
   if (invocation.has("tools")) request["tools"] = read_json_list(invocation.text("tools"), "tools");
