@@ -11,6 +11,7 @@ option(NOPAL_LINK_PLUGINS "Link the built-in backends into the library, for an a
 
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
+include(cmake/Sanitizers.cmake)
 
 add_subdirectory(plugin-api)
 add_subdirectory(backends)

@@ -8,7 +8,8 @@ nopal_library(nopal_cpu
 # One tier's kernels. They are optimised in every build type, since they are templates that must inline. Multiplies
 # and adds fuse only where the code says so, or a result could depend on which instantiation computed it.
 function(nopal_tier source)
-  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=off;-fno-math-errno;${ARGN}")
+  set(options -O2 -ffp-contract=off -fno-math-errno ${ARGN} ${NOPAL_KERNEL_SANITIZER})
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${options}")
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")

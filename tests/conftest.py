@@ -86,6 +86,8 @@ class Nopal:
 
     def start(self, *arguments, limits=None, **options):
         """`limits` caps the process's resources, such as {"FSIZE": 1000}."""
+        if os.environ.get("NOPAL_SANITIZE") and {"AS", "DATA"} & set(limits or ()):
+            pytest.skip("not under a sanitizer: it caps memory")
 
         def set_limits():
             for name, most in limits.items():

@@ -34,6 +34,7 @@ TAKEN_WHOLE = [
 TAKEN_IN_PART = ["rotate", "store_kv", "attention/*/shapes", "cpu/independence", "cpu/overlapping-runs"]
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the x86 plugin is not built here")
+under_qemu = pytest.mark.unsanitized("qemu has no room for the sanitizer's memory")
 
 
 def cpu_has(tier):
@@ -85,11 +86,13 @@ def test_x86_over_stand_in_instructions(check, build, tier):
 
 
 @on_x86
+@under_qemu
 def test_haswell_gets_avx2(check, build, tool):
     assert_conforms(check(build, X86, emulator=[tool("qemu-x86_64"), "-cpu", "Haswell"]), "avx2")
 
 
 @on_x86
+@under_qemu
 def test_nehalem_gets_only_the_reference(check, build, tool):
     nehalem = [tool("qemu-x86_64"), "-cpu", "Nehalem"]
     assert "lacks AVX2" in check(build, X86, emulator=nehalem)["unavailable"]
@@ -100,6 +103,7 @@ def test_nehalem_gets_only_the_reference(check, build, tool):
 
 
 @on_x86
+@under_qemu
 @pytest.mark.extended
 def test_reference_on_nehalem(check, build, tool):
     assert_conforms(check(build, REFERENCE, emulator=[tool("qemu-x86_64"), "-cpu", "Nehalem"]), "plain C++")
@@ -113,10 +117,12 @@ def arm(tool, cpu):
 @pytest.mark.parametrize(
     ("cpu", "tier"), [("cortex-a53", "neon"), ("cortex-a76", "neon-dot"), ("max,pauth-impdef=on", "neon-i8mm")]
 )
+@under_qemu
 def test_neon(check, arm_build, tool, cpu, tier):
     assert_conforms(check(arm_build, NEON, emulator=arm(tool, cpu)), tier)
 
 
 @pytest.mark.parametrize(("cpu", "tier"), [("cortex-a53", "neon-dot"), ("cortex-a76", "neon-i8mm")])
+@under_qemu
 def test_neon_refuses_a_tier_that_the_cpu_lacks(check, arm_build, tool, cpu, tier):
     assert "lacks" in check(arm_build, NEON, "--option", f"kernels={tier}", emulator=arm(tool, cpu))["unavailable"]

@@ -1,7 +1,5 @@
 """A real model, at half precision."""
 
-import resource
-
 import pytest
 from tokenizers import Tokenizer
 
@@ -16,10 +14,8 @@ TEXTS = {
 
 
 def test_it_answers_on_the_vector_backend_in_little_private_memory(nopal, smollm_half):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (18_000_000, 18_000_000))
-
-    result = nopal.json("run", smollm_half, "-p", "What is the capital of France?", "--threads", 2, preexec_fn=limit)
+    question = ["-p", "What is the capital of France?", "--threads", 2]
+    result = nopal.json("run", smollm_half, *question, limits={"DATA": 18_000_000})
     assert "Paris" in result["response"] and "<|" not in result["response"]
     assert result["finish_reason"] == "stop"
     assert result["backends"] in (["x86"], ["neon"])

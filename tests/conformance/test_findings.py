@@ -24,9 +24,6 @@ FAULTS = [
     ("negative-cost", "add", r"a cost of -1 seconds"),
     ("failed-compile", "add", r"compile failed: the graph is too large"),
     ("lost-device", "add", r"run lost its device: the driver restarted"),
-    ("leak", "leaks", r"leaked 8 blocks of memory and 0 file"),
-    ("descriptor-leak", "leaks", r"leaked 0 blocks of memory and 8 file"),
-    ("allocates", "cpu/no-allocation", r"run allocated memory 5 times"),
     ("corrupts-state", "store_kv", r"changed state that an earlier step left"),
     ("corrupts-state", "attention/f16/depths", r"changed state that an earlier step left"),
     ("corrupts-state", "attention/f16/read-only", r"wrote to read-only state page 0"),
@@ -43,6 +40,12 @@ FAULTS = [
     ],
     ("accepts-anything", "versions/unknown-function", "accepted an unknown function"),
 ]
+HEAP_FAULTS = [
+    ("leak", "leaks", r"leaked 8 blocks of memory and 0 file"),
+    ("descriptor-leak", "leaks", r"leaked 0 blocks of memory and 8 file"),
+    ("allocates", "cpu/no-allocation", r"run allocated memory 5 times"),
+]
+counts_the_heap = pytest.mark.unsanitized("the check cannot count a sanitizer's allocations")
 
 
 @pytest.fixture
@@ -62,7 +65,13 @@ def failures(process):
     return failed
 
 
-@pytest.mark.parametrize(("fault", "case", "finding"), FAULTS, ids=[f"{fault}:{case}" for fault, case, _ in FAULTS])
+@pytest.mark.parametrize(
+    ("fault", "case", "finding"),
+    [
+        pytest.param(*row, id=":".join(row[:2]), marks=[counts_the_heap] if row in HEAP_FAULTS else [])
+        for row in FAULTS + HEAP_FAULTS
+    ],
+)
 def test_a_fault_is_found(check, fault, case, finding):
     failed = failures(check("faulty", "--option", f"fault={fault}", "--case", case, "--json"))
     assert failed

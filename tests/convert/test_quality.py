@@ -51,6 +51,7 @@ def test_the_default_conversion_answers(nopal, smollm, converted):
     assert "Paris" in answer["response"] and answer["backends"] in (["x86"], ["neon"])
 
 
+@pytest.mark.unsanitized("it caps private memory")
 def test_it_answers_with_private_memory_capped_at_a_quarter_of_its_size(nopal, smollm, converted):
     import resource
 

@@ -1,6 +1,5 @@
-"""The Debian package, the runtime-only build, and a build inside an app, with ThreadSanitizer."""
+"""The Debian package, the runtime-only build, and a build inside an app."""
 
-import platform
 import shutil
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from tests.conftest import ROOT
 from tests.packaging.conftest import QUICK, cmake, run
 
 
+@pytest.mark.unsanitized("a sanitized build is not packaged")
 def test_the_debian_package(build, tool, nopal, tiny, tmp_path, vector_backend):
     tool("dpkg-shlibdeps")
     run("cpack", "--config", build / "CPackConfig.cmake", "-B", tmp_path)
@@ -40,12 +40,7 @@ def test_the_runtime_alone_is_under_3_mb(build, builds, nopal, tiny, smollm_half
 
 
 @pytest.mark.extended
-def test_threads_are_clean_under_the_sanitizer(builds, nopal, tiny):
-    flags = [f"-DCMAKE_{language}_FLAGS=-fsanitize=thread -g1" for language in ("C", "CXX")]
-    folder = cmake(Path(__file__).with_name("app"), builds / "sanitized", *flags, QUICK)
-    assert "__tsan_write" in run("nm", "-D", folder / "nopal/lib/libnopal.so")
-    # With all of a recent kernel's random addresses, the sanitizer's own may not be free.
-    fixed_addresses = [shutil.which("setarch"), platform.machine(), "-R"]
-    environment = nopal.environment | {"TSAN_OPTIONS": "halt_on_error=1"}
-    for _ in range(3):
-        run(*fixed_addresses, folder / "threads", tiny, env=environment, cwd=nopal.folder)
+def test_as_a_part_of_an_app_with_the_plugins_linked_in(builds, nopal, tiny):
+    folder = cmake(Path(__file__).with_name("app"), builds / "app", QUICK)
+    assert not (folder / "nopal/lib/nopal/backends").exists()
+    run(folder / "threads", tiny, env=nopal.environment, cwd=nopal.folder)

@@ -1,4 +1,4 @@
-"""threads.cpp, which tests/packaging also runs under ThreadSanitizer."""
+"""threads.cpp, which `./dev test --sanitize thread` also runs."""
 
 import subprocess
 

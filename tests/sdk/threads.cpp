@@ -1,5 +1,5 @@
 // Uses and misuses one model from many threads, through nopal.hpp alone. Usage: threads MODEL
-// It writes in the working folder. It needs no other library, so tests/packaging can build it with ThreadSanitizer.
+// It writes in the working folder. It needs no other library, so tests/packaging can build it as an app would.
 #include <sys/mman.h>
 
 #include <algorithm>

@@ -84,6 +84,7 @@ def test_a_failure_is_survived(nopal, attempt, fault, reason):
     assert not used and reason in nopal.stderr
 
 
+@pytest.mark.unsanitized("it runs another build, under qemu")
 def test_on_arm_it_looks_for_the_real_library(arm_build, tool):
     folder = arm_build / "lib/nopal"
     qemu = [tool("qemu-aarch64"), "-L", "/usr/aarch64-linux-gnu"]

@@ -105,6 +105,7 @@ def test_the_report(nopal, pytestconfig, emulator, tiny):
     assert "qnn" not in report["cpu_speed"]["backend"]
 
 
+@pytest.mark.unsanitized("it runs another build, under qemu")
 def test_on_arm_it_looks_for_the_real_library(arm_build, tool):
     folder = arm_build / "lib/nopal"
     qemu = [tool("qemu-aarch64"), "-L", "/usr/aarch64-linux-gnu"]
