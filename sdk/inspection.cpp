@@ -103,8 +103,10 @@ nopal_status nopal_plan(nopal_model* model, const char* request, nopal_result** 
 nopal_status nopal_tokenize(nopal_model* model, const char* request, nopal_result** result) {
   return respond(result, [&] {
     const auto self = share(model);
+    const std::string text = Request(request, "the request", {"text"})->string("text");
+    if (self->has(language::kComponent)) return Json{{"ids", self->file().tokenizer().encode(text)}};
     const text::Tokenizer tokenizer(cact::Component(self->reader(), self->kind()).blob("tokenizer"));
-    return Json{{"ids", tokenizer.encode(Request(request, "the request", {"text"})->string("text"))}};
+    return Json{{"ids", tokenizer.encode(text)}};
   });
 }
 

@@ -60,7 +60,7 @@ nopal_status nopal_session_trim(nopal_session* session, const char* options) {
   return guard([&] {
     const auto self = share(session);
     const Exclusive exclusive(self->busy);
-    self->answerer.session().trim(Request(options, "the options", {"drop_cache"})->boolean("drop_cache", false));
+    self->answerer.trim(Request(options, "the options", {"drop_cache"})->boolean("drop_cache", false));
     self->rag.trim();
   });
 }

@@ -150,6 +150,21 @@ def to_cact(build, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def converted(build, tmp_path_factory):
+    """Converts once for each set of options. NOPAL_CONVERSIONS names a folder that keeps them between runs."""
+    folder = Path(os.environ.get("NOPAL_CONVERSIONS") or tmp_path_factory.mktemp("conversions"))
+
+    def convert(source, name, bits=None, calibration=None):
+        path = folder / f"{name}-{bits or 'default'}-{'text' if calibration else 'generated'}.cact"
+        options = (["--bits", str(bits)] if bits else []) + (["--calibration", calibration] if calibration else [])
+        if not path.exists():
+            subprocess.run([build / "bin/nopal", "convert", source, "-o", path, *options], check=True)
+        return path
+
+    return convert
+
+
+@pytest.fixture(scope="session")
 def make_tiny_llama(tmp_path_factory):
     """Saves a Llama of random weights, whose tokens are the 256 bytes and then SPECIAL_TOKENS.
 

@@ -18,6 +18,9 @@
 namespace nopal::convert {
 namespace {
 
+// Rounding costs an answer about a picture some three times the KL that it costs text, which one more bit wins back.
+constexpr double kDefaultBitsWithImages = kDefaultBits + 1;
+
 void check_options(const Path& source, const Path& output, const Options& options) {
   const double bits = options.bits.value_or(kDefaultBits);
   const bool is_rounded_size = bits >= 1 && bits <= 8;
@@ -116,7 +119,9 @@ struct Conversion {
       import_half_precision(*vision::language_source(open()), source_name, language, reporter);
       join(cact::Reader(language), cact::Reader(encoder), config["model_type"], both);
     };
-    convert_language(import, images, output);
+    Conversion of_language = *this;
+    of_language.options.bits = options.bits.value_or(kDefaultBitsWithImages);
+    of_language.convert_language(import, images, output);
   }
 
   bool is_rounded() const { return options.bits != kHalfPrecisionBits; }

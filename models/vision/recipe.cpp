@@ -50,7 +50,10 @@ Json read_preprocessor(const source::Source& source) {
 
 class VisionRecipe final : public convert::Encoder {
  public:
-  explicit VisionRecipe(const Json& config) : family_(find_family(config)) { component = kComponent; }
+  explicit VisionRecipe(const Json& config) : family_(find_family(config)) {
+    component = kComponent;
+    default_bits = 8;  // at 6, SmolVLM's encoder alone can cost an answer about a screenshot a KL of 0.25
+  }
 
   void arrange(source::DerivedSource& source) const override {
     for (const source::TensorInfo& tensor : std::vector(source.tensors())) {

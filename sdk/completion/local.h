@@ -17,6 +17,11 @@ class LocalAnswerer {
   Json answer(const Json& request, const language::TextSink& sink, language::Watcher* watcher, const Stopwatch& time,
               Call& call);
   language::Session& session() { return session_; }
+  // Encoded images count as part of the cache.
+  void trim(bool drop_cache) {
+    session_.trim(drop_cache);
+    if (drop_cache) album_.clear();
+  }
 
  private:
   Model& model_;

@@ -21,6 +21,7 @@ class RoutedAnswerer {
   Json answer(Json request, const Retrieve& retrieve, nopal_text_callback on_text, void* user, const Stopwatch& time,
               Call& call);
   language::Session& session() { return local_.session(); }
+  void trim(bool drop_cache) { local_.trim(drop_cache); }
 
  private:
   Model& model_;

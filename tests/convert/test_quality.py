@@ -1,28 +1,12 @@
 """What conversion costs real models. `pytest -s` shows the figures of docs/quantization.md."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hub_files import download
-
-
-@pytest.fixture(scope="module")
-def converted(build, tmp_path_factory):
-    """Converts once for each set of options. NOPAL_CONVERSIONS names a folder that keeps them between runs."""
-    folder = Path(os.environ.get("NOPAL_CONVERSIONS") or tmp_path_factory.mktemp("conversions"))
-
-    def convert(source, name, bits=None, calibration=None):
-        path = folder / f"{name}-{bits or 'default'}-{'text' if calibration else 'generated'}.cact"
-        options = (["--bits", str(bits)] if bits else []) + (["--calibration", calibration] if calibration else [])
-        if not path.exists():
-            subprocess.run([build / "bin/nopal", "convert", source, "-o", path, *options], check=True)
-        return path
-
-    return convert
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +53,7 @@ def test_the_default_conversion_is_close_to_transformers(wikitext, smollm, conve
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize(("bits", "megabytes", "limit"), [(5.35, 90, 0.030), (None, 76, 0.065), (3.26, 55, 0.30)])
+@pytest.mark.parametrize(("bits", "megabytes", "limit"), [(5.35, 90, 0.030), (4.5, 76, 0.065), (3.26, 55, 0.30)])
 def test_quality_for_the_size(nopal, data, wikitext, smollm, converted, load, divergence, bits, megabytes, limit):
     files = [converted(smollm, "135M", bits, text) for text in (data / "wikitext2/calibration.txt", None)]
     with_text, generated = (divergence(load(smollm), file, wikitext) for file in files)

@@ -35,12 +35,12 @@ void print_gradient(const host::Runtime& runtime, const ModelFile& file, const c
   std::vector<kit::Tensor> taps;
   for (const kit::Op op : ops) taps.insert(taps.end(), op->outputs, op->outputs + op->output_count);
   const std::vector<convert::Matrix> tapped = convert::Segment(runtime, network.graph, 0, ops.size(), taps)
-                                                  .run({&window, 1}, {convert::ids_as_matrix({&window, 1})});
+                                                  .run({&window, 1}, convert::inputs_for(network.graph, {&window, 1}));
 
   convert::Activations values, gradients;
   for (std::size_t i = 0; i < taps.size(); ++i) values[taps[i]] = tapped[i];
   convert::Matrix& of_logits = gradients[network.logits] = {window.size(), network.logits->width};
-  for (std::size_t t = 0; t < window.size(); ++t) of_logits[t][window[t]] = 1;
+  for (std::size_t t = 0; t < window.size(); ++t) of_logits[t][window.tokens[t]] = 1;
   convert::run_backward(runtime.team(), ops, values, gradients);
   print(gradients.at(ops[0]->outputs[0]).values());
 }
@@ -61,7 +61,7 @@ void run(const Path& path, const Path& plugins, const std::string& prefill, cons
     words >> request;
     const std::vector<Token> numbers(std::istream_iterator<Token>(words), {});
     if (request == "gradient") {
-      print_gradient(runtime, file, numbers);
+      print_gradient(runtime, file, {numbers});
     } else {
       take_turn(sequence, Tokens(numbers).subspan(1, numbers[0]), Tokens(numbers).subspan(1 + numbers[0]));
     }

@@ -43,6 +43,17 @@ def test_each_image_is_encoded_once(ask, api, seeing, pictures):
     assert (moved["encoded"], moved["cached_tokens"] < 5) == (0, True)
 
 
+def test_encodings_go_with_the_cache(api, seeing, pictures):
+    session, message = api.session(seeing), pictures.user(pictures.drawn(20, 20), "What?")
+    looked = []
+    for drop_cache in (False, False, True):
+        api.call("session_trim", session, {"drop_cache": drop_cache})
+        api.events.clear()
+        api.complete(session, messages=[message], max_tokens=1)
+        looked.append(any(event.get("stage") == "looking at an image" for event in api.events))
+    assert looked == [True, False, True]
+
+
 def test_another_image_in_the_same_place_is_not_mistaken_for_it(ask, pictures, photo):
     message = pictures.user({"type": "image", "path": str(photo)}, "What?")
     before = ask(message, logprobs=3)

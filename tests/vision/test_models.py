@@ -1,5 +1,6 @@
 """Each family against transformers, from an image's bytes to the distribution of the first token."""
 
+import itertools
 import json
 import platform
 import shutil
@@ -77,6 +78,14 @@ def test_a_rounded_model_stays_close(nopal, api, family, pictures, name):
     assert_same(ours, expected_of(tiny.model, tiny.processor, [image]), tolerance=0.3)
 
 
+def test_by_default_the_language_model_is_calibrated_on_pictures(nopal, family):
+    report = nopal.run("convert", family("smolvlm").folder, "-o", "model.cact", "--threads", 1)
+    assert "looking at pictures" in nopal.stderr
+    assert "(KL 0.0" in report and "encoders' outputs have a cosine of 0.99" in report
+    tensors = nopal.json("inspect", "model.cact")["tensors"]
+    assert {tensor["type"] for tensor in tensors if tensor["name"].startswith("vision/")} <= {"cq8", "f16", "f32"}
+
+
 @pytest.mark.extended
 def test_images_calibrate_the_encoder(nopal, family, pictures):
     (nopal.folder / "photos").mkdir()
@@ -116,17 +125,34 @@ def test_an_option_that_would_be_ignored_is_refused(nopal, family, tmp_path, nam
     assert (value if isinstance(value, str) else key) in error
 
 
+def divergence(result, expected, tokenizer):
+    """KL of the first token, over our 20 likeliest tokens and the rest as one."""
+    rivals = result["logprobs"][0]["top_logprobs"]
+    ours = np.exp([rival["logprob"] for rival in rivals])
+    theirs = np.exp([expected[tokenizer.encode(rival["token"], add_special_tokens=False)[0]] for rival in rivals])
+    ours, theirs = (np.append(shares, max(1 - shares.sum(), 1e-9)) for shares in (ours, theirs))
+    return float(np.sum(theirs * np.log(theirs / ours)))
+
+
 @pytest.mark.extended
-def test_smolvlm_with_its_real_weights(api, to_cact, data, pictures):
+def test_smolvlm_with_its_real_weights(api, converted, data, pictures):
+    """`pytest -s` shows the figures of docs/models.md."""
     from transformers import AutoModelForImageTextToText, AutoProcessor
 
     folder = download("HuggingFaceTB/SmolVLM-256M-Instruct")
     model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
     processor = AutoProcessor.from_pretrained(folder, backend="pil")
-    session, question = api.session(to_cact(folder)), "What is in this picture?"
-    for name in ("cat.png", "coffee.png", "rocket.jpg"):
+    sessions = {bits: api.session(converted(folder, "SmolVLM", bits)) for bits in (16, None)}
+    question, worst = "What is in this picture?", dict.fromkeys(sessions, 0)
+    for name, detail in itertools.product(("cat.png", "coffee.png", "rocket.jpg"), ("low", "high")):
         path = data / "photos" / name
-        message = pictures.user({"type": "image", "path": str(path), "detail": "low"}, question)
-        expected = expected_of(model, processor, [Image.open(path), question], do_image_splitting=False)
-        assert_same(first_token(api, session, message), expected, tolerance=0.1)
-        assert path.stem in api.complete(session, messages=[message], max_tokens=30)["response"].lower()
+        message = pictures.user({"type": "image", "path": str(path), "detail": detail}, question)
+        expected = expected_of(model, processor, [Image.open(path), question], do_image_splitting=detail == "high")
+        for bits, session in sessions.items():
+            length, _, result = first_token(api, session, message)
+            kl = divergence(result, expected[1], processor.tokenizer)
+            print(f"{name}, {detail} detail, {bits or 'default'} bits: KL {kl:.5f}")
+            worst[bits] = max(worst[bits], kl)
+            assert length == expected[0]
+            assert path.stem in api.complete(session, messages=[message], max_tokens=30)["response"].lower()
+    assert worst[16] < 0.001 and worst[None] < 0.1

@@ -1,4 +1,5 @@
 // nopal convert, inspect and verify: making .cact files, and looking at them.
+#include <algorithm>
 #include <map>
 
 #include "tools/cli/invocation.h"
@@ -16,14 +17,21 @@ const char* verdict(double kl) {
 }
 
 std::string describe_quality(const Json& quality) {
-  if (const Json cosine = quality.value("cosine", Json()); cosine.is_number()) {
-    return fmt::format("{}: their outputs have a cosine of {:.4f}", verdict(10 * (1 - cosine.get<double>())),
-                       cosine.get<double>());
-  }
   const Json kl = quality.value("kl", Json()), top1 = quality.value("top1", Json());
-  if (!kl.is_number() || !top1.is_number()) return "not measured, since the weights keep half precision";
-  return fmt::format("{}: it picks the same next token {:.1f}% of the time (KL {:.4f})", verdict(kl),
-                     100 * top1.get<double>(), kl.get<double>());
+  double loss = 0;
+  std::string findings;
+  if (kl.is_number() && top1.is_number()) {
+    loss = kl;
+    findings =
+        fmt::format("it picks the same next token {:.1f}% of the time (KL {:.4f})", 100 * top1.get<double>(), loss);
+  }
+  if (const Json cosine = quality.value("cosine", Json()); cosine.is_number()) {
+    loss = std::max(loss, 10 * (1 - cosine.get<double>()));
+    findings += fmt::format("{} outputs have a cosine of {:.4f}", findings.empty() ? "their" : ", and their encoders'",
+                            cosine.get<double>());
+  }
+  if (findings.empty()) return "not measured, since the weights keep half precision";
+  return fmt::format("{}: {}", verdict(loss), findings);
 }
 
 std::string describe_size(const Json& file) {

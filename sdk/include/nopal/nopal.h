@@ -1,4 +1,4 @@
-/* Nopal: language, speech and embedding models on the device. docs/api.md lists the keys of requests and results.
+/* Nopal: language, speech, vision and embedding models on the device. docs/api.md lists the keys of all its JSON.
  *
  * Text is UTF-8. Options and requests are JSON objects: NULL means {}, a null value means the default, and an unknown
  * key is refused. The library copies what it keeps. Results are JSON objects too, and later versions may add keys.
