@@ -1,6 +1,7 @@
 """Each compiled binding's linters, its own tests and its example, over the installed tree."""
 
 import json
+import os
 import re
 import shutil
 import tomllib
@@ -42,6 +43,8 @@ def tidy(run, work, *files):
 
 def test_rust(toolchain, work, model, answer):
     run = toolchain("rust", "rust", CARGO_TARGET_DIR=str(work))
+    if int(run("cargo", "--version").split(".")[1]) < 85 and not os.environ.get("CI"):
+        pytest.skip("the crate needs Rust 1.85")
     run("cargo", "fmt", "--check")
     run("cargo", "clippy", "--all-targets", "--", "--deny", "warnings")
     run("cargo", "test")
