@@ -12,7 +12,11 @@ fn fixture(name: &str) -> PathBuf {
 }
 
 fn floats(name: &str) -> Vec<f32> {
-    fs::read(fixture(name)).unwrap().as_chunks().0.iter().copied().map(f32::from_ne_bytes).collect()
+    fs::read(fixture(name))
+        .unwrap()
+        .chunks_exact(4)
+        .map(|bytes| f32::from_ne_bytes(bytes.try_into().unwrap()))
+        .collect()
 }
 
 fn runtime() -> Result<Runtime> {
