@@ -11,7 +11,7 @@ pytestmark = pytest.mark.unsanitized("caps memory")
 CAPS = {"DATA": 200_000_000, "CPU": 10}
 MIB = 1 << 20
 
-# What a file holds (a number is so many zeros), the command that reads it, and a part of the refusal.
+# What a file holds (a number is the size of one that only starts like a PNG), the command that reads it, and a part of the refusal.
 REFUSALS = {
     "configuration size": (lambda: "#" * (256 * 1024 + 1), "backends --config FILE", "256 KiB"),
     "configuration dots": (lambda: "a." * 100_000 + "a = 1", "backends --config FILE", "4096 dots"),
@@ -28,7 +28,7 @@ REFUSALS = {
     "message": (
         lambda: json.dumps([{"role": "user", "content": "word " * 2_000_000}]),
         "run LLAMA --messages FILE",
-        "the context holds 200",
+        "the context of 200 tokens",
     ),
     "ids": (lambda: json.dumps([1] * 900_000), "score LLAMA --ids FILE", "the context holds 200"),
     "image": (lambda: 256 * MIB + 1, "run SMOLVLM -p Hi --image FILE", "256 MiB"),
@@ -46,7 +46,7 @@ def words(nopal, stored):
 
 
 def fill(nopal, name, contents):
-    path = nopal.write(name, "" if isinstance(contents, int) else contents)
+    path = nopal.write(name, b"\x89PNG\r\n\x1a\n" if isinstance(contents, int) else contents)
     if isinstance(contents, int):
         os.truncate(path, contents)
 

@@ -78,9 +78,11 @@ def test_a_rounded_model_stays_close(nopal, api, family, pictures, name):
     assert_same(ours, expected_of(tiny.model, tiny.processor, [image]), tolerance=0.3)
 
 
-def test_by_default_the_language_model_is_calibrated_on_pictures(nopal, family):
-    report = nopal.run("convert", family("smolvlm").folder, "-o", "model.cact", "--threads", 1)
-    assert "looking at pictures" in nopal.stderr
+def test_by_default_the_language_model_is_calibrated_on_pictures(api, nopal, family):
+    request = {"source": str(family("smolvlm").folder), "output": str(nopal.folder / "model.cact")}
+    api.result("convert", api.runtime, request)
+    assert "looking at pictures" in [event.get("stage") for event in api.events]
+    report = nopal.run("inspect", "model.cact")
     assert "(KL 0.0" in report and "encoders' outputs have a cosine of 0.99" in report
     tensors = nopal.json("inspect", "model.cact")["tensors"]
     assert {tensor["type"] for tensor in tensors if tensor["name"].startswith("vision/")} <= {"cq8", "f16", "f32"}
