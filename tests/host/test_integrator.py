@@ -52,7 +52,7 @@ def test_the_plan_is_drawn_with_reasons(nopal, configure, tiny):
 
 
 def test_measuring_exposes_a_boastful_plugin(nopal, configure, tiny):
-    configure(op_seconds=1e-9, sleep_us=5000)
+    configure(op_seconds=1e-9, sleep_us=100_000)  # slower than the CPU even on a busy machine
     assert {layer["backend"] for layer in nopal.json("plan", tiny)["decode"]} == {"npu"}
     measured = nopal.json("plan", tiny, "--measure")
     assert all(layer["backend"] != "npu" and "(measured)" in layer["reason"] for layer in measured["decode"])
