@@ -97,6 +97,7 @@ TEST_F(Discovering, LinkedPluginsComeFirst) {
 }
 
 TEST_F(Discovering, LoadsByLibraryName) {
+  if (std::getenv("NOPAL_SANITIZE") != nullptr) GTEST_SKIP() << "a sanitizer's dlopen ignores the program's run path";
   settings.probe_program.clear();
   settings.plugin_libraries = {"puppet.so", "libnopal_absent.so"};
   Conversation talk(start(), toy);

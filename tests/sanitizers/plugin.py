@@ -21,7 +21,7 @@ THREADED = [
     "sdk/test_threads.py",
     "server/test_completions.py",
     "server/test_life.py",
-    "server/test_media.py",
+    "server/test_media.py::test_embeddings_are_the_commands",  # a real Whisper would take minutes a sentence
 ]
 
 

@@ -57,6 +57,7 @@ void Console::write(std::string_view text) {
 }
 
 void Console::write_part(std::string_view text) {
+  const std::lock_guard lock(mutex_);
   erase_progress();
   const int error = write_all(STDOUT_FILENO, text);
   if (error == EPIPE) throw OutputClosed();
@@ -66,16 +67,19 @@ void Console::write_part(std::string_view text) {
 void Console::note(std::string_view line) { ask(fmt::format("{}\n", line)); }
 
 void Console::ask(std::string_view prompt) {
+  const std::lock_guard lock(mutex_);
   erase_progress();
   write_all(STDERR_FILENO, prompt);
 }
 
 void Console::warn(std::string_view message) {
+  const std::lock_guard lock(mutex_);
   if (message != last_warning_) note(fmt::format("nopal: warning: {}", message));
   last_warning_ = message;
 }
 
 void Console::progress(std::string_view stage, double done, double total) {
+  const std::lock_guard lock(mutex_);
   const Pace pace = is_terminal_ ? kTerminalPace : kLogPace;
   if (stage_.empty()) {
     since_shown_ = {};
@@ -102,11 +106,13 @@ void Console::progress(std::string_view stage, double done, double total) {
 }
 
 void Console::end_progress() {
+  const std::lock_guard lock(mutex_);
   erase_progress();
   stage_.clear();
 }
 
 void Console::sketch(std::string_view firm, std::string_view faint) {
+  const std::lock_guard lock(mutex_);
   if (!is_terminal_) return;
   // A line that wrapped could not be erased, so wrapping is off meanwhile.
   write_all(STDERR_FILENO, fmt::format("{}\x1b[?7l{}\x1b[2m{}\x1b[0m\x1b[?7h", kEraseLine, firm, faint));

@@ -1,6 +1,7 @@
 // Results go to standard output; progress, warnings and errors to standard error.
 #pragma once
 
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,7 @@ namespace nopal::cli {
 // Whoever was reading the output has seen enough, as `head` does. That is no failure.
 struct OutputClosed {};
 
+// Safe from any thread.
 class Console {
  public:
   Console();
@@ -35,6 +37,7 @@ class Console {
  private:
   void erase_progress();
 
+  std::recursive_mutex mutex_;
   bool is_terminal_;
   bool progress_on_screen_ = false;
   std::string last_warning_;

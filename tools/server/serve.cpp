@@ -122,7 +122,7 @@ void serve(cli::Invocation& invocation) {
   }
 
   keep_heap_small();
-  Log log(invocation.console);
+  cli::Console& log = invocation.console;
   const Owned<nopal_runtime> runtime = create_runtime(invocation.runtime_options(), log);
   const std::size_t parallel = flags.value("parallel", 16), queue = flags.value("queue", 32);
   const std::uint64_t budget = flags.value("memory", default_memory_budget() / 1e6) * 1e6;

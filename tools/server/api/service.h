@@ -10,7 +10,7 @@ namespace nopal::server {
 
 struct Service {
   nopal_runtime* runtime;
-  Log& log;
+  cli::Console& log;
   Json rag;  // as nopal_complete takes it, or null
   Shelf shelf;
   Residents residents;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nopal/speech.h>
+#include <mutex>
 
 #include <map>
 

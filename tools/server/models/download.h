@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <thread>
 
 #include "tools/server/models/runtime.h"
@@ -11,7 +12,7 @@ namespace nopal::server {
 // without harm to any request.
 class Download {
  public:
-  Download(Json runtime_options, Log& log) : runtime_options_(std::move(runtime_options)), log_(log) {}
+  Download(Json runtime_options, cli::Console& log) : runtime_options_(std::move(runtime_options)), log_(log) {}
   Download(const Download&) = delete;
   Download& operator=(const Download&) = delete;
   ~Download();
@@ -26,7 +27,7 @@ class Download {
   void update(const Json& changes);
 
   Json runtime_options_;
-  Log& log_;
+  cli::Console& log_;
   mutable std::mutex mutex_;
   Json state_;
   std::atomic<bool> is_cancelled_ = false;

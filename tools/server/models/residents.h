@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <list>
 #include <memory>
+#include <mutex>
 
 #include "support/stopwatch.h"
 #include "tools/server/models/gate.h"

@@ -8,23 +8,18 @@ thread_local const std::function<void(const Json&)>* this_threads_listener = nul
 void on_runtime_event(void* log, const char* text) {
   cli::Relay().attempt([&] {
     const Json event = parse_json(text, "an event");
-    if (event["type"] == "warning") static_cast<Log*>(log)->warn(event.value("message", ""));
+    if (event["type"] == "warning") static_cast<cli::Console*>(log)->warn(event.value("message", ""));
     if (this_threads_listener != nullptr) (*this_threads_listener)(event);
   });
 }
 
 }  // namespace
 
-void Log::warn(std::string_view message) {
-  const std::lock_guard lock(mutex_);
-  console_.warn(message);
-}
-
 Listener::Listener(std::function<void(const Json&)> hear) : hear_(std::move(hear)) { this_threads_listener = &hear_; }
 
 Listener::~Listener() { this_threads_listener = nullptr; }
 
-Owned<nopal_runtime> create_runtime(const Json& options, Log& log) {
+Owned<nopal_runtime> create_runtime(const Json& options, cli::Console& log) {
   return own(nopal_runtime_free, nopal_runtime_create, dump_json(options).c_str(), on_runtime_event, &log);
 }
 

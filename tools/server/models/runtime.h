@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <mutex>
 
 #include "tools/cli/invocation.h"
 
@@ -18,18 +17,6 @@ Json call(nopal_status (*function)(Handle*, const char*, nopal_result**), Handle
   return cli::result_of([&](nopal_result** result) { return function(handle, dump_json(request).c_str(), result); });
 }
 
-// Standard error, for any thread.
-class Log {
- public:
-  explicit Log(cli::Console& console) : console_(console) {}
-
-  void warn(std::string_view message);
-
- private:
-  std::mutex mutex_;
-  cli::Console& console_;
-};
-
 // While it lives, it gets the events of this thread's calls.
 class Listener {
  public:
@@ -43,6 +30,6 @@ class Listener {
 };
 
 // Its warnings go to the log too.
-Owned<nopal_runtime> create_runtime(const Json& options, Log& log);
+Owned<nopal_runtime> create_runtime(const Json& options, cli::Console& log);
 
 }  // namespace nopal::server

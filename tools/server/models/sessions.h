@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <mutex>
 #include <string>
 
 #include "tools/server/models/runtime.h"

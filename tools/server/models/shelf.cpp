@@ -24,7 +24,7 @@ std::string short_name(const Path& model) {
 
 bool Listing::is_called(std::string_view name) const { return id == name || std::ranges::count(aliases, name) > 0; }
 
-Shelf::Shelf(nopal_runtime* runtime, Log& log)
+Shelf::Shelf(nopal_runtime* runtime, cli::Console& log)
     : runtime_(runtime), log_(log), catalog_(call(nopal_list, runtime, {{"catalog", true}}).at("catalog")) {}
 
 Listing Shelf::add(const std::string& argument) {

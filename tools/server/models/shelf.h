@@ -2,6 +2,7 @@
 // are only ever compared with their names, so it cannot make the server open or download anything else.
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -27,7 +28,7 @@ struct Listing {
 
 class Shelf {
  public:
-  Shelf(nopal_runtime* runtime, Log& log);
+  Shelf(nopal_runtime* runtime, cli::Console& log);
 
   // MODEL or NAME=MODEL, which is downloaded and converted if need be.
   Listing add(const std::string& argument);
@@ -43,7 +44,7 @@ class Shelf {
   const Listing* match(const std::string& name, std::string_view kind) const;
 
   nopal_runtime* runtime_;
-  Log& log_;
+  cli::Console& log_;
   const Json catalog_;
   std::mutex mutex_;
   std::vector<Listing> listings_;
