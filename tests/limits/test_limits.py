@@ -11,7 +11,7 @@ pytestmark = pytest.mark.unsanitized("caps memory")
 CAPS = {"DATA": 200_000_000, "CPU": 10}
 MIB = 1 << 20
 
-# What a file holds (a number is the size of one that only starts like a PNG), the command that reads it, and a part of the refusal.
+# What a file holds (a number is the size of a blank PNG), the command that reads it, and a part of the refusal.
 REFUSALS = {
     "configuration size": (lambda: "#" * (256 * 1024 + 1), "backends --config FILE", "256 KiB"),
     "configuration dots": (lambda: "a." * 100_000 + "a = 1", "backends --config FILE", "4096 dots"),
