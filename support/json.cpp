@@ -10,22 +10,31 @@ namespace {
 // Copying and printing a value recurse, so depth is bounded before anything is built.
 constexpr std::size_t kMaxDepth = 200;
 
-constexpr std::uint64_t kMaxKeyComparisons = 1 << 29;  // one object of 32,768 keys
+constexpr std::uint64_t kMaxKeyComparisons = 1 << 29;  // one object of 32,768 short keys
+constexpr std::size_t kBytesPerComparison = 128;
+// A value may take forty times its text in memory.
+constexpr std::size_t kMaxValues = 1'000'000;
 
 void check_limits(std::string_view text, std::string_view what, ErrorKind kind) {
   std::vector<std::uint32_t> keys_by_depth;
   std::uint64_t comparisons = 0;
+  std::size_t values = 0, last_string_bytes = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
+    if ((c == ',' || c == '[' || c == '{') && ++values > kMaxValues) {
+      fail(kind, "{} has more than {} values", what, kMaxValues);
+    }
     if (c == '"') {
-      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
+      const std::size_t start = ++i;
+      for (; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
+      last_string_bytes = i - start;
     } else if (c == '[' || c == '{') {
       keys_by_depth.push_back(0);
       if (keys_by_depth.size() > kMaxDepth) fail(kind, "{} nests more than {} levels deep", what, kMaxDepth);
     } else if ((c == ']' || c == '}') && !keys_by_depth.empty()) {
       keys_by_depth.pop_back();
     } else if (c == ':' && !keys_by_depth.empty()) {
-      comparisons += keys_by_depth.back()++;
+      comparisons += keys_by_depth.back()++ * std::uint64_t{1 + last_string_bytes / kBytesPerComparison};
       if (comparisons > kMaxKeyComparisons) fail(kind, "{} has too many keys", what);
     }
   }

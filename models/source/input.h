@@ -18,7 +18,7 @@ bool is_present(const Path& path);
 File open_input(const Path& path);
 std::string read_text(const Path& path);
 Json read_json_object(const Path& path);
-// Also bounds the number of keys, since the time to build a Json grows with its square.
+// At most 16 MiB.
 Json parse_json_object(std::string_view text, const std::string& what);
 
 // Text from a file, made fit for a one-line message: in quotes, short, and printable.

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t kMaxRank = 8;
 constexpr std::int64_t kMaxValues = std::int64_t{1} << 40;
+constexpr std::int64_t kMaxEmptySize = 1 << 24;
 
 [[noreturn]] void reject(const File& file, const TensorEntry& entry, std::string_view problem) {
   fail(ErrorKind::kBadFile, "{} is corrupt: the tensor {} {}", file.path().string(), quote(entry.name), problem);
@@ -24,7 +25,10 @@ std::uint64_t count_values(const File& file, const TensorEntry& entry) {
     if (size < 0 || size > kMaxValues / product) reject(file, entry, "has an impossible shape");
     product *= std::max<std::int64_t>(size, 1);
   }
-  return std::ranges::count(entry.shape, 0) > 0 ? 0 : product;
+  if (std::ranges::count(entry.shape, 0) == 0) return product;
+  // No bytes vouch for its other sizes, yet a reader may loop over its rows or make room for one.
+  if (product > kMaxEmptySize) reject(file, entry, "has an impossible shape");
+  return 0;
 }
 
 std::uint64_t count_bytes(const File& file, const TensorEntry& entry, std::uint64_t values) {

@@ -58,8 +58,8 @@ Token Sampler::pick(std::span<float> logits, std::span<const Token> history) {
   return draw(logits);
 }
 
-// Keeping a first draw that is allowed, and otherwise drawing among the allowed, is the same as drawing among them at
-// once, and mostly spares the mask.
+// Keeping a first draw that is allowed, and otherwise drawing among the allowed, mostly spares the mask. But for top-k,
+// top-p and min-p, it is the same as drawing among them at once.
 Token Sampler::pick(std::span<float> logits, std::span<const Token> history, TokenFilter& filter) {
   trial_.assign(logits.begin(), logits.end());
   if (const Token token = pick(trial_, history); filter.allows(token)) return token;

@@ -16,7 +16,7 @@ namespace nopal::text {
 // Safe to share between threads. The image is checked as it is read, so any call may report a kBadFile error.
 class Tokenizer {
  public:
-  // The image is used in place: it must outlive the tokenizer, and be aligned to at least 8 bytes.
+  // The image must outlive the tokenizer. It is used in place if it is aligned to 8 bytes, and otherwise copied.
   explicit Tokenizer(std::span<const std::byte> image);
   Tokenizer(Tokenizer&& other) noexcept;
   Tokenizer& operator=(Tokenizer&& other) noexcept;

@@ -1,4 +1,5 @@
 // JPEG, through libjpeg-turbo.
+#include <algorithm>
 #include <cstdio>
 // These need FILE, and the second the first.
 #include <jpeglib.h>
@@ -26,7 +27,7 @@ struct Libjpeg {
   NOPAL_IMPORT(library, jpeg_std_error);
   NOPAL_IMPORT(library, jpeg_CreateDecompress);
   NOPAL_IMPORT(library, jpeg_mem_src);
-  NOPAL_IMPORT(library, jpeg_save_markers);
+  NOPAL_IMPORT(library, jpeg_set_marker_processor);
   NOPAL_IMPORT(library, jpeg_read_header);
   NOPAL_IMPORT(library, jpeg_start_decompress);
   NOPAL_IMPORT(library, jpeg_read_scanlines);
@@ -50,7 +51,7 @@ class Jpeg final : public Codec {
  public:
   explicit Jpeg(const ImageFile& file) : escape_(file) {
     state_.err = library_.jpeg_std_error(&errors_);
-    state_.client_data = &escape_;
+    state_.client_data = this;
     errors_.error_exit = on_error;
     errors_.emit_message = on_warning;
   }
@@ -58,18 +59,13 @@ class Jpeg final : public Codec {
   ~Jpeg() override { library_.jpeg_destroy_decompress(&state_); }
 
   void read_header(std::string_view bytes) {
-    constexpr std::string_view kExifStart("Exif\0\0", 6);
     escape_.guard([&] {
       library_.jpeg_CreateDecompress(&state_, JPEG_LIB_VERSION, sizeof state_);
       library_.jpeg_mem_src(&state_, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-      library_.jpeg_save_markers(&state_, JPEG_APP0 + 1, 0xFFFF);
+      library_.jpeg_set_marker_processor(&state_, JPEG_APP0 + 1, on_metadata);
       library_.jpeg_read_header(&state_, TRUE);
     });
     size = {state_.image_width, state_.image_height};
-    for (const auto* marker = state_.marker_list; marker != nullptr && exif.empty(); marker = marker->next) {
-      const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
-      if (data.starts_with(kExifStart)) exif = data.substr(kExifStart.size());
-    }
   }
 
   Image decode() override {
@@ -90,7 +86,25 @@ class Jpeg final : public Codec {
   }
 
  private:
-  static Escape& escape_of(j_common_ptr state) { return *static_cast<Escape*>(state->client_data); }
+  static Escape& escape_of(j_common_ptr state) { return static_cast<Jpeg*>(state->client_data)->escape_; }
+
+  // The library could keep these segments for us, but takes a time that grows with the square of their number.
+  static boolean on_metadata(j_decompress_ptr state) {
+    constexpr std::string_view kExifStart("Exif\0\0", 6);
+    constexpr std::size_t kLengthBytes = 2;
+    Jpeg& self = *static_cast<Jpeg*>(state->client_data);
+    const std::span rest(state->src->next_input_byte, state->src->bytes_in_buffer);
+    if (rest.size() < kLengthBytes) self.escape_.leave(kCutShort);
+    const std::size_t length = std::max<std::size_t>(rest[0] * 256 + rest[1], kLengthBytes);
+    if (rest.size() < length) self.escape_.leave(kCutShort);
+    const std::string_view data(reinterpret_cast<const char*>(rest.data()) + kLengthBytes, length - kLengthBytes);
+    if (state->input_scan_number == 0 && self.exif.empty() && data.starts_with(kExifStart)) {
+      self.exif = data.substr(kExifStart.size());
+    }
+    state->src->next_input_byte += length;
+    state->src->bytes_in_buffer -= length;
+    return TRUE;
+  }
 
   static void on_error(j_common_ptr state) {
     char text[JMSG_LENGTH_MAX];

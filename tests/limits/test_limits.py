@@ -19,7 +19,7 @@ REFUSALS = {
     "configuration brackets": (lambda: "a = " + "[" * 200_000, "backends --config FILE", "nested"),
     "file size": (lambda: 256 * MIB + 1, "run LLAMA --messages FILE", "larger than 256 MiB"),
     "json depth": (lambda: "[" * 900_000, "run LLAMA -p Hi --schema FILE", "more than 200 levels"),
-    "json values": (lambda: "[" + "0," * 10_000_000 + "0]", "score LLAMA --ids FILE", "1000000 commas"),
+    "json values": (lambda: "[" + "0," * 10_000_000 + "0]", "score LLAMA --ids FILE", "1000000 values"),
     "json keys": (
         lambda: json.dumps(dict.fromkeys(map(str, range(500_000)), 0)),
         "run LLAMA -p Hi --tools FILE",

@@ -71,6 +71,19 @@ TEST(Json, KeysAreBounded) {
   EXPECT_THAT([&] { parse_json(text, "the text"); }, fails_with("too many keys"));
 }
 
+TEST(Json, LongKeysCountForMore) {
+  std::string text = "{";
+  for (int i = 10000; i < 20000; ++i) text += "\"" + std::string(2000, 'k') + std::to_string(i) + "\":0,";
+  EXPECT_THAT([&] { parse_json(text, "the text"); }, fails_with("too many keys"));
+}
+
+TEST(Json, ValuesAreBoundedButNotTheCommasOfAString) {
+  std::string zeros;
+  for (int i = 0; i < 1'000'000; ++i) zeros += "0,";
+  EXPECT_THAT([&] { parse_json("[" + zeros + "0]", "the text"); }, fails_with("more than 1000000 values"));
+  EXPECT_EQ(parse_json("[\"" + zeros + "\"]", "the text")[0], zeros);
+}
+
 TEST(Json, DepthIsBounded) {
   EXPECT_THAT([] { parse_json(std::string(100000, '['), "the text"); }, fails_with("levels deep"));
   EXPECT_TRUE(parse_json("\"\\\"" + std::string(1000, '[') + "\"", "the text").is_string());

@@ -117,6 +117,12 @@ TEST(TokenizerImage, EveryTruncationIsRefused) {
   }
 }
 
+TEST(TokenizerCompiler, ValuesAreBounded) {
+  std::string json = "[";
+  for (int i = 0; i < 10'000'000; ++i) json += "0,";
+  EXPECT_THAT([&] { compile_tokenizer(json + "0]"); }, fails_with("more than 10000000 values"));
+}
+
 void change_every_byte(std::string_view json) {
   const GuardedImage image(compile_tokenizer(json));
   int errors = 0;

@@ -110,6 +110,13 @@ def test_a_damaged_file_is_an_error(decode, pictures, format):
     assert decode(contents[:10] + bytes(100)).startswith("cannot decode")
 
 
+def test_a_million_metadata_segments_are_passed_over(decode, pictures):
+    contents = pictures.encoded(pictures.drawn(53, 37), "jpeg")
+    assert np.array_equal(decode(contents[:2] + b"\xff\xe1\0\2" * 1_000_000 + contents[2:]), decode(contents))
+    for unfinished in (b"\xff\xe1\0", b"\xff\xe1\0\x20Exif"):
+        assert decode(contents[:2] + unfinished).endswith("it is cut short")
+
+
 def test_other_files_are_refused(decode, pictures):
     for contents in (b"", b"Hello", pictures.encoded(pictures.drawn(8, 8), "gif")):
         assert "neither a JPEG nor a PNG" in decode(contents)

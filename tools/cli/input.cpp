@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -16,8 +15,6 @@ namespace {
 
 // Some millions of tokens, which is more than any model reads.
 constexpr std::size_t kMostPipedBytes = 16 << 20;
-// A value may take forty times its text in memory.
-constexpr std::ptrdiff_t kMostJsonMarks = 1'000'000;
 constexpr int kPollMilliseconds = 200;
 constexpr double kPatienceSeconds = 3;
 
@@ -51,13 +48,7 @@ void require_utf8(std::string_view text, std::string_view what) {
 
 std::string read_text_file(const Path& path) { return decode_text(read_file(path), path.string()); }
 
-Json read_json_file(const Path& path) {
-  const std::string text = read_text_file(path);
-  if (std::ranges::count_if(text, [](char c) { return c == ',' || c == '[' || c == '{'; }) > kMostJsonMarks) {
-    fail(ErrorKind::kTooLong, "{} has more than {} commas and opening brackets", path.string(), kMostJsonMarks);
-  }
-  return parse_json(text, path.string());
-}
+Json read_json_file(const Path& path) { return parse_json(read_text_file(path), path.string()); }
 
 Json read_json_list(const Path& path, const char* key) {
   Json value = read_json_file(path);
@@ -75,7 +66,8 @@ std::string read_piped_input(Console& console) {
     if (input_is_ready()) {
       if (!read_more(text)) break;
       if (text.size() > kMostPipedBytes) {
-        fail(ErrorKind::kTooLong, "the piped input is larger than {} MiB; to ask about a long text, use --rag",
+        fail(ErrorKind::kTooLong,
+             "the piped input is larger than {} MiB; put it in a file, for `run --rag` or `embed --file`",
              kMostPipedBytes >> 20);
       }
     } else if (!hinted && text.empty() && waiting.seconds() > kPatienceSeconds) {

@@ -18,7 +18,7 @@ Json result_despite_signals(const std::function<nopal_status(nopal_result**)>& c
   nopal_result* result = nullptr;
   check(call(&result));
   const Owned<nopal_result> owner(result, nopal_result_free);
-  return parse_json(nopal_result_json(result), "the result");
+  return Json::parse(nopal_result_json(result));  // our own, and may be past the limits for input
 }
 
 Invocation::~Invocation() {
