@@ -9,7 +9,6 @@ option(NOPAL_WITH_DECODING "Read audio files and images; off, only samples can b
 option(NOPAL_WITH_NETWORK "Download models, and reach a cloud model" ON)
 option(NOPAL_LINK_PLUGINS "Link the built-in backends into the library, for an app that ships one file" OFF)
 
-include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 include(cmake/Sanitizers.cmake)
 

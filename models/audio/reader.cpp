@@ -65,18 +65,22 @@ class DecodedReader : public Reader {
   bool has_met_nonsense_ = false;
 };
 
+// MP4 or Matroska, which only ffmpeg reads.
+bool is_container(std::string_view head) { return head.find("ftyp") == 4 || head.starts_with("\x1a\x45\xdf\xa3"); }
+
 // A bare MP3 frame is not among these: quiet samples often begin the same way.
 bool begins_like_a_file(std::string_view head) {
   constexpr std::string_view kSignatures[] = {"RIFF",  "RF64",  "fLaC", "OggS", "ID3\2",
-                                              "ID3\3", "ID3\4", "FORM", "caff", "\x1a\x45\xdf\xa3"};
+                                              "ID3\3", "ID3\4", "FORM", "caff"};
   return std::ranges::any_of(kSignatures, [&](std::string_view signature) { return head.starts_with(signature); }) ||
-         head.find("ftyp") == 4;
+         is_container(head);
 }
 
 std::unique_ptr<Decoder> find_decoder(Input input, bool may_be_raw, Reporter& reporter) {
   const std::string_view head = input.peek(kSignatureBytes, reporter);
   if (head.empty()) fail(ErrorKind::kBadFile, "{} is empty", input.name());
   if (may_be_raw && !begins_like_a_file(head)) return open_raw(std::move(input), kSampleRate);
+  if (is_container(head)) return open_through_ffmpeg(std::move(input).seekable(reporter), reporter);
   if (auto decoder = open_wav(input, reporter)) return decoder;
   const File file = std::move(input).seekable(reporter);
   if (auto decoder = open_mp3(file)) return decoder;

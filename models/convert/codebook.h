@@ -19,8 +19,7 @@ class Codebook {
   unsigned bits() const { return bits_; }
   // By code.
   std::span<const std::int8_t> levels() const { return levels_; }
-  // The best scale for a row whose root mean square is 1, and the mean squared error that it leaves.
-  double unit() const { return unit_; }
+  // The mean squared error of a row whose root mean square is 1, at its best scale.
   double error() const { return error_; }
 
   struct Nearest {
@@ -44,7 +43,7 @@ class Codebook {
   unsigned bits_;
   std::vector<std::int8_t> levels_;
   std::array<Nearest, kCells> nearest_{};
-  double unit_ = 0;
+  double unit_ = 0;  // that scale
   double error_ = 0;
 };
 

@@ -66,6 +66,13 @@ void require_finite(bool is_finite) {
   if (!is_finite) fail(ErrorKind::kUnsupported, "the model overflows at half precision, so it cannot be converted");
 }
 
+bool is_mostly_images(const std::vector<Path>& files) {
+  return 2 * std::ranges::count_if(files, vision::is_image) > std::ssize(files);
+}
+
+// Writes a model at half precision.
+using Import = std::function<void(File&)>;
+
 struct Conversion {
   const host::Runtime& runtime;
   const Path& source_path;
@@ -79,13 +86,20 @@ struct Conversion {
     return options.lora.empty() ? std::move(source) : source::with_lora(std::move(source), options.lora);
   }
 
+  // That is the output already, unless it is to be rounded.
+  std::unique_ptr<cact::Reader> at_half_precision(const Import& import, File& output) const {
+    std::optional<File> temporary;
+    File& file = is_rounded() ? temporary.emplace(File::temporary(temporary_folder)) : output;
+    import(file);
+    return std::make_unique<cact::Reader>(file);
+  }
+
   // Returns the files that calibrated it.
   std::vector<Path> convert_encoder(std::unique_ptr<source::Source> source, const Encoder& encoder,
                                     File& output) const {
-    std::optional<File> temporary;
-    File& half_file = is_rounded() ? temporary.emplace(File::temporary(temporary_folder)) : output;
-    import_encoder(encoder, std::move(source), source_name, half_file, reporter);
-    const cact::Reader half(half_file);
+    const auto import = [&](File& file) { import_encoder(encoder, std::move(source), source_name, file, reporter); };
+    const std::unique_ptr<cact::Reader> imported = at_half_precision(import, output);
+    const cact::Reader& half = *imported;
     require_finite(has_finite_outputs(runtime, encoder, half));
     if (!is_rounded()) return {};
     std::vector<Path> inputs = choose_inputs(runtime, encoder, half, options.calibration, reporter);
@@ -93,12 +107,8 @@ struct Conversion {
     return inputs;
   }
 
-  // `import` writes the model at half precision.
-  void convert_language(const std::function<void(File&)>& import, std::span<const Path> images, File& output) const {
-    std::optional<File> temporary;
-    File& half_file = is_rounded() ? temporary.emplace(File::temporary(temporary_folder)) : output;
-    import(half_file);
-    const language::ModelFile half(std::make_unique<cact::Reader>(half_file));
+  void convert_language(const Import& import, std::span<const Path> images, File& output) const {
+    const language::ModelFile half(at_half_precision(import, output));
     require_finite(has_finite_outputs(runtime, half));
     if (is_rounded()) quantize_language(runtime, half, options, images, temporary_folder, output, reporter);
   }
@@ -108,7 +118,7 @@ struct Conversion {
     const Json config = source->config();
     check_config(config);
     Conversion of_encoder = *this;
-    if (!options.calibration.empty() && std::ranges::none_of(list_files(options.calibration), vision::is_image)) {
+    if (!options.calibration.empty() && !is_mostly_images(list_files(options.calibration))) {
       of_encoder.options.calibration.clear();
     }
     File encoder = File::temporary(temporary_folder);
@@ -116,7 +126,7 @@ struct Conversion {
         of_encoder.convert_encoder(std::move(source), *vision::read_recipe(config), encoder);
     const auto import = [&](File& both) {
       File language = File::temporary(temporary_folder);
-      import_half_precision(*vision::language_source(open()), source_name, language, reporter);
+      import_half_precision(vision::language_source(open()), source_name, language, reporter);
       join(cact::Reader(language), cact::Reader(encoder), config["model_type"], both);
     };
     Conversion of_language = *this;
@@ -146,9 +156,7 @@ void convert(const host::Runtime& runtime, const Path& source_path, const std::s
   } else if (const std::unique_ptr<Encoder> encoder = find_encoder(source->config())) {
     conversion.convert_encoder(std::move(source), *encoder, result.file());
   } else {
-    const auto import = [&](File& half) {
-      import_half_precision(*std::exchange(source, {}), source_name, half, reporter);
-    };
+    const auto import = [&](File& half) { import_half_precision(std::move(source), source_name, half, reporter); };
     conversion.convert_language(import, {}, result.file());
   }
   result.commit();

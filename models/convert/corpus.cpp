@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "models/vision/image.h"
 #include "support/encoding.h"
 #include "support/error.h"
 
@@ -53,7 +54,8 @@ Corpus::Corpus(std::vector<Window> windows) {
 }
 
 Corpus read_corpus(const language::ModelFile& source, const Path& path, Reporter& reporter) {
-  const std::vector<Path> files = list_files(path);
+  std::vector<Path> files = list_files(path);
+  if (files.size() > 1) std::erase_if(files, vision::is_image);  // a folder of documents often has their pictures
   std::vector<text::Token> tokens;
   for (const Path& file : files) {
     const std::vector more = tokenize_file(source.tokenizer(), file, kMostBytes / files.size());

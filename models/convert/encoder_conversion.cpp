@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/cact/builder.h"
 #include "models/convert/corpus.h"
 #include "models/convert/encoder_rounding.h"
 #include "models/convert/tensor_import.h"
@@ -39,7 +40,7 @@ void import_encoder(const Encoder& encoder, std::unique_ptr<source::Source> sour
     try {
       return encoder.graphs(lookup);
     } catch (const kit::ShapeError& error) {
-      fail(ErrorKind::kBadFile, "the model's tensors do not fit together: {}", error.what());
+      cact::fail_misfit(error);
     }
   };
   const TensorImport tensors(arranged, encoder.component, build);

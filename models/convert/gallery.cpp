@@ -48,10 +48,10 @@ Gallery::Gallery(const host::Runtime& runtime, const language::ModelFile& source
     const std::string_view question = picture_questions()[i % picture_questions().size()];
     Window& prompt = prompts_.emplace_back(Window{image_tokens.expand(ask_about_image(source, question), {&layout})});
 
-    std::size_t position = 0;
-    for (std::vector<float>& tile : model.encode(std::move(image), layout.tiles, silent).tiles) {
-      for (std::span rows(tiles_.emplace_back(std::move(tile))); !rows.empty();) {
-        while (prompt.tokens[position] != image_tokens.placeholder()) ++position;
+    vision::Encoding encoding = model.encode(std::move(image), layout.tiles, silent);
+    auto tile = encoding.tiles.begin();
+    for (std::size_t position : image_tokens.tile_positions(prompt.tokens, {&layout})) {
+      for (std::span rows(tiles_.emplace_back(std::move(*tile++))); !rows.empty();) {
         prompt.image_rows[position++] = rows.first(source.family().width);
         rows = rows.subspan(source.family().width);
       }

@@ -13,26 +13,6 @@
 namespace nopal::convert {
 namespace {
 
-// A DerivedSource owns its base, and the caller keeps the model.
-class Borrowed final : public source::Source {
- public:
-  explicit Borrowed(const Source& lender) : lender_(lender) {}
-
-  const Json& config() const override { return lender_.config(); }
-  const Json& generation_config() const override { return lender_.generation_config(); }
-  std::string tokenizer_json() const override { return lender_.tokenizer_json(); }
-  std::string chat_template() const override { return lender_.chat_template(); }
-  Json special_tokens() const override { return lender_.special_tokens(); }
-  std::string license() const override { return lender_.license(); }
-  const std::vector<source::TensorInfo>& tensors() const override { return lender_.tensors(); }
-  void read_rows(const source::TensorInfo& tensor, std::int64_t first_row, std::span<float> out) const override {
-    lender_.read_rows(tensor, first_row, out);
-  }
-
- private:
-  const Source& lender_;
-};
-
 std::vector<std::string> tensor_names(const source::Source& source) {
   std::vector<std::string> names;
   for (const source::TensorInfo& info : source.tensors()) names.push_back(info.name);
@@ -109,9 +89,9 @@ std::set<text::Token> end_tokens(const source::Source& source, const text::Token
 
 }  // namespace
 
-void import_half_precision(const source::Source& original, const std::string& source_name, File& output,
+void import_half_precision(std::unique_ptr<source::Source> original, const std::string& source_name, File& output,
                            Reporter& reporter) {
-  source::DerivedSource source(std::make_unique<Borrowed>(original));
+  source::DerivedSource source(std::move(original));
   Json config = language::text_config(source.config());
   if (config != source.config()) {
     reporter.warn("only the language model is converted; it will not see or hear");

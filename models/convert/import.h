@@ -8,7 +8,7 @@
 
 namespace nopal::convert {
 
-void import_half_precision(const source::Source& source, const std::string& source_name, File& output,
+void import_half_precision(std::unique_ptr<source::Source> original, const std::string& source_name, File& output,
                            Reporter& reporter);
 
 }  // namespace nopal::convert

@@ -28,7 +28,7 @@ std::vector<Matrix> inputs_for(const kit::Graph& graph, Windows windows) {
   for (const Window& window : windows) {
     std::memcpy(inputs[Inputs::kIds][start], window.tokens.data(), window.size() * sizeof(text::Token));
     for (const auto& [position, row] : window.image_rows) {
-      std::fill_n(inputs[Inputs::kCancellingFactors][start + position], row.size(), -1.0F);
+      std::fill_n(inputs[Inputs::kCancellingFactors][start + position], row.size(), Inputs::kCancel);
       std::ranges::copy(row, inputs[Inputs::kInsertedRows][start + position]);
     }
     start += window.size();

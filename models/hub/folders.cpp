@@ -8,7 +8,7 @@ namespace nopal::hub {
 
 namespace fs = std::filesystem;
 
-bool is_present(const Path& path) {
+bool path_exists(const Path& path) {
   std::error_code ignored;
   return fs::exists(path, ignored);
 }

@@ -105,7 +105,7 @@ void SlotWriter::clear() const {
   std::error_code ignored;
   if (std::filesystem::is_symlink(slot_.folder(), ignored)) return delete_tree(slot_.folder());
   // If this is cut short, what is left of the download must not pass for all of it.
-  if (is_present(slot_.source())) {
+  if (path_exists(slot_.source())) {
     delete_tree(slot_.partial());
     rename_path(slot_.source(), slot_.partial());
   }

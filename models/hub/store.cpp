@@ -90,7 +90,7 @@ Path downloaded_path(const Slot& slot, const HubId& id) {
 
 void download_if_missing(const SlotWriter& writer, const Slot& slot, const HubId& id, const Importer& importer,
                          Reporter& reporter) {
-  if (is_present(downloaded_path(slot, id))) return;
+  if (path_exists(downloaded_path(slot, id))) return;
   writer.create();
   download(id, slot.partial(), importer.check_config, reporter);
   delete_tree(slot.source());
@@ -105,11 +105,11 @@ void require_converter(const Importer& importer, std::string_view model) {
 Path convert_download(const Path& home, const HubId& id, const Importer& importer, Reporter& reporter) {
   const Slot slot(home, id.name());
   Path output = slot.conversion(kHubVersion);
-  if (is_present(output)) return output;
+  if (path_exists(output)) return output;
   require_converter(importer, slot.name());
 
   const SlotWriter writer(slot, reporter);
-  if (is_present(output)) return output;
+  if (path_exists(output)) return output;
   download_if_missing(writer, slot, id, importer, reporter);
   importer.convert(downloaded_path(slot, id), slot.name(), output);
   return output;
@@ -118,11 +118,11 @@ Path convert_download(const Path& home, const HubId& id, const Importer& importe
 Path convert_local(const Path& home, const Path& source, const Importer& importer, Reporter& reporter) {
   const Slot slot(home, source);
   Path output = slot.conversion(local_version(source));
-  if (is_present(output)) return output;
+  if (path_exists(output)) return output;
   require_converter(importer, slot.name());
 
   const SlotWriter writer(slot, reporter);
-  if (is_present(output)) return output;
+  if (path_exists(output)) return output;
   writer.clear();  // first, so that the disk need not hold both the stale conversion and the new one
   writer.create();
   importer.convert(source, source.filename(), output);
@@ -138,7 +138,7 @@ Entry describe(const Slot& slot) {
       entry.converted = true;
     }
   }
-  entry.unfinished = !is_present(entry.path);
+  entry.unfinished = !path_exists(entry.path);
   if (entry.unfinished) entry.path = slot.folder();
   return entry;
 }
@@ -163,7 +163,7 @@ Path Store::source(std::string_view model, Reporter& reporter) const {
   if (!id) return model;
   const Slot slot(home_, id->name());
   Path path = downloaded_path(slot, *id);
-  if (!is_present(path)) download_if_missing(SlotWriter(slot, reporter), slot, *id, importer_, reporter);
+  if (!path_exists(path)) download_if_missing(SlotWriter(slot, reporter), slot, *id, importer_, reporter);
   return path;
 }
 
@@ -190,10 +190,10 @@ std::vector<Entry> Store::list() const {
 }
 
 std::uint64_t Store::remove(std::string_view model) const {
-  const bool exists = is_present(model);
+  const bool exists = path_exists(model);
   const std::optional<HubId> id = exists ? std::nullopt : find_hub_id(model);
   const Slot slot(home_, id ? id->name() : local_name(model).string());
-  if (!is_present(slot.folder())) {
+  if (!path_exists(slot.folder())) {
     fail(ErrorKind::kNotFound, "the store has no model named {}{}; `nopal list` shows those that it has", model,
          exists ? ", and that path was left alone" : "");
   }

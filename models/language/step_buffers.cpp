@@ -29,7 +29,7 @@ void Inputs::set(std::span<const text::Token> tokens) {
 void Inputs::insert(std::size_t first, std::span<const float> inserted) {
   const std::size_t count = inserted.size() / tensors_[kInsertedRows]->width;
   rows_to_clear_ = std::max(rows_to_clear_, first + count);
-  std::ranges::fill(rows(kCancellingFactors, first, count), -1.0F);
+  std::ranges::fill(rows(kCancellingFactors, first, count), kCancel);
   std::ranges::copy(inserted, rows(kInsertedRows, first, count).begin());
 }
 

@@ -32,6 +32,8 @@ class Inputs : public StepBuffers {
  public:
   // Those of a graph, in the order in which Decoder reads them. The last two exist if it takes insertions.
   enum Input { kIds, kCancellingFactors, kInsertedRows };
+  // The factor of an inserted row; that of text is 0.
+  static constexpr float kCancel = -1;
 
   explicit Inputs(const host::Program& program) : StepBuffers(program.inputs(), program.limits()) {}
 

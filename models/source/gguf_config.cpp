@@ -82,21 +82,4 @@ Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorSto
   return config;
 }
 
-Json gguf_generation_config(const GgufFile& file) {
-  constexpr std::pair<const char*, const char*> kNumbers[] = {
-      {"general.sampling.temp", "temperature"},
-      {"general.sampling.top_p", "top_p"},
-      {"general.sampling.min_p", "min_p"},
-      {"general.sampling.penalty_repeat", "repetition_penalty"},
-  };
-  Json config = Json::object();
-  for (const auto& [key, name] : kNumbers) {
-    if (file.has(key)) config[name] = file.number(key, 0, 1000);
-  }
-  if (const char* key = "general.sampling.top_k"; file.has(key)) {
-    config["top_k"] = std::max<std::int64_t>(file.integer(key, -1, kMaxSize), 0);  // both -1 and 0 turn it off
-  }
-  return config;
-}
-
 }  // namespace nopal::source

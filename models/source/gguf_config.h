@@ -11,6 +11,5 @@ inline constexpr const char* kRopeDivisors = "rope_freqs.weight";
 
 // Fails on any option of the architecture that the result would not express. `store` has GGUF's names.
 Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorStore& store);
-Json gguf_generation_config(const GgufFile& file);
 
 }  // namespace nopal::source

@@ -13,7 +13,6 @@ class GgufOptions {
   GgufOptions(const GgufFile& file, std::string_view architecture)
       : file_(file), prefix_(std::string(architecture) + ".") {}
 
-  bool has(std::string_view name) const { return file_.has(prefix_ + std::string(name)); }
   bool is_array(std::string_view name) const { return file_.is_array(prefix_ + std::string(name)); }
 
   std::int64_t size(std::string_view name, std::optional<std::int64_t> fallback = {}) {

@@ -16,11 +16,20 @@ class LoraSource final : public Source {
   LoraSource(std::unique_ptr<Source> base, const Path& folder)
       : base_(std::move(base)), adapter_(folder), config_(base_->config()), tensors_(base_->tensors()) {
     if (adapter_.changes().contains(kEmbedding) || adapter_.changes().contains(kHead)) untie_head();
-    for (const auto& [name, change] : adapter_.changes()) adapter_.check(name, find_tensor(name));
+    for (const auto& [name, change] : adapter_.changes()) {
+      if (name != kEmbedding && name.ends_with("embed_tokens.weight") &&
+          name.find("language_model.") != std::string::npos) {
+        // It may be the head too, which the adapter was trained without changing.
+        fail(ErrorKind::kUnsupported,
+             "{} changes the embedding of a model that sees or hears; merge it with peft first", folder.string());
+      }
+      adapter_.check(name, find_tensor(name));
+    }
   }
 
   const Json& config() const override { return config_; }
   const Json& generation_config() const override { return base_->generation_config(); }
+  Json side_file(const std::string& name) const override { return base_->side_file(name); }
   std::string tokenizer_json() const override { return base_->tokenizer_json(); }
   std::string chat_template() const override { return base_->chat_template(); }
   Json special_tokens() const override { return base_->special_tokens(); }

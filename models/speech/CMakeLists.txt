@@ -1,4 +1,4 @@
-# What the families share.
+# What the families share. KissFFT's C++ form is only a header.
 find_path(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
 nopal_library(nopal_speech_parts SOURCES mel.cpp words.cpp LINKS nopal_cact nopal_host nopal_text)
 target_include_directories(nopal_speech_parts SYSTEM PRIVATE ${KISSFFT_INCLUDE_DIR})

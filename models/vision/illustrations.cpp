@@ -17,10 +17,7 @@ Illustrations::Illustrations(const Model& model, const language::ModelFile& lang
 
 void Illustrations::make_room(language::Prompt& prompt, std::vector<std::size_t> images) const {
   prompt.images = std::move(images);
-  std::vector<const Layout*> layouts;
-  layouts.reserve(prompt.images.size());
-  for (const std::size_t image : prompt.images) layouts.push_back(&entries_.at(image).layout);
-  prompt.tokens = image_tokens_.expand(prompt.tokens, layouts);
+  prompt.tokens = image_tokens_.expand(prompt.tokens, layouts_of(prompt));
 }
 
 std::vector<language::Insertion> Illustrations::insertions(const language::Prompt& prompt, Album& album,
@@ -28,17 +25,15 @@ std::vector<language::Insertion> Illustrations::insertions(const language::Promp
   std::erase_if(album, [&](const auto& kept) {
     return std::ranges::none_of(prompt.images, [&](std::size_t image) { return entries_[image].digest == kept.first; });
   });
+  const std::vector<std::size_t> positions = image_tokens_.tile_positions(prompt.tokens, layouts_of(prompt));
   std::vector<language::Insertion> all;
   for (const std::size_t image : prompt.images) {
     const Entry& entry = entries_[image];
     for (std::size_t tile = 0; tile < entry.layout.tiles.size(); ++tile) {
-      const auto rest = prompt.tokens.begin() + (all.empty() ? 0 : all.back().position + all.back().rows);
-      const std::size_t position =
-          std::find(rest, prompt.tokens.end(), image_tokens_.placeholder()) - prompt.tokens.begin();
       const auto compute = [this, &entry, &album, &reporter, tile] {
         return std::span<const float>(encoding_of(entry, album, reporter).tiles[tile]);
       };
-      all.push_back({position, model_.family().tokens_of(entry.layout.tiles[tile]),
+      all.push_back({positions[all.size()], model_.family().tokens_of(entry.layout.tiles[tile]),
                      checksum(std::as_bytes(std::span(&tile, 1)), entry.digest), compute});
     }
   }
@@ -49,6 +44,13 @@ void Illustrations::add_backends(std::vector<const host::Backend*>& backends) co
   for (const host::Backend* backend : backends_) {
     if (std::ranges::count(backends, backend) == 0) backends.push_back(backend);
   }
+}
+
+std::vector<const Layout*> Illustrations::layouts_of(const language::Prompt& prompt) const {
+  std::vector<const Layout*> layouts;
+  layouts.reserve(prompt.images.size());
+  for (const std::size_t image : prompt.images) layouts.push_back(&entries_.at(image).layout);
+  return layouts;
 }
 
 const Encoding& Illustrations::encoding_of(const Entry& entry, Album& album, Reporter& reporter) {

@@ -41,6 +41,7 @@ class Illustrations {
     Layout layout;
   };
 
+  std::vector<const Layout*> layouts_of(const language::Prompt& prompt) const;
   const Encoding& encoding_of(const Entry& entry, Album& album, Reporter& reporter);
 
   const Model& model_;

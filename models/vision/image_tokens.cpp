@@ -44,4 +44,17 @@ std::vector<text::Token> ImageTokens::expand(std::span<const text::Token> prompt
   return tokens;
 }
 
+std::vector<std::size_t> ImageTokens::tile_positions(std::span<const text::Token> expanded,
+                                                     const std::vector<const Layout*>& layouts) const {
+  std::vector<std::size_t> positions;
+  std::size_t end = 0;
+  for (const Layout* layout : layouts) {
+    for (const Tile& tile : layout->tiles) {
+      positions.push_back(std::ranges::find(expanded.subspan(end), placeholder_) - expanded.begin());
+      end = positions.back() + family_.tokens_of(tile);
+    }
+  }
+  return positions;
+}
+
 }  // namespace nopal::vision

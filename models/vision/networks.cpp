@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "support/error.h"
+#include "models/cact/builder.h"
 
 namespace nopal::vision {
 namespace {
@@ -55,7 +55,7 @@ Networks::Networks(const Family& family, const cact::TensorLookup& lookup, std::
     const std::uint32_t merged_width = family.merge * family.merge * family.width;
     projected = family.project(projector, projector.input("encoded", NPL_F32, merged_width));
   } catch (const kit::ShapeError& error) {
-    fail(ErrorKind::kBadFile, "the vision encoder's tensors do not fit together: {}", error.what());
+    cact::fail_misfit(error);
   }
 }
 

@@ -56,7 +56,7 @@ def test_it_answers_with_private_memory_capped_at_a_quarter_of_its_size(nopal, s
 def test_the_default_conversion_is_close_to_transformers(wikitext, smollm, converted, load, divergence, windows):
     kl = divergence(load(smollm), converted(smollm, "135M"), wikitext[:windows])
     print(f"KL {kl:.4f} by default, over {windows} windows")
-    assert kl < 0.077
+    assert kl < 0.04
 
 
 @pytest.mark.extended
@@ -67,6 +67,7 @@ def test_quality_for_the_size(nopal, data, wikitext, smollm, converted, load, di
     sizes = [nopal.json("inspect", file)["weight_bytes"] / 1e6 for file in files]
     print(f"{sizes} MB: KL {with_text:.4f} calibrated on WikiText, {generated:.4f} on generated text")
     assert max(sizes) <= megabytes and with_text <= limit
+    assert generated <= 1.7 * with_text
     if generated > 1.3 * with_text:
         pytest.xfail(f"generated calibration costs {generated / with_text - 1:.0%} more on WikiText; the aim is 30%")
 

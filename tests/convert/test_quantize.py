@@ -86,6 +86,7 @@ def test_calibration_text_reads_the_same_however_it_was_saved(nopal, source):
     (nopal.folder / "notes").mkdir()
     nopal.write("notes/a.txt", "\ufeff" + TEXT.replace("\n", "\r\n"))
     nopal.write("notes/.hidden", b"\xff\x00")
+    nopal.write("notes/figure.png", b"\x89PNG\r\n\x1a\n" + bytes(99))
     nopal.run("convert", source, "-o", "windows.cact", "--calibration", "notes")
     nopal.run("convert", source, "-o", "unix.cact", "--calibration", nopal.write("clean.txt", TEXT))
     assert (nopal.folder / "windows.cact").read_bytes() == (nopal.folder / "unix.cact").read_bytes()

@@ -18,6 +18,7 @@ Json describe(const Source& source) {
   }
   return {{"config", source.config()},
           {"generation_config", source.generation_config()},
+          {"processor", source.side_file("processor_config.json")},
           {"tokenizer_json", source.tokenizer_json()},
           {"chat_template", source.chat_template()},
           {"special_tokens", source.special_tokens()},

@@ -167,6 +167,7 @@ def entry(shape=(2, 2), offsets=(0, 16), dtype="F32"):
         ({"line\nbreak": entry(shape=[2, 3])}, "has 16 bytes, but its shape needs 24"),
         ({"a": entry(shape=[-2, -2])}, "whole numbers"),
         ({"a": entry(shape=[2**62, 4, 0])}, "impossible shape"),
+        ({"a": entry(shape=[2**40, 0], offsets=[0, 0])}, "impossible shape"),
         ({"a": entry(shape=[1] * 9)}, "too many dimensions"),
         ({"a": entry(shape=[2**30], dtype="I8")}, "too few bytes"),
         ({"a": entry(offsets=[16, 0])}, "a start and an end"),

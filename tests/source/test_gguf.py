@@ -56,7 +56,7 @@ def llama(make_llama):
 def test_whole_model(driver, write_gguf, llama):
     weights, keys, tensors = llama
     keys = keys | {"llama.rope.freq_base": 5e5, "general.alignment": 256, "general.license": "mit"}
-    keys |= {"general.sampling.temp": 0.5, "general.sampling.top_k": 20, "unknown.nested": [[1, 2], [3]]}
+    keys |= {"general.sampling.temp": 0.5, "unknown.nested": [[1, 2], [3]]}
     source = driver.read(write_gguf(keys, tensors))
     np.testing.assert_equal(source.tensors, weights)
     assert source.config == {
@@ -78,7 +78,7 @@ def test_whole_model(driver, write_gguf, llama):
         "hidden_act": "silu",
         "eos_token_id": [],
     }
-    assert (source.license, source.generation_config) == ("mit", {"temperature": 0.5, "top_k": 20})
+    assert source.license == "mit"
 
 
 def test_defaults(driver, write_gguf):

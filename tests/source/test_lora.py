@@ -99,6 +99,7 @@ def test_option_is_refused(driver, adapt, arguments, key, value, message):
         ({"layers.0.mlp.down_proj.lora_B.weight": (33, 3)}, "need [32, 3]"),
         ({"layers.0.mlp.down_proj.lora_magnitude_vector": (32,)}, "lora_magnitude_vector"),
         ({"layers.0.mlp.down_proj.lora_embedding_A": (3, 48)}, "conflicting"),
+        ({"language_model.embed_tokens.weight": (40, 32)}, "merge it with peft first"),
         ({"embed_tokens.weight": (41, 32)}, "need [40, 32]"),
     ],
 )
@@ -108,6 +109,12 @@ def test_tensor_does_not_fit(driver, adapt, arguments, added, message):
     added = {f"base_model.model.model.{name}": torch.ones(shape) for name, shape in added.items()}
     save_file({name: tensor.clone() for name, tensor in load_file(path).items()} | added, path)
     assert message in driver.error(*arguments)
+
+
+def test_the_other_files_of_the_model_stay(driver, adapt, arguments):
+    adapt()
+    (arguments[0] / "processor_config.json").write_text('{"size": 3}')
+    assert driver.read(*arguments).processor == {"size": 3}
 
 
 def test_missing_files(driver, adapt, arguments):

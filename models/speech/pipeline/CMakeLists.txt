@@ -1,6 +1,4 @@
 include(silero.cmake)
-# Its C++ form is only a header.
-find_path(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
 
 nopal_library(nopal_speech_pipeline
   SOURCES captioner.cpp gate.cpp packer.cpp piece.cpp silero.cpp silero_file.cpp spectrum.cpp transcriber.cpp voice_detector.cpp
