@@ -57,8 +57,8 @@ struct Shape {
   bool lists_properties = false;
   bool invites_others = false;  // by additionalProperties
 
-  // Those that are worth writing.
-  Types meant_types() const { return (types & implied) != 0 ? types & implied : types; }
+  // Those that are worth writing. Any that the author named are.
+  Types meant_types() const { return types == kAnyType && implied != 0 ? implied : types; }
 };
 
 class Schema {

@@ -1,4 +1,4 @@
-// The grammar of strings. They are always valid UTF-8, and a length counts characters however they are written.
+// The grammar of strings. All but bare ones of any length are valid UTF-8, and a length counts characters.
 #pragma once
 
 #include <span>

@@ -68,6 +68,13 @@ def test_number_ranges_are_exact(accepted):
             ['{"a": 1, "abc": 2, "": 3}', '{"ab": null, "x": 1}'],
             ['{"ab": 1}', r'{"a\u0062": 1}', '{"é": 1}', '{"ab": null, "ab": 1}'],
         ),
+        ({"type": ["string", "null"], "maxLength": 2}, ['"ab"', "null"], ['"abc"', "1"]),
+        ({"type": ["integer", "boolean", "null"], "minimum": 0}, ["0", "true", "null"], ["-1"]),
+        (
+            {"type": ["object", "null"], "properties": {"next": {"$ref": "#"}}, "required": ["next"]},
+            ["null", '{"next": {"next": null}}'],
+            ["{}"],
+        ),
         ({"items": [{"type": "null"}], "additionalItems": False}, ["[null]"], ["[null, 1]"]),
     ],
 )
