@@ -30,10 +30,10 @@ bool is_intact(Cache::Bytes entry, Key key) {
   return header == Header{.checksum = checksum(entry.subspan(sizeof header), key)};
 }
 
-Mapping map_or_nothing(const Path& path) {
+std::optional<Mapping> map_or_nothing(const Path& path) {
   try {
     const File file = File::open(path);
-    return {file, 0, file.size()};
+    return Mapping(file, 0, file.size());
   } catch (const Error&) {
     return {};
   }
@@ -46,8 +46,9 @@ void Cache::read(Key key, const std::function<bool(Bytes)>& use) const {
   const Path path = path_of(key);
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored)) return;
-  const Mapping entry = map_or_nothing(path);
-  if (is_intact(entry.bytes(), key) && use(entry.bytes().subspan(sizeof(Header)))) {
+  const std::optional<Mapping> entry = map_or_nothing(path);
+  if (!entry) return;  // a lack of descriptors or memory may pass
+  if (is_intact(entry->bytes(), key) && use(entry->bytes().subspan(sizeof(Header)))) {
     fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
   } else {
     fs::remove(path, ignored);

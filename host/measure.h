@@ -6,7 +6,7 @@
 namespace nopal::host {
 
 // Times each kind of layer, in both phases, on every backend that could be chosen for it by cost. Programs made later
-// with the same shapes, step size and threads are placed by these times. Throws if the cache cannot keep them.
+// with the same shapes and threads are placed by these times. Throws if the cache cannot keep them.
 void measure(const Runtime& runtime, std::span<const kit::Op> ops, std::span<const kit::Tensor> outputs,
              const npl_limits& limits, Reporter& reporter);
 

@@ -215,7 +215,7 @@ bool has_negotiable_state(const npl_op& op) {
 }
 
 Key measurement_key(const Workload& workload, Key shape, const Backend& backend, Phase phase) {
-  return fingerprint(backend.identity(), shape, phase, workload.limits.tokens, workload.runtime.team().size());
+  return fingerprint(backend.identity(), shape, phase, workload.runtime.team().size());
 }
 
 }  // namespace nopal::host

@@ -20,12 +20,17 @@ namespace {
 // The reading end, then the writing end. No other child inherits them.
 std::pair<File, File> make_pipe(const Path& name) {
   int ends[2];
-  if (pipe(ends) != 0) fail(ErrorKind::kIo, "cannot make a pipe: {}", std::generic_category().message(errno));
+#ifdef __APPLE__
+  const int failed = pipe(ends);  // it has no pipe2, so they can be inherited for a moment
+#else
+  const int failed = pipe2(ends, O_CLOEXEC);
+#endif
+  if (failed != 0) fail(ErrorKind::kIo, "cannot make a pipe: {}", std::generic_category().message(errno));
   const auto close_both = [](const int* both) {
     close(both[0]);
     close(both[1]);
   };
-  const std::unique_ptr<const int, decltype(close_both)> inheritable(ends, close_both);
+  const std::unique_ptr<const int, decltype(close_both)> originals(ends, close_both);
   return {File::duplicate(ends[0], name), File::duplicate(ends[1], name)};
 }
 

@@ -17,7 +17,7 @@ constexpr std::size_t kLanes = 16;
 const Kernels& choose(const npl_host& host, std::span<const Tier> tiers) {
   for (std::size_t i = 0; i < host.option_count; ++i) {
     const std::string key = host.option_keys[i], value = host.option_values[i];
-    if (key != "kernels") throw std::invalid_argument("unknown option " + key + "; the only one is kernels");
+    if (key != "kernels") throw std::invalid_argument("unknown option " + key);
     const auto named =
         std::find_if(tiers.begin(), tiers.end(), [&](const Tier& tier) { return tier.kernels->name == value; });
     if (named == tiers.end()) {

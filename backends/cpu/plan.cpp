@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "backends/cpu/backend.h"
 #include "backends/cpu/stages.h"
@@ -138,7 +139,7 @@ class Planner {
 
   // The buffer for `key`, and whether it is new.
   std::pair<std::size_t, bool> find_or_make(const void* key, Step::Kind kind, const Buffer& buffer) {
-    const auto [entry, is_new] = index_.try_emplace({key, kind}, buffers_.size());
+    const auto [entry, is_new] = index_.try_emplace({key, kind, buffer.row_bytes}, buffers_.size());
     if (is_new) buffers_.push_back(buffer);
     return {entry->second, is_new};
   }
@@ -218,7 +219,8 @@ class Planner {
   kit::ArenaPlan arena_;
   std::vector<std::size_t> pass_of_;  // each stage
   std::vector<Buffer> buffers_;
-  std::map<std::pair<const void*, Step::Kind>, std::size_t> index_;
+  // With the bytes of a row, since two weights of different widths may start at one address.
+  std::map<std::tuple<const void*, Step::Kind, std::size_t>, std::size_t> index_;
   std::vector<Uses> uses_;
 };
 

@@ -194,7 +194,7 @@ const char* lowering_objection(const npl_op& op) {
     case NPL_OP_SLICE:
     case NPL_OP_CONCAT: return nullptr;
     case NPL_OP_ATTENTION: return attention_objection(op);
-    default: return "this op has no NPU form yet";
+    default: return "this op has no NPU form";
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "plugin-api/conformance/comparison.h"
 #include "plugin-api/conformance/decoder.h"
+#include "plugin-api/conformance/encoder.h"
 #include "plugin-api/conformance/execution.h"
 #include "plugin-api/conformance/heap.h"
 #include "plugin-api/conformance/isolation.h"
@@ -161,6 +162,7 @@ void add_contract_cases(Cases& cases) {
   for (const Decoder& decoder : all_decoders()) {
     larger_structs.trials.push_back({decoder.name(), decoder, {{{{0, 0, 3, 1}, {1, 0, 2, 2}}}}});
   }
+  larger_structs.trials.push_back({"encoder", Encoder{{NPL_F16}}, whole_sequences()});
   cases.push_back({"versions/larger-structs", larger_structs});
   for (const Novelty& novelty : kNovelties) {
     cases.push_back(

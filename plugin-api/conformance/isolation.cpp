@@ -45,7 +45,8 @@ void on_fault(int signal, siginfo_t* info, void* /*context*/) {
   std::raise(signal);
 }
 
-[[noreturn]] void be_child(const std::function<Verdict()>& work) {
+[[noreturn]] void be_child(const std::function<Verdict()>& work, std::chrono::seconds time_limit) {
+  alarm(time_limit.count() + 5);  // in case the parent, which keeps the time, is killed
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
   struct sigaction action{};
@@ -114,7 +115,7 @@ Isolated isolate(const std::function<Verdict()>& work, std::chrono::seconds time
   check_system(child >= 0, "cannot start a child process");
   if (child == 0) {
     dup2(output[1], STDOUT_FILENO);
-    be_child(work);
+    be_child(work, time_limit);
   }
   close(output[1]);
   const Ending ending = await(child, output[0], time_limit);

@@ -49,8 +49,11 @@ void* Structs::allocate(std::size_t bytes, unsigned char filling) {
 
 const void* Structs::parameters(const npl_op& op) {
   switch (op.kind) {
+    case NPL_OP_LAYER_NORM:
     case NPL_OP_RMS_NORM: return copy(kit::parameters<npl_norm>(op));
     case NPL_OP_ROTATE: return copy(kit::parameters<npl_rotate>(op));
+    case NPL_OP_SLICE: return copy(kit::parameters<npl_slice>(op));
+    case NPL_OP_RELATIVE_ATTENTION:
     case NPL_OP_ATTENTION: return copy(kit::parameters<npl_attention>(op));
     case NPL_OP_ACTIVATION: return copy(kit::parameters<npl_activation>(op));
     default: return op.parameters;

@@ -94,6 +94,14 @@ def rope(x, frequencies):
     return torch.stack([a * angles.cos() - b * angles.sin(), a * angles.sin() + b * angles.cos()], 2).flatten(1)
 
 
+def test_two_ropes_whose_frequencies_share_their_memory(graph):
+    x, frequencies = random(9, 64), random(1, 32)
+    given = graph.given("input", x)
+    narrow, wide = (graph.add("rope", given, graph.given("constant", f)) for f in (frequencies[:, :8], frequencies))
+    x, frequencies = torch.from_numpy(x), torch.from_numpy(frequencies)
+    assert_near(graph.run(graph.add("add", narrow, wide)), rope(x, frequencies[:, :8]) + rope(x, frequencies))
+
+
 def attention(q, k, v, mask):
     q, k, v = (x.unflatten(1, (-1, 16)).transpose(0, 1) for x in (q, k, v))
     return F.scaled_dot_product_attention(q, k, v, mask, enable_gqa=True).transpose(0, 1).flatten(1)

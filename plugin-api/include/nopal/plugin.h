@@ -282,8 +282,8 @@ typedef struct npl_host {
   const char* const* option_keys; /* this plugin's section of the configuration; open fails on an unknown key */
   const char* const* option_values;
   uint32_t option_count;
-  /* Calls task once for each index below count, and returns when all are done. Tasks that run at the same time get
-   * different `thread` numbers, below thread_count. A thread tends to get consecutive indices. Calls do not nest. */
+  /* Calls task once for each index below count, and returns when all are done. Tasks of one call that overlap get
+   * different `thread` numbers, below thread_count; other calls may be using the same numbers. Calls do not nest. */
   void (*parallel_for)(const struct npl_host* host, uint32_t count, npl_task task, void* argument);
   void (*warn)(const struct npl_host* host, const char* text);
   const void* (*extension)(const struct npl_host* host, const char* name); /* NULL if unknown */
