@@ -139,12 +139,18 @@ void Index::adopt_model(Reporter& reporter) {
 bool Index::read_into_store(const Path& base, const FoundFile& file, Changes& changes,
                             const std::function<void()>& tick) {
   tick();
+  if (const auto known = unreadable_.find(file.name); known != unreadable_.end() && known->second.stamp == file.stamp) {
+    changes.skipped.push_back(known->second.reason);
+    return false;
+  }
   Document document;
   try {
     document = read_document(base / file.name, tick);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kCancelled) throw;
     changes.skipped.emplace_back(error.what());
+    const bool is_own_fault = error.kind() == ErrorKind::kBadFile || error.kind() == ErrorKind::kTooLong;
+    if (is_own_fault && !file.stamp.empty()) unreadable_[file.name] = {file.stamp, error.what()};
     return false;
   }
   changes.updated += store_.put({file.name, true}, file.stamp, chunk(document, embedder_, tick)) ? 1 : 0;

@@ -1,6 +1,7 @@
 // Documents, kept in one SQLite file and searched by meaning and by words together.
 #pragma once
 
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -59,6 +60,11 @@ class Index {
   Store store_;
   Embedder& embedder_;
   std::set<std::string> warned_;
+  // By name. A chat syncs before each answer, and a bad PDF can take minutes to fail.
+  struct Unreadable {
+    std::string stamp, reason;
+  };
+  std::map<std::string, Unreadable> unreadable_;
 };
 
 }  // namespace nopal::retrieval

@@ -60,12 +60,16 @@ Path require_documents(const Path& path) {
 }
 
 Index::Index(std::shared_ptr<Model> model, const Path& path, const Path& file, Reporter& reporter)
-    : model_(std::move(model)), path_(path), embedder_(std::make_unique<ModelEmbedder>(*model_)) {
-  const Path kept = file.empty() ? file_under(runtime().home, path) : file;
+    : model_(std::move(model)),
+      path_(path),
+      root_(path.empty() ? path : fs::absolute(path)),
+      has_own_file_(!file.empty()),
+      embedder_(std::make_unique<ModelEmbedder>(*model_)) {
+  const Path kept = fs::absolute(has_own_file_ ? file : file_under(runtime().home, path));
   try {
     contents_ = std::make_unique<retrieval::Index>(kept, *embedder_, reporter);
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kBadFile || !file.empty()) throw;
+    if (error.kind() != ErrorKind::kBadFile || has_own_file_) throw;
     // What is under the home can be made again.
     reporter.warn(fmt::format("the index of {} was damaged, so it is made again", path.string()));
     std::error_code ignored;
@@ -79,13 +83,21 @@ retrieval::Index& Index::contents() {
   return *contents_;
 }
 
+retrieval::Changes Index::add(std::span<const retrieval::NamedText> documents, Reporter& reporter) {
+  if (!has_own_file_) {
+    fail(ErrorKind::kInvalidArgument,
+         "this index is only a cache, which could lose them; to add documents, open it with a \"file\"");
+  }
+  return contents().add(documents, reporter);
+}
+
 retrieval::Changes Index::sync(Reporter& reporter) {
   if (path_.empty()) fail(ErrorKind::kInvalidArgument, "this index follows no documents; open it with a \"path\"");
-  return contents().sync(path_, {runtime().home}, reporter);
+  return contents().sync(root_, {runtime().home}, reporter);
 }
 
 Json Index::query(const std::string& text, std::size_t top, retrieval::Signals signals, Reporter& reporter) {
-  const Path base = retrieval::base_of(path_);
+  const Path base = retrieval::base_of(root_) == root_ ? path_ : path_.parent_path();
   Json chunks = Json::array();
   for (const auto& [source, chunk, score] : contents().query(text, top, signals, reporter)) {
     chunks.push_back({{"source", source.is_file ? (base / source.name).string() : source.name},

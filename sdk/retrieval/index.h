@@ -21,6 +21,7 @@ class Index {
   // Fails if the model has been overwritten.
   retrieval::Index& contents();
 
+  retrieval::Changes add(std::span<const retrieval::NamedText> documents, Reporter& reporter);
   retrieval::Changes sync(Reporter& reporter);
   // A list of {"source", "score", "heading", "content"}, the best first.
   Json query(const std::string& text, std::size_t top, retrieval::Signals signals, Reporter& reporter);
@@ -29,7 +30,9 @@ class Index {
 
  private:
   std::shared_ptr<Model> model_;
-  Path path_;
+  Path path_;  // as it was given, for the names of sources
+  Path root_;  // absolute, since the app may change its working directory
+  bool has_own_file_;
   std::unique_ptr<retrieval::Embedder> embedder_;
   std::unique_ptr<retrieval::Index> contents_;
 };

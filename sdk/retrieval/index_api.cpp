@@ -78,7 +78,7 @@ nopal_status nopal_index_sync(nopal_index* index, const char* request, nopal_res
 
 nopal_status nopal_index_add(nopal_index* index, const char* request, nopal_result** result) {
   return use(index, result, [&](Index& self, Call& call) {
-    return describe(self.contents().add(read_documents(Request(request, "the request", {"documents"})), call));
+    return describe(self.add(read_documents(Request(request, "the request", {"documents"})), call));
   });
 }
 

@@ -32,10 +32,14 @@ std::string with_passages(const Json& chunks, const std::string& question) {
 
 struct Rag::Opened {
   Opened(std::shared_ptr<Model> model, std::string name, Path documents, Reporter& reporter)
-      : model_name(std::move(name)), path(std::move(documents)), index(std::move(model), path, {}, reporter) {}
+      : model_name(std::move(name)),
+        path(std::move(documents)),
+        place(require_documents(path)),
+        index(std::move(model), path, {}, reporter) {}
 
   std::string model_name;
   Path path;
+  Path place;  // where the path led
   Index index;
 };
 
@@ -52,8 +56,8 @@ Json Rag::augment(const Json& options, Json& messages, std::size_t budget, Repor
   Json& content = last_user_message(messages)["content"];
   const std::string question = content;
 
-  require_documents(path);
-  if (!opened_ || opened_->model_name != name || opened_->path != path) {
+  const Path place = require_documents(path);
+  if (!opened_ || opened_->model_name != name || opened_->path != path || opened_->place != place) {
     opened_.reset();
     const std::shared_ptr<Runtime> runtime(model_, &model_->runtime());
     opened_ = std::make_unique<Opened>(open_model(runtime, name, 0, reporter), name, path, reporter);

@@ -138,6 +138,19 @@ def test_add_delete_and_query(api, minilm, tmp_path):
     assert sources(api, api.make("index_open", api.model(minilm), options), "dog") == ["money"]
 
 
+def test_an_index_stays_with_its_documents_when_the_app_moves(api, minilm, tmp_path, monkeypatch):
+    for place in ("here", "there"):
+        (tmp_path / place / "docs").mkdir(parents=True)
+        (tmp_path / place / f"docs/{place}.txt").write_text("Some text.")
+    monkeypatch.chdir(tmp_path / "here")
+    index = api.make("index_open", api.model(minilm), {"path": "docs"})
+    monkeypatch.chdir(tmp_path / "there")
+    api.result("index_sync", index, None)
+    assert sources(api, index, "text") == ["docs/here.txt"]
+    with pytest.raises(RuntimeError, match='open it with a "file"'):
+        add(api, index, pets="The puppy sleeps.")
+
+
 def test_added_documents_outlive_a_sync_and_a_change_of_model(api, minilm, minilm_source, to_cact, tmp_path):
     (tmp_path / "docs").mkdir()
     (tmp_path / "docs/a.txt").write_text("Interest rates rose.")

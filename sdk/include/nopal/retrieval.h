@@ -31,7 +31,7 @@ NOPAL_API void nopal_index_free(nopal_index* index);
 
 /* Reads what has changed under the index's "path", and forgets what is gone. */
 NOPAL_API nopal_status nopal_index_sync(nopal_index* index, const char* request, nopal_result** result);
-/* Adds {"documents": [{"source", "text"}]}, each in place of any earlier one of that source. */
+/* Adds {"documents": [{"source", "text"}]}, each in place of any earlier one of that source. It needs a "file". */
 NOPAL_API nopal_status nopal_index_add(nopal_index* index, const char* request, nopal_result** result);
 /* Deletes the added documents that {"sources": [...]} names. */
 NOPAL_API nopal_status nopal_index_delete(nopal_index* index, const char* request, nopal_result** result);
