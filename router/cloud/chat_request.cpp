@@ -85,7 +85,7 @@ void add_tools(const JsonFields& request, Json& body) {
     body["tool_choice"] = *choice;
     return;
   }
-  const Json name = choice->is_string() ? *choice : Json(fields_of(function_of(*choice), "tool_choice").string("name"));
+  const std::string name = fields_of(function_of(*choice), "tool_choice").string("name");
   body["tool_choice"] = {{"type", "function"}, {"function", {{"name", name}}}};
 }
 

@@ -27,7 +27,9 @@ bool holds(std::string_view reply, std::string_view answer) {
   }
   // Not \b, which scripts that are written without spaces would never meet.
   const std::string letter = R"([\p{Latin}\p{Cyrillic}\p{Greek}0-9])";
-  return !words.empty() && Pattern("(?<!" + letter + ")" + words + "(?!" + letter + ")").occurs_in(reply, false);
+  // Nor may a number be a part of a longer one, as 5 is of 3.5 and 5,000.
+  const std::string start = "(?<!" + letter + R"()(?!(?<=\d[.,])\d))", end = "(?!" + letter + R"(|(?<=\d)[.,]\d))";
+  return !words.empty() && Pattern(start + words + end).occurs_in(reply, false);
 }
 
 }  // namespace

@@ -32,13 +32,26 @@ void require_none(const std::optional<router::Obstacle>& obstacle) {
        obstacle->detail);
 }
 
-std::string ask(router::Router& router, const Json& request, const Call& call) {
+// Keeps a warning for the thread that made the call.
+struct Reply final : Reporter {
+  void warn(std::string_view message) override { warning = message; }
+
+  std::string text, warning;
+};
+
+Reply ask(router::Router& router, const Json& request, const Call& call) {
   router::ChatAnswer answer;
   const router::ChatListener listener{[] { return true; }, [](std::string_view) {}, [&] { return call.cancelled(); }};
-  require_none(router.hand_off(router.policy(), router::survey(request), [&](router::CloudClient& cloud) {
+  router::Decision decision{"calibration", router.policy().mode, 1, {}, "asked"};
+  decision.obstacle = router.hand_off(router.policy(), router::survey(request), [&](router::CloudClient& cloud) {
     router::chat(cloud, router::chat_request(request), listener, answer);
-  }));
-  return answer.text;
+  });
+  // Logged here, so that a question that is under way when another fails has its line too.
+  Reply reply;
+  router.record(decision, reply);
+  require_none(decision.obstacle);
+  reply.text = std::move(answer.text);
+  return reply;
 }
 
 }  // namespace
@@ -73,9 +86,8 @@ void Exam::require_way_to_cloud(Runtime& runtime, const std::vector<Question>& q
 
 std::vector<std::string> Exam::ask_cloud(Runtime& runtime, const std::vector<Question>& questions, Call& call) const {
   constexpr std::size_t kAtOnce = 4;
-  const router::Policy& policy = runtime.router->policy();
   std::vector<std::string> responses;
-  std::deque<std::future<std::string>> pending;
+  std::deque<std::future<Reply>> pending;
   while (responses.size() < questions.size()) {
     call.progress("asking the cloud", static_cast<double>(responses.size()), static_cast<double>(questions.size()));
     for (std::size_t next = responses.size() + pending.size(); pending.size() < kAtOnce && next < questions.size();
@@ -83,9 +95,10 @@ std::vector<std::string> Exam::ask_cloud(Runtime& runtime, const std::vector<Que
       pending.push_back(std::async(
           std::launch::async, [&, next] { return ask(*runtime.router, request_for(*this, questions[next]), call); }));
     }
-    responses.push_back(pending.front().get());
+    Reply reply = pending.front().get();
+    if (!reply.warning.empty()) call.warn(reply.warning);
+    responses.push_back(std::move(reply.text));
     pending.pop_front();
-    runtime.router->record({"calibration", policy.mode, 1, {}, "asked"}, call);
   }
   return responses;
 }

@@ -23,8 +23,7 @@ typedef int (*nopal_cloud_receiver)(void* exchange, int status, const char* head
 
 /* Sends one POST, passes the reply to `receive`, one call at a time, and returns after the last. `request` is
  * {"url", "headers": {name: value}, "timeout_ms"}. All that it is given lasts for the call. Anything but 0 means that
- * the connection failed. It runs on the thread of the call that hands off, so on several at once, and must not follow
- * redirects. */
+ * the connection failed. It may run on any thread, and on several at once, and must not follow redirects. */
 typedef int (*nopal_cloud_transport)(void* user, const char* request, const void* body, size_t size,
                                      nopal_cloud_receiver receive, void* exchange);
 
