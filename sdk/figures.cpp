@@ -51,7 +51,8 @@ Json describe_file(const cact::Reader& reader) {
   const JsonFields metadata(reader.metadata(), "the metadata of " + reader.name());
   const std::int64_t parameters = metadata.integer("parameters", 1, INT64_MAX);
   const double bits = 8 * static_cast<double>(reader.weight_bytes()) / static_cast<double>(parameters);
-  const Json* quality = metadata.find("quality");
+  Json quality = {{"kl", nullptr}, {"top1", nullptr}, {"cosine", nullptr}};
+  if (const Json* kept = metadata.find("quality"); kept != nullptr && kept->is_object()) quality.update(*kept);
   const std::string license = metadata.string("license", "");
   return {{"path", reader.name()},
           {"format_version", reader.header().version},
@@ -62,7 +63,7 @@ Json describe_file(const cact::Reader& reader) {
           {"bytes", reader.header().file_bytes},
           {"weight_bytes", reader.weight_bytes()},
           {"bits", rounded(bits, 4)},
-          {"quality", quality != nullptr ? *quality : Json{{"kl", nullptr}, {"top1", nullptr}}}};
+          {"quality", quality}};
 }
 
 Json describe_choice(const host::LayerChoice& choice) {

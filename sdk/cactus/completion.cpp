@@ -41,7 +41,9 @@ void add_sampling(Json& request, const Options& options) {
   request["temperature"] = std::max(options->number("temperature", -1, HUGE_VAL, 0), 0.0);
   request["top_k"] = options->integer("top_k", 0, INT32_MAX, 0);
   request["min_p"] = options->number("min_p", 0, 1, 0.15);
-  request["repetition_penalty"] = options->number("repetition_penalty", 0, HUGE_VAL, 1.1);
+  if (const double penalty = options->number("repetition_penalty", 0, HUGE_VAL, 1.1); penalty > 0) {
+    request["repetition_penalty"] = penalty;
+  }
   if (const double top_p = options->number("top_p", -1, 1, 0); top_p > 0) request["top_p"] = top_p;
   if (const std::int64_t seed = options->integer("seed", 0, INT64_MAX, 0); seed > 0) request["seed"] = seed;
 }
@@ -93,10 +95,12 @@ Json answer(OpenModel& model, Json request, const Options& options, cactus_token
   if (!options->boolean("include_stop_sequences", false)) request["stop"] = std::exchange(stops, {});
   request["rag"] = model.rag();
 
+  const std::uint64_t earlier_stops = model.stops();
   const Session session = model.session();
   std::string text;
   bool has_stopped = false;
   Json result = Json::parse(session.complete(dump_json(request), [&](std::string_view piece) {
+    if (model.stops() != earlier_stops) session.cancel();
     if (has_stopped) return;
     const std::size_t known = text.size(), end = end_of_first(stops, text += piece, known);
     if (end != std::string::npos) {

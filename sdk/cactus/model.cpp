@@ -76,8 +76,13 @@ Json OpenModel::search_corpus(const char* query, std::size_t top) {
 }
 
 Session OpenModel::session() {
-  const std::lock_guard lock(calls_mutex_);
-  if (!session_) session_.emplace(model_);
+  std::unique_lock lock(calls_mutex_);
+  if (session_) return *session_;
+  // Placing a model can take long and can log, and neither may hold up `stop`.
+  lock.unlock();
+  Session made(model_);
+  lock.lock();
+  if (!session_) session_ = std::move(made);
   return *session_;
 }
 
@@ -89,6 +94,7 @@ std::shared_ptr<const Audio> OpenModel::watch(Audio audio) {
 }
 
 void OpenModel::stop() {
+  ++stops_;
   const std::lock_guard lock(calls_mutex_);
   if (session_) session_->cancel();
   if (const auto audio = audio_.lock()) audio->cancel();

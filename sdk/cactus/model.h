@@ -1,6 +1,7 @@
 // What stands behind a cactus_model_t: a model, its one conversation, and its corpus.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -27,6 +28,8 @@ class OpenModel {
   Session session();
   std::shared_ptr<const Audio> watch(Audio audio);
   void stop();
+  // How often `stop` was called, for a call that had no session yet.
+  std::uint64_t stops() const { return stops_; }
   void reset();
 
  private:
@@ -40,6 +43,7 @@ class OpenModel {
   std::optional<Model> embedder_;
   std::optional<Index> index_;
 
+  std::atomic<std::uint64_t> stops_{0};
   std::mutex calls_mutex_;
   std::optional<Session> session_;
   std::weak_ptr<const Audio> audio_;

@@ -174,7 +174,7 @@ def test_embeddings_and_their_events(runtime, fixtures, caplog):
 def test_the_index(runtime, fixtures, tmp_path):
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes/rent.txt").write_text("The rent is due on Friday.")
-    with runtime.open(fixtures / "embedding.cact").index(path=tmp_path / "notes") as index:
+    with runtime.open(fixtures / "embedding.cact").index(path=tmp_path / "notes", file=tmp_path / "db") as index:
         assert index.sync()["total_chunks"] == 1
         assert index.add({"pets": "The cat sleeps all day."})["updated"] == 1
         [chunk] = index.query("kitten", top=1)

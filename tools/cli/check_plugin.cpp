@@ -36,6 +36,9 @@ void check_plugin(Invocation& invocation) {
   for (const Json& option : invocation.arguments.value("option", Json::array()))
     words.insert(words.end(), {"--option", option});
   if (invocation.has("case")) words.insert(words.end(), {"--case", invocation.text("case")});
+  if (invocation.has("reference")) {
+    words.insert(words.end(), {"--reference", std::filesystem::absolute(invocation.text("reference")).string()});
+  }
   if (invocation.has("timeout")) words.insert(words.end(), {"--timeout", dump_json(invocation.arguments["timeout"])});
   if (invocation.has("strict")) words.emplace_back("--strict");
   if (invocation.has("json")) words.emplace_back("--json");
@@ -44,6 +47,9 @@ void check_plugin(Invocation& invocation) {
   stop_if_interrupted();
   if (WIFSIGNALED(status))
     fail(ErrorKind::kBackend, "the check was ended by a signal: {}", strsignal(WTERMSIG(status)));
+  if (WEXITSTATUS(status) == kCheckerWrongUsage && invocation.has("json")) {
+    throw UsageError("the check did not start, for the reason on standard error");
+  }
   if (WEXITSTATUS(status) != 0) throw AlreadyReported{WEXITSTATUS(status) == kCheckerWrongUsage};
 }
 
@@ -55,6 +61,7 @@ Command check_plugin_command() {
           {{"FILE", Flag::kText, "", "The plugin"},
            {"--option", Flag::kTexts, "KEY=VALUE", "Hand this to the plugin; may be repeated"},
            {"--case", Flag::kText, "TEXT", "Run only the cases with this in their name"},
+           {"--reference", Flag::kText, "FILE", "The plugin to compare with (default: the built-in reference)"},
            {"--strict", Flag::kSwitch, "", "Ask for the accuracy of the built-in CPU backends"},
            {"--timeout", Flag::kInteger, "SECONDS", "The limit for one case (default: 120)", 1}},
           check_plugin};

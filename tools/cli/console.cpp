@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
@@ -64,7 +65,7 @@ void Console::write_part(std::string_view text) {
   if (error != 0) fail(ErrorKind::kIo, "cannot write the output: {}", std::generic_category().message(error));
 }
 
-void Console::note(std::string_view line) { ask(fmt::format("{}\n", line)); }
+void Console::note(std::string_view line) { ask(printable(fmt::format("{}\n", line))); }
 
 void Console::ask(std::string_view prompt) {
   const std::lock_guard lock(mutex_);
@@ -121,6 +122,11 @@ void Console::sketch(std::string_view firm, std::string_view faint) {
 
 void Console::erase_progress() {
   if (std::exchange(progress_on_screen_, false)) write_all(STDERR_FILENO, kEraseLine);
+}
+
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' && c != '\n' && c != '\t'; }, ' ');
+  return text;
 }
 
 std::string format_bytes(double bytes) {

@@ -48,6 +48,9 @@ class Console {
   double seconds_to_wait_ = 0;
 };
 
+// Without control characters, so that a stranger's model or document cannot steer the terminal.
+std::string printable(std::string text);
+
 // Such as "74.3 MB".
 std::string format_bytes(double bytes);
 

@@ -13,7 +13,7 @@ Command serve_command() {
        {"--parallel", Flag::kInteger, "N", "Requests to work on at once (default: 16)", 1, 256},
        {"--queue", Flag::kInteger, "N", "Requests that may wait; more get 429 (default: 32)", 0, 256},
        {"--memory", Flag::kNumber, "MB", "The budget for models and their caches (default: half the memory)", 0, 1e9},
-       {"--context", Flag::kInteger, "N", "Tokens of prompt and answer, at most (default: each model's limit)", 1},
+       {"--context", Flag::kInteger, "N", "Tokens of prompt and answer, at most (default: each model's limit)", 2},
        {"--rag", Flag::kText, "PATH", "Answer chats from the documents in this file or folder"},
        {"--rag-model", Flag::kText, "MODEL", "The embedding model for --rag"}},
       server::serve};

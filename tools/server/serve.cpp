@@ -64,7 +64,7 @@ Json read_rag(const cli::Invocation& invocation) {
   return {};
 }
 
-// Downloads, conversions and indexing take minutes, so no request waits for them. Ctrl-C stops them.
+// Downloads, conversions and the first indexing take minutes, so no request waits for them. Ctrl-C stops them.
 void prepare(Service& service, cli::Invocation& invocation) {
   const Listener listener([&](const Json& event) {
     if (cli::interrupted()) nopal_runtime_cancel(service.runtime);

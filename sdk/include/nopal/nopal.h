@@ -152,8 +152,9 @@ NOPAL_API void nopal_session_free(nopal_session* session);
 typedef int (*nopal_text_callback)(void* user, const char* text, size_t size);
 
 /* Answers a request, which holds the whole conversation. The start that it shares with the one before is not computed
- * again. A cancelled answer is NOPAL_OK, with the text so far and the finish_reason "cancelled". `on_text` may be
- * NULL. If the router's policy lets the cloud answer, text is held back until it is known which answer stands. */
+ * again. A cancelled answer is NOPAL_OK, with the text so far and the finish_reason "cancelled"; but while documents
+ * are indexed or an image is encoded there is no answer yet, and it is NOPAL_CANCELLED. `on_text` may be NULL. If the
+ * router's policy lets the cloud answer, text is held back until it is known which answer stands. */
 NOPAL_API nopal_status nopal_complete(nopal_session* session, const char* request, nopal_text_callback on_text,
                                       void* user, nopal_result** result);
 

@@ -13,8 +13,8 @@ namespace nopal::cli {
 namespace {
 
 // A blank line is a text too, unless it ends the file, so that the n-th vector is the n-th line's.
-Json read_lines(const std::string& path) {
-  std::string whole = read_text_file(path == "-" ? "/dev/stdin" : path);
+Json read_lines(const std::string& path, Console& console) {
+  std::string whole = path == "-" ? read_piped_input(console) : read_text_file(path);
   std::istringstream text(whole.erase(whole.find_last_not_of(" \t\n") + 1));
   Json lines = Json::array();
   for (std::string line; std::getline(text, line);) lines.push_back(line);
@@ -44,7 +44,7 @@ struct Output {
 };
 
 void embed(Invocation& invocation) {
-  const std::string request = dump_json({{"texts", read_lines(invocation.text("file"))}});
+  const std::string request = dump_json({{"texts", read_lines(invocation.text("file"), invocation.console)}});
   Output output{invocation};
   const Json result = result_of([&](nopal_result** out) {
     const nopal_status status = nopal_embed(invocation.model(), request.c_str(), Output::receive, &output, out);

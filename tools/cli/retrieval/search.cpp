@@ -7,12 +7,6 @@
 namespace nopal::cli {
 namespace {
 
-// A document must not be able to steer the terminal.
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' && c != '\n' && c != '\t'; }, ' ');
-  return text;
-}
-
 std::string in_words(const Json& result) {
   std::string text;
   for (const Json& chunk : result["chunks"]) {

@@ -113,7 +113,9 @@ class Completion {
     service.metrics.count(kTokens, R"(kind="cached")", cached);
     service.metrics.count(kTokens, R"(kind="decode")", written);
     if (written > 0) service.metrics.observe(kFirstToken, "", result.value("time_to_first_token_ms", 0.0) / 1e3);
-    service.residents.relieve(result.value("ram_private_mb", 0.0) * 1e6);
+    if (const Json megabytes = result.value("ram_private_mb", Json()); megabytes.is_number()) {
+      service.residents.relieve(megabytes.get<double>() * 1e6);
+    }
   }
 
   const Visit& visit_;

@@ -13,7 +13,7 @@ bool is_on_disk(const Path& path) {
   return std::filesystem::exists(path, ignored);
 }
 
-// Clients are not shown this machine's folders.
+// A model's id leaves out this machine's folders.
 std::string short_name(const Path& model) {
   Path path = std::filesystem::absolute(model).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
@@ -94,11 +94,13 @@ void Shelf::add_stored(const std::string& name, const std::string& path) {
   const std::string id = Path(name).is_absolute() ? short_name(name) : name;
   auto listing = std::ranges::find(listings_, path, &Listing::path);
   if (listing == listings_.end()) {
-    if (unreadable_.contains(path) || std::ranges::count(listings_, id, &Listing::id) > 0) return;
+    std::error_code ignored;
+    const std::pair version(path, std::filesystem::last_write_time(path, ignored));
+    if (unreadable_.contains(version) || std::ranges::count(listings_, id, &Listing::id) > 0) return;
     try {
       listing = listings_.insert(listings_.end(), describe(path));
     } catch (const cli::CallFailed& failure) {
-      unreadable_.insert(path);
+      if (failure.status == NOPAL_BAD_FILE || failure.status == NOPAL_UNSUPPORTED) unreadable_.insert(version);
       return log_.warn(fmt::format("{} is not served: {}", name, failure.what()));
     }
     listing->id = id;

@@ -2,6 +2,7 @@
 // are only ever compared with their names, so it cannot make the server open or download anything else.
 #pragma once
 
+#include <filesystem>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -48,7 +49,7 @@ class Shelf {
   const Json catalog_;
   std::mutex mutex_;
   std::vector<Listing> listings_;
-  std::set<std::string> unreadable_;
+  std::set<std::pair<std::string, std::filesystem::file_time_type>> unreadable_;
 };
 
 }  // namespace nopal::server

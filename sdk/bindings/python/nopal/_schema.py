@@ -31,9 +31,11 @@ class Event(TypedDict, total=False):
     total: float
 
 
-class FunctionCall(TypedDict):
-    name: str
-    arguments: dict[str, Any]
+class FunctionCall(TypedDict, total=False):
+    name: Required[str]
+    arguments: Required[dict[str, Any]]
+    id: str  # this and the next come only from the cloud
+    extra_content: Object
 
 
 class Message(TypedDict, total=False):
@@ -52,11 +54,15 @@ class CompletionOptions(TypedDict, total=False):
     top_p: float
     min_p: float
     repetition_penalty: float
+    frequency_penalty: float
+    presence_penalty: float
+    logprobs: int
     seed: int
     draft: bool
     schema: Object
     tools: Sequence[Object]
     tool_choice: Literal["auto", "required", "none"] | Object
+    parallel_tool_calls: bool
     max_tools: int
     strict: bool
     thinking: bool

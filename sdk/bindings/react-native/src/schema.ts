@@ -33,11 +33,15 @@ export type Request = ({ messages: Message[] } | { prompt: string }) & {
   top_p?: number;
   min_p?: number;
   repetition_penalty?: number;
+  frequency_penalty?: number;
+  presence_penalty?: number;
+  logprobs?: number;
   seed?: number;
   draft?: boolean;
   schema?: Json;
   tools?: Json[];
   tool_choice?: "auto" | "required" | "none" | Json;
+  parallel_tool_calls?: boolean;
   max_tools?: number;
   strict?: boolean;
   thinking?: boolean;
@@ -48,6 +52,7 @@ export type Request = ({ messages: Message[] } | { prompt: string }) & {
 export interface FunctionCall {
   /** Only the cloud's calls have one. */
   id?: string;
+  extra_content?: Json;
   name: string;
   arguments: Json;
 }

@@ -37,6 +37,9 @@ pub struct FunctionCall {
     pub id: Option<String>,
     pub name: String,
     pub arguments: Value,
+    /// What some clouds want back with the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extra_content: Option<Value>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

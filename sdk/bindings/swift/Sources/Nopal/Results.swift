@@ -34,8 +34,10 @@ public struct FunctionCall: Decodable, Sendable, JSONValue {
   public let id: String?
   public let name: String
   public let arguments: JSON
+  /// What some clouds want back with the call.
+  public let extraContent: JSON?
 
-  var json: JSON { .object(["id": id, "name": name, "arguments": arguments]) }
+  var json: JSON { .object(["id": id, "name": name, "arguments": arguments, "extra_content": extraContent]) }
 }
 
 public struct Transcript: Decodable, Sendable {

@@ -31,7 +31,12 @@ data class Completion(
 )
 
 @Serializable
-data class FunctionCall(val name: String, val arguments: JsonObject, val id: String? = null)
+data class FunctionCall(
+    val name: String,
+    val arguments: JsonObject,
+    val id: String? = null,
+    val extraContent: JsonObject? = null,
+)
 
 @Serializable
 data class Transcript(
