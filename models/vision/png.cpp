@@ -18,6 +18,7 @@ struct Libpng {
   NOPAL_IMPORT(library, png_get_eXIf_1);
   NOPAL_IMPORT(library, png_get_image_height);
   NOPAL_IMPORT(library, png_get_image_width);
+  NOPAL_IMPORT(library, png_get_io_state);
   NOPAL_IMPORT(library, png_set_read_fn);
   NOPAL_IMPORT(library, png_set_user_limits);
   NOPAL_IMPORT(library, png_set_keep_unknown_chunks);
@@ -98,6 +99,9 @@ class Png final : public Codec {
     Png& self = owner(state);
     if (count > self.unread_.size()) self.escape_.leave(kCutShort);
     self.unread_.remove_prefix(self.unread_.copy(reinterpret_cast<char*>(bytes), count));
+    // The library takes and clears as much memory as a chunk claims, up to 2 GB, before it reads any.
+    const bool is_chunk_header = (libpng().png_get_io_state(state) & PNG_IO_CHUNK_HDR) != 0;
+    if (is_chunk_header && png_get_uint_32(bytes) > self.unread_.size()) self.escape_.leave(kCutShort);
   }
 
   const Libpng& library_ = libpng();

@@ -3,6 +3,7 @@
 import io
 import struct
 import subprocess
+import sys
 import zlib
 
 import numpy as np
@@ -115,6 +116,17 @@ def test_a_million_metadata_segments_are_passed_over(decode, pictures):
     assert np.array_equal(decode(contents[:2] + b"\xff\xe1\0\2" * 1_000_000 + contents[2:]), decode(contents))
     for unfinished in (b"\xff\xe1\0", b"\xff\xe1\0\x20Exif"):
         assert decode(contents[:2] + unfinished).endswith("it is cut short")
+
+
+@pytest.mark.unsanitized("it measures memory")
+@pytest.mark.parametrize("kind", [b"tEXt", b"eXIf", b"sPLT"])
+def test_a_chunk_gets_no_memory_on_its_word(build, tmp_path, kind):
+    (tmp_path / "image").write_bytes(png_of(1, 1, 8, 0, [b"\0"])[:33] + struct.pack(">I", 1_800_000_000) + kind + b"MM")
+    # A child's peak starts from its parent's, so that must be small.
+    script = "import resource, subprocess, sys; subprocess.run(sys.argv[1:]); print(resource.getrusage(-1).ru_maxrss)"
+    command = [sys.executable, "-c", script, build / "tests/bin/image_driver", tmp_path / "image"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert result.stderr.strip().endswith("it is cut short") and int(result.stdout) < 200_000
 
 
 def test_other_files_are_refused(decode, pictures):
