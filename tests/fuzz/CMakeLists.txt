@@ -5,8 +5,9 @@ add_compile_definitions(PLUGIN_FOLDER="${PROJECT_BINARY_DIR}/lib/nopal/backends"
 if(NOT NOPAL_FUZZ)
   nopal_test_driver(fuzz_replay
     SOURCES replay.cpp harness.cpp model_maker.cpp ${server}
-            cact.cpp events.cpp jinja.cpp request.cpp schema.cpp sources.cpp tokenizer.cpp
-    LINKS nopal nopal_router nopal_source nopal_speech nopal_tokenizer_compiler nopal_tools)
+            cact.cpp events.cpp jinja.cpp media.cpp request.cpp schema.cpp sources.cpp tokenizer.cpp
+    LINKS nopal nopal_audio nopal_image nopal_retrieval nopal_router nopal_source nopal_speech nopal_tokenizer_compiler
+          nopal_tools)
   return()
 endif()
 
@@ -27,9 +28,8 @@ endfunction()
 add_flags(-fno-sanitize=all fuzz_common fuzz_models)
 add_flags("-fno-sanitize=all;-fsanitize=address" nopal_neon nopal_reference nopal_x86)
 add_flags("-O0;-fno-sanitize=all"
-  nopal_audio nopal_convert nopal_curl nopal_embedding_recipe nopal_encoding nopal_graph nopal_hub
-  nopal_parakeet_recipe nopal_retrieval nopal_speech_exercise nopal_speech_pipeline nopal_vision_recipe
-  nopal_whisper_recipe)
+  nopal_convert nopal_curl nopal_embedding_recipe nopal_graph nopal_hub nopal_parakeet_recipe nopal_speech_exercise
+  nopal_speech_pipeline nopal_vision_recipe nopal_whisper_recipe)
 
 function(add_fuzzer name sources)
   add_executable(fuzz_${name} entry.cpp ${sources})
@@ -42,6 +42,7 @@ add_fuzzer(cact cact.cpp fuzz_models nopal_speech)
 add_fuzzer(events events.cpp nopal_router)
 add_fuzzer(gguf sources.cpp nopal_source nopal_tokenizer_compiler)
 add_fuzzer(jinja jinja.cpp nopal_template)
+add_fuzzer(media media.cpp nopal_audio nopal_image nopal_retrieval nopal_text)
 add_fuzzer(request "request.cpp;${server}" fuzz_models)
 add_fuzzer(safetensors sources.cpp nopal_source nopal_tokenizer_compiler)
 add_fuzzer(schema schema.cpp nopal_tools)

@@ -16,6 +16,7 @@ void cact(std::string_view input);
 void events(std::string_view input);
 void gguf(std::string_view input);
 void jinja(std::string_view input);
+void media(std::string_view input);
 void request(std::string_view input);
 void safetensors(std::string_view input);
 void schema(std::string_view input);

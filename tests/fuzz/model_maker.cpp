@@ -140,12 +140,13 @@ bool learn_shape(const char* message, Shapes& shapes) {
 }  // namespace
 
 void use_model(const ModelPlan& plan, Shapes& shapes, const std::function<void(std::vector<std::byte>)>& use) {
-  constexpr int kMostTries = 200;
+  // Each try opens the model again, which with hundreds of layers would pass for a hang.
+  const int most_tries = shapes.empty() ? 200 : 40;
   for (int tries = 1;; ++tries) {
     try {
       return use(make_file(plan, shapes));
     } catch (const Error& error) {
-      if (tries == kMostTries || !learn_shape(error.what(), shapes)) throw;
+      if (tries == most_tries || !learn_shape(error.what(), shapes)) throw;
     }
   }
 }

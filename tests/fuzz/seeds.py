@@ -1,5 +1,6 @@
 """Writes a harness's first inputs and its dictionary: seeds.py NAME FOLDER."""
 
+import io
 import json
 import re
 import runpy
@@ -39,6 +40,36 @@ def events():
     error = {"error": {"message": "secret", "code": "a", "details": [{"retryDelay": "2s"}]}}
     for headers in ["429", "503\r\nretry-after: Mon, 01 Jan 2024 00:00:00 GMT", "400\nretry-after-ms: 5"]:
         yield parts([error], f"HTTP {headers}\r\n")
+
+
+def media():
+    from PIL import Image
+
+    def chunk(name, data):
+        return name + struct.pack("<I", len(data)) + data
+
+    extensible = struct.pack("<HHIH", 22, 24, 3, 1) + bytes.fromhex("000000001000800000aa00389b71")
+    for tag, channels, bits, more in [(1, 1, 8, b""), (1, 2, 16, b""), (3, 1, 32, b""), (0xFFFE, 2, 24, extensible)]:
+        frame = channels * bits // 8
+        layout = chunk(b"fmt ", struct.pack("<HHIIHH", tag, channels, 8000, 8000 * frame, frame, bits) + more)
+        yield parts("wav", chunk(b"RIFF", b"WAVE" + layout + chunk(b"LIST", b"ab") + chunk(b"data", bytes(range(48)))))
+
+    exif = Image.Exif()
+    exif[0x112] = 6
+    for mode, kind in [("RGB", "JPEG"), ("CMYK", "JPEG"), ("RGBA", "PNG"), ("P", "PNG"), ("I;16", "PNG")]:
+        Image.new(mode, (5, 3)).save(file := io.BytesIO(), kind, exif=exif)
+        yield parts("image", file.getvalue())
+
+    prose = "Café au lait, e.g. two. 한국어 문장입니다。ไทย 😀 " * 3
+    yield parts("a.txt", f"{prose}\r\n\r\n{prose}".encode("utf-16"))
+    yield parts("a.txt", "Déjà vu – twice.".encode("cp1252"))
+    yield parts("a.md", f"---\na: b\n---\n# A #\nB\n--\n- [c](d) *{prose}*\n\n```c\n# e\n```\n<!-- f -->\n|g|h|\n|-|-|")
+    body = f"<h2 id='>'>A &amp; &#x41;&eacute;</h2><p>{prose}<br><pre> b\n</pre><table><tr><td>c</table><!-- d -->"
+    yield parts("a.html", f"<!doctype html><meta charset=utf-8><title>T</title><script>'<p>'</script>{body}")
+    yield parts(
+        "a.srt", "1\n00:00:01,000 --> 00:00:02,000\n<i>Hi</i> {\\an8}there\n\n2\n01:00:03,000 --> 01:00:04,000\nB"
+    )
+    yield parts("a.vtt", f"WEBVTT\n\nNOTE a\n\n00:01.000 --> 00:02.000 line:0\n<v Ann>{prose}&lt;")
 
 
 def tokenizer():
@@ -230,6 +261,7 @@ HARNESSES = {
     "events": (events, ["router/cloud"]),
     "gguf": (gguf, ["models/source"]),
     "jinja": (jinja, ["models/template"]),
+    "media": (media, ["retrieval", "models/audio"]),
     "request": (request, ["sdk/completion", "models/grammar", "models/tools", "tools/server/api"]),
     "safetensors": (safetensors, ["models/source"]),
     "schema": (schema, ["models/grammar"]),

@@ -1,0 +1,60 @@
+// The input is a file's name, and then its bytes: a recording, an image or a document, as the name says.
+#include "models/audio/decoder.h"
+#include "models/audio/reader.h"
+#include "models/text/utf8.h"
+#include "models/vision/image.h"
+#include "retrieval/chunker.h"
+#include "retrieval/terms.h"
+#include "tests/fuzz/harness.h"
+
+namespace nopal::fuzz {
+namespace {
+
+// Short passages, so that even a small document is cut.
+class ByteCounter final : public retrieval::Embedder {
+ public:
+  std::string identity() const override { return {}; }
+  std::size_t width() const override { return 0; }
+  std::size_t most_tokens() const override { return 48; }
+  std::size_t count_tokens(std::string_view text) const override { return text.size() / 2 + 2; }
+  std::vector<float> embed_passages(std::span<const std::string> /*passages*/) override { return {}; }
+  std::vector<float> embed_query(const std::string& /*query*/) override { return {}; }
+};
+
+void read_recording(std::string_view bytes) {
+  const Path path = empty_folder() / "recording";
+  write_file(path, bytes);
+  Reporter silent;
+  audio::Input input(File::open(path));
+  if (!audio::open_wav(input, silent)) fail(ErrorKind::kUnsupported, "the other formats are not ours to parse");
+  const std::unique_ptr<audio::Reader> reader = audio::open_file(path, silent);
+  for (std::vector<float> samples; reader->read(samples, silent); samples.clear()) {
+    for (const float sample : samples) require(sample >= -1 && sample <= 1, "samples are within -1 and 1");
+  }
+}
+
+void read_image(std::string_view bytes) {
+  constexpr std::size_t kMostPixelsWorthTheTime = 1 << 14;
+  const vision::ImageFile file{"image", std::string(bytes)};
+  const vision::Size size = vision::measure(file);
+  if (size.area() > kMostPixelsWorthTheTime) return;
+  require(vision::decode(file).size == size, "an image has the size that was measured");
+}
+
+void read_document(const Path& name, std::string_view bytes) {
+  for (const retrieval::Chunk& chunk : retrieval::chunk(retrieval::read_text(name, bytes), ByteCounter(), [] {})) {
+    require(!chunk.content.empty(), "a chunk has content");
+    require(!text::find_invalid_utf8(chunk.passage() + retrieval::terms_of(chunk.passage())), "no character is cut");
+  }
+}
+
+}  // namespace
+
+void media(std::string_view input) {
+  const Path name(take_part(input));
+  if (name == "wav") return read_recording(input);
+  if (name == "image") return read_image(input);
+  read_document(name, input);
+}
+
+}  // namespace nopal::fuzz
