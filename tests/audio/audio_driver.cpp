@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
     const auto reader =
         argc > 1 ? nopal::audio::open_file(argv[1], warnings) : nopal::audio::open_standard_input(warnings);
     for (std::vector<float> samples; reader->read(samples, warnings); samples.clear()) {
-      std::fwrite(samples.data(), sizeof(float), samples.size(), stdout);
+      if (!samples.empty()) std::fwrite(samples.data(), sizeof(float), samples.size(), stdout);
     }
     return 0;
   } catch (const std::exception& error) {

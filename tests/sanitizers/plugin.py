@@ -40,12 +40,17 @@ class Popen(subprocess.Popen):
 
 
 def wrap_compilers():
-    """An app that a test builds must name AddressSanitizer's library before any other."""
+    """An app that a test builds must name AddressSanitizer's library before any other.
+
+    A shared object must not, since a program without it may load one, as rustc does its macros.
+    """
     folder = BUILD / "compilers"
     folder.mkdir(exist_ok=True)
     flags = f"-Wl,--push-state,--no-as-needed,{library('libasan.so')},--pop-state"
     for name in ("cc", "c++"):
-        (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join([shutil.which(name), flags])} "$@"\n')
+        compiler = shlex.quote(shutil.which(name))
+        plainly = f'case " $* " in *" -shared "*) exec {compiler} "$@" ;; esac'
+        (folder / name).write_text(f'#!/bin/sh\n{plainly}\nexec {compiler} {shlex.quote(flags)} "$@"\n')
         (folder / name).chmod(0o755)
     os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"
 
