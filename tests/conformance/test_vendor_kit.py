@@ -29,8 +29,9 @@ def test_the_example_builds_with_only_a_c_compiler_and_passes(prefix, tmp_path):
     results = {result["case"]: result for result in json.loads(process.stdout)["results"]}
     assert [result for result in results.values() if result["outcome"] == "failed"] == []
     assert process.returncode == 0
-    for case in ["add", "matmul/f16/random", "matmul/codebook4/random", "span/codebook4/plain", "leaks"]:
+    for case in ["add", "matmul/f16/random", "matmul/codebook4/random", "span/codebook4/plain"]:
         assert results[case]["outcome"] == "passed"
+    assert results["leaks"]["outcome"] == ("declined" if os.environ.get("NOPAL_SANITIZE") else "passed")
     assert (results["rope"]["outcome"], results["rope"]["detail"]) == ("declined", "rope: only matmul and add")
 
 

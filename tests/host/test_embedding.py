@@ -16,7 +16,10 @@ int main(int argc, char** argv) {
       nopal_backends(runtime, NULL, &result)) {
     return 1;
   }
-  return puts(nopal_result_json(result)) < 0;
+  puts(nopal_result_json(result));
+  nopal_result_free(result);
+  nopal_runtime_free(runtime);
+  return 0;
 }
 """
 

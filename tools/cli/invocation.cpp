@@ -16,8 +16,9 @@ Json result_of(const std::function<nopal_status(nopal_result**)>& call) {
 
 Json result_despite_signals(const std::function<nopal_status(nopal_result**)>& call) {
   nopal_result* result = nullptr;
+  // `call` may throw after it has got a result.
+  const Owned<nopal_result*> owner(&result, [](nopal_result** got) { nopal_result_free(*got); });
   check(call(&result));
-  const Owned<nopal_result> owner(result, nopal_result_free);
   return Json::parse(nopal_result_json(result));  // our own, and may be past the limits for input
 }
 
