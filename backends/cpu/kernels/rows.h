@@ -104,6 +104,10 @@ struct RowKernels {
     const float zero_or_nan = 0 * V::sums(everything)[0];
     const float scale =
         greater(V::largest(most) / 127, V::largest(most_partial) / (2 * kLargestPartialSum)) + zero_or_nan;
+    if (__builtin_isnan(scale)) {  // which alone makes the product NaN, and the rounded values would overflow their sum
+      __builtin_memset(y, 0, padded);
+      return store(y + padded, RoundedFooter{scale, 0});
+    }
 
     const float factor = V::inverse(scale);
     I sums{};
