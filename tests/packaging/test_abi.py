@@ -29,6 +29,7 @@ def exports(file):
     return {line.split()[-1] for line in listing.splitlines()}
 
 
+@pytest.mark.unsanitized("its debugging information has no types, which abidiff takes for a change")
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_it_is_the_recorded_one(library, changes, build, tmp_path):
     stand_in, real = build_stand_in(library, tmp_path), build / f"lib/lib{library}.so.0"

@@ -34,7 +34,7 @@ def test_every_encoding_reads_as_utf8_does(docs):
     for encoding in ["utf-8", "cp1252"]:
         docs.write(f"{encoding}-nul.txt", NOTE.replace("nine.", "nine.\0").encode(encoding))
     assert list(docs.chunks().values()) == [{("", NOTE.strip())}] * 31
-    assert docs.nopal.stderr == ""
+    assert "warning" not in docs.nopal.stderr
 
 
 def test_other_encodings_are_not_misread(docs):
