@@ -106,10 +106,11 @@ fn a_model_embeds_however_it_was_opened() -> Result<()> {
     let runtime = Runtime::with(&RuntimeOptions::default().threads(1), move |event| sender.send(event).unwrap())?;
     let (path, options) = (fixture("embedding.cact"), ModelOptions::default());
     let bytes = fs::read(&path).unwrap();
-    let memory = vec![0; bytes.len() + 8].leak();
+    static MEMORY: std::sync::OnceLock<Vec<u8>> = std::sync::OnceLock::new();
+    let mut memory = vec![0; bytes.len() + 8];
     let start = memory.as_ptr().align_offset(8);
-    let memory = &mut memory[start..][..bytes.len()];
-    memory.copy_from_slice(&bytes);
+    memory[start..][..bytes.len()].copy_from_slice(&bytes);
+    let memory = &MEMORY.get_or_init(|| memory)[start..][..bytes.len()];
     let models = [
         runtime.open(&path)?,
         runtime.open_descriptor(fs::File::open(&path).unwrap(), 0, &options)?,
