@@ -14,10 +14,8 @@ constexpr std::int64_t kMostMegabytes = 100'000'000;
 // Only the plugin knows which of its options are paths, so this goes by their look.
 std::string option_text(const Setting& value) {
   std::string text = value.text();
-  std::error_code ignored;
-  const bool is_path =
-      text.starts_with("./") || text.starts_with("../") ||
-      (text.find_first_of("./") != std::string::npos && std::filesystem::exists(value.folder / text, ignored));
+  const bool is_path = text.starts_with("./") || text.starts_with("../") ||
+                       (text.find_first_of("./") != std::string::npos && path_exists(value.folder / text));
   return is_path ? value.beside_file(text) : text;
 }
 

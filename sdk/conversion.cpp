@@ -21,8 +21,7 @@ convert::Options read_options(const Request& request) {
 
 // A file records a local source's name, but not where on this machine it was.
 std::string public_name(const std::string& source) {
-  std::error_code ignored;
-  if (!std::filesystem::exists(source, ignored)) return source;
+  if (!path_exists(source)) return source;
   const Path path = std::filesystem::absolute(source).lexically_normal();
   return (path.has_filename() ? path : path.parent_path()).filename().string();
 }

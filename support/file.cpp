@@ -176,6 +176,11 @@ void AtomicFile::commit() {
   if (rename(staging_.c_str(), file_.path_.c_str()) != 0) fail_errno("write", file_.path_);
 }
 
+bool path_exists(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
 std::string read_file(const Path& path) {
   // Read to the end rather than to the size, so that pipes and /proc work.
   const File file = File::open(path);

@@ -62,6 +62,8 @@ class AtomicFile {
   File file_;
 };
 
+// False too where the system will not say.
+bool path_exists(const Path& path);
 std::string read_file(const Path& path);
 void write_file_atomically(const Path& path, std::string_view contents);
 void make_folders(const Path& folder);

@@ -8,11 +8,6 @@ namespace nopal::hub {
 
 namespace fs = std::filesystem;
 
-bool path_exists(const Path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
 std::vector<Path> children(const Path& folder) {
   std::vector<Path> paths;
   std::error_code error;

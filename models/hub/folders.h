@@ -8,7 +8,6 @@
 
 namespace nopal::hub {
 
-bool path_exists(const Path& path);
 // Sorted; none if there is no such folder.
 std::vector<Path> children(const Path& folder);
 // The size of a file, or of all the files below a folder. Links count as nothing.

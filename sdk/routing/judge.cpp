@@ -13,7 +13,7 @@ Path calibration_path(const Model& model) {
 
 router::Calibration saved_calibration(Model& model) {
   const Path path = calibration_path(model);
-  if (std::error_code ignored; !std::filesystem::exists(path, ignored)) return {};
+  if (!path_exists(path)) return {};
   router::Calibration calibration = router::read_calibration(path, identity_of(model));
   if (calibration.scorer.probe.weights.size() != 2 * model.placed().hidden_width()) {
     fail(ErrorKind::kBadFile, "the calibration {} does not fit this model; calibrate again", path.string());

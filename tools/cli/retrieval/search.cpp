@@ -21,7 +21,7 @@ std::string in_words(const Json& result) {
 void search(Invocation& invocation) {
   const std::string path = invocation.text("path");
   // Before the model is opened, which may take minutes.
-  if (std::error_code error; !std::filesystem::exists(path, error)) {
+  if (!path_exists(path)) {
     fail(ErrorKind::kNotFound, "no such file or folder: \"{}\"; the documents come first, and then the query", path);
   }
   if (!invocation.has("model")) invocation.arguments["model"] = NOPAL_DEFAULT_EMBEDDING_MODEL;

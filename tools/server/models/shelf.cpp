@@ -2,16 +2,12 @@
 
 #include <sys/stat.h>
 
+#include "support/file.h"
 #include "tools/server/http/refusal.h"
 #include "tools/server/http/request.h"
 
 namespace nopal::server {
 namespace {
-
-bool is_on_disk(const Path& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(path, ignored);
-}
 
 // A model's id leaves out this machine's folders.
 std::string short_name(const Path& model) {
@@ -28,9 +24,9 @@ Shelf::Shelf(nopal_runtime* runtime, cli::Console& log)
     : runtime_(runtime), log_(log), catalog_(call(nopal_list, runtime, {{"catalog", true}}).at("catalog")) {}
 
 Listing Shelf::add(const std::string& argument) {
-  const std::size_t sign = is_on_disk(argument) ? std::string::npos : argument.find('=');
+  const std::size_t sign = path_exists(argument) ? std::string::npos : argument.find('=');
   const std::string model = sign == std::string::npos ? argument : argument.substr(sign + 1);
-  const std::string usual_name = is_on_disk(model) ? short_name(model) : model;
+  const std::string usual_name = path_exists(model) ? short_name(model) : model;
   Listing listing = describe(model);
   listing.id = sign == std::string::npos || sign == 0 ? usual_name : argument.substr(0, sign);
   listing.aliases = {model, usual_name, Path(model).filename()};
@@ -79,7 +75,7 @@ Listing Shelf::describe(const std::string& model) const {
 }
 
 void Shelf::read_store() {
-  std::erase_if(listings_, [](const Listing& listing) { return listing.is_stored && !is_on_disk(listing.path); });
+  std::erase_if(listings_, [](const Listing& listing) { return listing.is_stored && !path_exists(listing.path); });
   try {
     const Json store = call(nopal_list, runtime_);
     for (const Json& entry : store.at("models")) {
