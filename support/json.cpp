@@ -12,21 +12,24 @@ constexpr std::size_t kMaxDepth = 200;
 
 constexpr std::uint64_t kMaxKeyComparisons = 1 << 29;  // one object of 32,768 short keys
 constexpr std::size_t kBytesPerComparison = 128;
-// A value may take forty times its text in memory.
-constexpr std::size_t kMaxValues = 1'000'000;
+
+// At or past the end if the string is never closed.
+std::size_t closing_quote(std::string_view text, std::size_t opening) {
+  std::size_t i = opening + 1;
+  while (i < text.size() && text[i] != '"') i += text[i] == '\\' ? 2 : 1;
+  return i;
+}
 
 void check_limits(std::string_view text, std::string_view what, ErrorKind kind) {
+  if (count_json_values(text) > kMostJsonValues) fail(kind, "{} has more than {} values", what, kMostJsonValues);
   std::vector<std::uint32_t> keys_by_depth;
   std::uint64_t comparisons = 0;
-  std::size_t values = 0, last_string_bytes = 0;
+  std::size_t last_string_bytes = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
-    if ((c == ',' || c == '[' || c == '{') && ++values > kMaxValues) {
-      fail(kind, "{} has more than {} values", what, kMaxValues);
-    }
     if (c == '"') {
-      const std::size_t start = ++i;
-      for (; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
+      const std::size_t start = i + 1;
+      i = closing_quote(text, i);
       last_string_bytes = i - start;
     } else if (c == '[' || c == '{') {
       keys_by_depth.push_back(0);
@@ -41,6 +44,16 @@ void check_limits(std::string_view text, std::string_view what, ErrorKind kind) 
 }
 
 }  // namespace
+
+std::size_t count_json_values(std::string_view text) {
+  std::size_t values = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') i = closing_quote(text, i);
+    if (c == ',' || c == '[' || c == '{') ++values;
+  }
+  return values;
+}
 
 Json parse_json(std::string_view text, std::string_view what, ErrorKind kind) {
   check_limits(text, what, kind);

@@ -15,6 +15,12 @@
 
 namespace nopal {
 
+// A value may take forty times its text in memory.
+constexpr std::size_t kMostJsonValues = 1'000'000;
+
+// About how many values parsing would build: the commas and opening brackets outside strings.
+std::size_t count_json_values(std::string_view text);
+
 // `what` names the text in errors, such as a file's path.
 Json parse_json(std::string_view text, std::string_view what, ErrorKind kind = ErrorKind::kBadFile);
 // Never throws: bytes that are not UTF-8 become U+FFFD.

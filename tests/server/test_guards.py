@@ -99,7 +99,8 @@ def test_the_other_limits(server):
     server.error(431, "GET", "/health", headers={"Cookie": "x" * 33_000})
     server.error(431, "GET", "/health", headers={f"X-{number}": "x" * 200 for number in range(200)})
     assert "levels deep" in server.error(400, "POST", CHAT, "[" * 100_000)
-    assert "commas" in server.error(413, "POST", CHAT, {"unknown": [0] * 1_000_001})
+    assert "values" in server.error(413, "POST", CHAT, {"unknown": [0] * 1_000_001})
+    server.json("POST", CHAT, ASK | {"unknown": "," * 1_000_001})
     assert "messages" in server.error(413, "POST", CHAT, {"messages": HELLO * 10_001})
     assert "text" in server.error(413, "POST", CHAT, {"messages": [{"role": "user", "content": "x" * (5 << 20)}]})
     parts = [{"type": "text", "text": ""}] * 20_001

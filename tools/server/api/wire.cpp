@@ -1,19 +1,12 @@
 #include "tools/server/api/wire.h"
 
-#include <algorithm>
-
 namespace nopal::server {
 namespace {
-
-// A value takes many times its own text in memory.
-constexpr std::ptrdiff_t kMostJsonMarks = 1'000'000;
 
 constexpr Metric kAnswers{"nopal_answers_total", "Answers, by where they were made"};
 
 Json parse_body(std::string_view body) {
-  if (std::ranges::count_if(body, [](char c) { return c == ',' || c == '[' || c == '{'; }) > kMostJsonMarks) {
-    refuse(kTooLarge, "the body may have {} commas and opening brackets", kMostJsonMarks);
-  }
+  if (count_json_values(body) > kMostJsonValues) refuse(kTooLarge, "the body may have {} values", kMostJsonValues);
   return parse_json(body, "the body", ErrorKind::kInvalidArgument);
 }
 
