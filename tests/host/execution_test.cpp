@@ -1,22 +1,6 @@
-#include <cstdlib>
-#include <new>
-
 #include "support/json.h"
 #include "tests/host/rig.h"
-
-static thread_local std::size_t allocations = 0;
-
-void* operator new(std::size_t size) {
-  ++allocations;
-  if (void* memory = std::malloc(size)) return memory;
-  throw std::bad_alloc();
-}
-void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  ++allocations;
-  return std::malloc(size);
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+#include "tests/support/allocations.h"
 
 namespace nopal::host {
 namespace {
@@ -54,12 +38,12 @@ TEST_F(Execution, ARunAllocatesNothing) {
   talk.answer();  // the first run's check does allocate
   const Ids ids{1};
   Floats logits(Toy::kWidth);
-  const std::size_t before = allocations;
+  const std::size_t before = testing::allocations();
   for (int i = 0; i < 100; ++i) {
     talk.executor.run(Phase::kDecode, std::array{Step{&talk.state, 1, 1}}, std::array<const void*, 1>{ids.data()},
                       std::array<void*, 1>{logits.data()});
   }
-  EXPECT_EQ(allocations, before);
+  EXPECT_EQ(testing::allocations(), before);
   EXPECT_GT(before, 0);
 }
 

@@ -1,4 +1,4 @@
-nopal_test(session_test SOURCES session_test.cpp LINKS nopal_convert)
+nopal_test(session_test SOURCES session_test.cpp LINKS nopal_convert counted_new)
 target_compile_definitions(session_test PRIVATE PLUGIN_FOLDER="${PROJECT_BINARY_DIR}/lib/nopal/backends")
 add_dependencies(session_test nopal_reference)
 

@@ -1,32 +1,14 @@
 #include "models/language/session.h"
 
-#include <atomic>
 #include <cmath>
-#include <cstdlib>
-#include <new>
 #include <thread>
 
 #include "models/language/drafter.h"
+#include "models/language/saved_sequence.h"
 #include "models/language/score.h"
 #include "tests/language/tiny_model.h"
+#include "tests/support/allocations.h"
 #include "tests/support/helpers.h"
-
-namespace {
-std::atomic<std::size_t> allocations;
-}
-
-// The plugins' calls come here too.
-void* operator new(std::size_t size) {
-  ++allocations;
-  if (void* memory = std::malloc(size)) return memory;
-  throw std::bad_alloc();
-}
-void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  ++allocations;
-  return std::malloc(size);
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
 
 namespace nopal::language {
 namespace {
@@ -70,7 +52,7 @@ TEST_P(SessionTest, ADecodeStepAllocatesNothing) {
     std::vector<std::size_t> counts;
     counts.reserve(TinySource::kContext);
     const TextSink sink = [&](std::string_view) {
-      counts.push_back(allocations);
+      counts.push_back(testing::allocations());
       return true;
     };
     const GenerationOptions options{sampling, 300};
@@ -80,6 +62,34 @@ TEST_P(SessionTest, ADecodeStepAllocatesNothing) {
     EXPECT_EQ(counts.back(), counts.front());
   }
   EXPECT_GT(drafted, 0U);
+}
+
+// Its checksums are right, so it is read: the answer may be nonsense or an Error, but no more than that.
+TEST_P(SessionTest, ASavedSessionOfRandomBytesDoesNoLastingHarm) {
+  const Completion expected = generate_afresh(random_prompt(9));
+  for (unsigned round = 0; round < 50; ++round) {
+    std::mt19937 random(round);
+    std::vector<Token> prompt = random_prompt(1 + random() % 200, round), marks = prompt;
+    if (round % 2 == 1) marks[random() % marks.size()] = static_cast<Token>(random());
+    host::SequenceState state(model.graph(), model.program().limits());
+    state.skip_to({static_cast<std::uint32_t>(marks.size()), static_cast<std::uint32_t>(random())});
+    const unsigned mask = round % 3 == 0 ? 0xFF : 0xFB;  // without that bit, no half is NaN or infinite
+    for (const std::span<std::byte> part : state.contents()) {
+      std::ranges::generate(part, [&] { return static_cast<std::byte>(random() & mask); });
+    }
+    save_sequence(folder / "saved", model, marks, state);
+
+    session.restore(folder / "saved", silent);
+    prompt.push_back(0);
+    try {
+      const Completion completion = generate(session, prompt, {{.temperature = 0.5, .top_p = 0.9}, 5});
+      EXPECT_EQ(completion.cached_tokens == marks.size(), round % 2 == 0);
+    } catch (const Error& error) {
+      EXPECT_THAT(error.what(), ::testing::HasSubstr("every logit is NaN"));
+    }
+    session.trim(true);
+    EXPECT_EQ(generate(session, random_prompt(9)).text, expected.text);
+  }
 }
 
 TEST_P(SessionTest, DraftingLeavesTheAnswerUnchanged) {
