@@ -153,12 +153,13 @@ def to_cact(build, tmp_path_factory):
 def converted(build, tmp_path_factory):
     """Converts once for each set of options. NOPAL_CONVERSIONS names a folder that keeps them between runs."""
     folder = Path(os.environ.get("NOPAL_CONVERSIONS") or tmp_path_factory.mktemp("conversions"))
+    program = os.environ.get("NOPAL_CONVERTER") or build / "bin/nopal"  # a sanitized run names the ordinary build's
 
     def convert(source, name, bits=None, calibration=None):
         path = folder / f"{name}-{bits or 'default'}-{'text' if calibration else 'generated'}.cact"
         options = (["--bits", str(bits)] if bits else []) + (["--calibration", calibration] if calibration else [])
         if not path.exists():
-            subprocess.run([build / "bin/nopal", "convert", source, "-o", path, *options], check=True)
+            subprocess.run([program, "convert", source, "-o", path, *options], check=True)
         return path
 
     return convert
