@@ -91,7 +91,7 @@ def test_the_home_is_not_indexed_and_is_private(nopal, minilm):
     for path in (".", ".", "only.txt"):
         [chunk] = nopal.json("search", path, "file", "--model", minilm)["chunks"]
         assert chunk["source"].endswith("only.txt")
-        assert "warning" not in nopal.stderr
+        assert nopal.stderr == ""
     assert (nopal.home / "indexes").stat().st_mode & 0o077 == 0
     assert "no such file or folder" in nopal.error("search", "absent", "file")
 
