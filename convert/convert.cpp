@@ -99,6 +99,7 @@ struct Conversion {
   Options options;
   Path output_path;  // absolute
   Reporter& reporter;
+  const FitConfidence& fit_confidence;
 
   // Temporary files go beside the output, because the system's folder for them may be in memory.
   Path temporary_folder() const { return output_path.parent_path(); }
@@ -194,8 +195,13 @@ struct Conversion {
     } else if (!options.bits && options.calibration.empty() && options.target == Target::kCpu &&
                has_grouped_integers(*source)) {
       copy(std::move(source), import_grouped, result.file());
-    } else {
+    } else if (is_quick() || !is_quantized() || !fit_confidence) {
       convert_language([&](File& half) { import(std::move(source), half); }, {}, result.file());
+    } else {
+      File converted = File::temporary(temporary_folder());
+      convert_language([&](File& half) { import(std::move(source), half); }, {}, converted);
+      const auto reader = std::make_shared<const cact::Reader>(converted);
+      copy_with_blob(*reader, language::kCalibrationBlob, fit_confidence(reader), result.file());
     }
     result.commit();
   }
@@ -212,10 +218,11 @@ void check_config(const Json& config) {
 }
 
 void convert(const host::Runtime& runtime, const Path& source_path, const std::string& source_name, const Path& output,
-             const Options& options, Reporter& reporter) {
+             const Options& options, Reporter& reporter, const FitConfidence& fit_confidence) {
   check_options(source_path, output, options);
   try {
-    Conversion{runtime, source_path, source_name, options, std::filesystem::absolute(output), reporter}.run();
+    Conversion{runtime, source_path, source_name, options, std::filesystem::absolute(output), reporter, fit_confidence}
+        .run();
   } catch (const Error& error) {
     // A model that was refused would only be refused again.
     if (error.kind() == ErrorKind::kUnsupported || error.kind() == ErrorKind::kBadFile) Checkpoints::discard(output);

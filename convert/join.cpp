@@ -5,14 +5,28 @@
 
 namespace nopal::convert {
 
+namespace {
+
+void copy_tensors(const cact::Reader& reader, cact::Writer& writer) {
+  for (const cact::Tensor& tensor : reader.tensors()) {
+    writer.add(tensor);
+    reader.release_pages();
+  }
+}
+
+}  // namespace
+
+void copy_with_blob(const cact::Reader& model, const std::string& name, std::string_view blob, File& output) {
+  cact::Writer writer(output);
+  copy_tensors(model, writer);
+  if (!blob.empty()) writer.add_blob(name, std::as_bytes(std::span(blob)));
+  writer.finish(model.metadata());
+}
+
 void join(const cact::Reader& language, const cact::Reader& encoder, const std::string& family, File& output) {
   cact::Writer writer(output);
-  for (const cact::Reader* part : {&language, &encoder}) {
-    for (const cact::Tensor& tensor : part->tensors()) {
-      writer.add(tensor);
-      part->release_pages();
-    }
-  }
+  copy_tensors(language, writer);
+  copy_tensors(encoder, writer);
   Json metadata = language.metadata();
   const Json& other = encoder.metadata();
   metadata["family"] = family;

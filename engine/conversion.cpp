@@ -1,6 +1,8 @@
 #include "convert/convert.h"
 #include "convert/preview.h"
 #include "engine/store.h"
+
+#include "engine/routing/built_in.h"
 #include "support/error.h"
 
 namespace nopal::engine {
@@ -20,12 +22,15 @@ void convert_on_cpu(const Runtime& runtime, const Path& source, const std::strin
   settings.cpu_only = true;
   settings.retry_plugins = false;
   settings.trace.clear();
+  settings.memory_bytes = 0;
   bool is_open = false;  // what opening warns of has been said once already
   const host::Runtime cpu(std::move(settings), [&](std::string_view message) {
     if (is_open) runtime.host.warn(message);
   });
   is_open = true;
-  convert::convert(cpu, source, name, output, options, reporter);
+  convert::convert(cpu, source, name, output, options, reporter, [&](std::shared_ptr<const cact::Reader> reader) {
+    return calibration_to_embed(cpu, language::ModelFile(std::move(reader)), reporter);
+  });
 }
 
 }  // namespace
@@ -41,7 +46,8 @@ void convert_model(const Runtime& runtime, const std::string& name, const Path& 
                    Reporter& reporter) {
   // An output that cannot be written should fail now, not after the download and the work.
   static_cast<void>(AtomicFile(output));
-  convert_on_cpu(runtime, open_store(runtime, reporter).source(name, reporter), public_name(name), output, options,
+  const std::string source = settings_of(runtime, name).source;
+  convert_on_cpu(runtime, open_store(runtime, reporter).source(source, reporter), public_name(source), output, options,
                  reporter);
 }
 

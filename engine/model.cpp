@@ -25,10 +25,12 @@ void warn_if_ruined(const cact::Reader& reader, EventChannel& events) {
 }  // namespace
 
 Model::Model(std::shared_ptr<Runtime> runtime, const std::function<std::unique_ptr<cact::Reader>()>& open,
-             std::uint32_t context)
-    : runtime_(std::move(runtime)) {
+             ModelSettings settings)
+    : runtime_(std::move(runtime)), settings_(std::move(settings)), host_(runtime_->host, settings_.pins) {
+  const std::uint32_t context = settings_.context;
   const Stopwatch time;
   reader_ = open();
+  residency_.emplace(host_.memory(), *reader_);
   require_intact();
   if (context != 0 || has(language::kComponent)) {
     const std::uint32_t longest = file_.emplace(reader_).family().context;
@@ -41,8 +43,8 @@ Model::Model(std::shared_ptr<Runtime> runtime, const std::function<std::unique_p
   warn_if_ruined(*reader_, runtime_->events);
 }
 
-Model::Model(const std::shared_ptr<Runtime>& runtime, const File& file, std::uint64_t offset, std::uint32_t context)
-    : Model(runtime, [&] { return cact::open_verified(file, offset, runtime->stamps()); }, context) {}
+Model::Model(const std::shared_ptr<Runtime>& runtime, const File& file, std::uint64_t offset, ModelSettings settings)
+    : Model(runtime, [&] { return cact::open_verified(file, offset, runtime->stamps()); }, std::move(settings)) {}
 
 void Model::require_intact() const { use_file(reader_); }
 
@@ -77,7 +79,7 @@ const language::Model& Model::placed() {
   const std::lock_guard lock(mutex_);
   if (!placed_) {
     const Stopwatch time;
-    placed_.emplace(runtime_->host, file(), context_);
+    placed_.emplace(host_, file(), context_);
     load_seconds_ += time.seconds();
   }
   return *placed_;
@@ -89,11 +91,17 @@ void Model::set_draft_model(std::shared_ptr<Model> draft) {
   is_draft_chosen_ = true;
 }
 
+std::vector<Residency*> Model::residencies() {
+  const std::lock_guard lock(mutex_);
+  if (draft_) return {&*residency_, &*draft_->residency_};
+  return {&*residency_};
+}
+
 const language::Model* Model::draft_model() {
   try {
     const std::lock_guard lock(mutex_);
     const Path kept = std::exchange(is_draft_chosen_, true) ? Path() : find_draft_model(*runtime_, *reader_);
-    if (!kept.empty()) set_draft_model(std::make_shared<Model>(runtime_, kept, 0));
+    if (!kept.empty()) set_draft_model(std::make_shared<Model>(runtime_, kept));
     return draft_ ? &draft_->placed() : nullptr;
   } catch (const Error& error) {
     runtime_->events.warn(fmt::format("answers will be slower, without their draft model: {}", error.what()));

@@ -8,21 +8,35 @@
 #include <optional>
 #include <typeindex>
 
+#include "engine/admission.h"
 #include "engine/runtime.h"
 #include "models/language/model.h"
 
+namespace nopal::router {
+struct Calibration;
+}
+
 namespace nopal::engine {
+
+// The confidence that is fitted with no questions from the owner. The sessions of a model share it.
+struct BuiltInCalibration {
+  std::timed_mutex mutex;
+  std::shared_ptr<const router::Calibration> fitted;
+};
 
 class Model {
  public:
-  // `open` gives a verified file. A `context` of 0 is the model's own.
+  // `open` gives a verified file. The settings' source and draft model are the caller's business.
   Model(std::shared_ptr<Runtime> runtime, const std::function<std::unique_ptr<cact::Reader>()>& open,
-        std::uint32_t context);
-  Model(const std::shared_ptr<Runtime>& runtime, const File& file, std::uint64_t offset, std::uint32_t context);
-  Model(const std::shared_ptr<Runtime>& runtime, const Path& path, std::uint32_t context)
-      : Model(runtime, File::open(path), 0, context) {}
+        ModelSettings settings);
+  Model(const std::shared_ptr<Runtime>& runtime, const File& file, std::uint64_t offset, ModelSettings settings);
+  Model(const std::shared_ptr<Runtime>& runtime, const Path& path, ModelSettings settings = {})
+      : Model(runtime, File::open(path), 0, std::move(settings)) {}
 
   Runtime& runtime() const { return *runtime_; }
+  // The runtime's backends, with this model's pins.
+  const host::Runtime& host() const { return host_; }
+  const ModelSettings& settings() const { return settings_; }
   const std::shared_ptr<Runtime>& shared_runtime() const { return runtime_; }
   // Fails once the file has been overwritten, as `reader`, `file` and `placed` then do.
   void require_intact() const;
@@ -43,6 +57,9 @@ class Model {
   // catalog's choice is used if that is on the device.
   void set_draft_model(std::shared_ptr<Model> draft);
   const language::Model* draft_model();
+  // Its own, and its draft model's.
+  std::vector<Residency*> residencies();
+  BuiltInCalibration& built_in_calibration() { return built_in_calibration_; }
   // To open and to place. Valid once it is placed.
   double load_seconds() const { return load_seconds_; }
 
@@ -53,7 +70,7 @@ class Model {
     const std::lock_guard lock(mutex_);
     std::shared_ptr<const void>& component = components_[typeid(Kind)];
     if (!component) {
-      auto made = std::make_shared<const Kind>(runtime_->host, *reader_);
+      auto made = std::make_shared<const Kind>(host_, *reader_);
       require_intact();
       component = std::move(made);
     }
@@ -62,6 +79,8 @@ class Model {
 
  private:
   std::shared_ptr<Runtime> runtime_;
+  const ModelSettings settings_;
+  const host::Runtime host_;
   std::shared_ptr<const cact::Reader> reader_;
   std::optional<language::ModelFile> file_;
   std::uint32_t context_ = 0;
@@ -71,6 +90,8 @@ class Model {
   bool is_draft_chosen_ = false;
   std::shared_ptr<Model> draft_;
   std::map<std::type_index, std::shared_ptr<const void>> components_;
+  BuiltInCalibration built_in_calibration_;
+  std::optional<Residency> residency_;
 };
 
 }  // namespace nopal::engine

@@ -2,6 +2,7 @@
 
 #include "router/router.h"
 #include "support/error.h"
+#include "support/json.h"
 
 namespace nopal::engine {
 namespace {
@@ -10,12 +11,22 @@ constexpr double kSecondsBetweenEvents = 0.05;
 
 }  // namespace
 
-Runtime::Runtime(host::Settings host_settings, router::Settings router_settings, Path home,
-                 EventChannel::Callback on_event)
+Runtime::Runtime(Settings chosen, EventChannel::Callback on_event)
     : events(std::move(on_event)),
-      home(std::move(home)),
-      host(std::move(host_settings), [this](std::string_view message) { events.warn(message); }),
-      router(std::make_shared<router::Router>(std::move(router_settings), router_folder())) {}
+      settings(std::move(chosen)),
+      home(settings.home),
+      host(settings.host,
+           [this](std::string_view message) {
+             // Only the host's warnings are logged, because the others may quote a request.
+             settings.log.write(Log::kWarning, "warning", {{"message", message}});
+             events.warn(message);
+           }),
+      router(std::make_shared<router::Router>(settings.router, router_folder())) {
+  const Path& log = settings.log.file;
+  if (!log.empty() && settings.log.level != Log::kOff && !append_line(log, "")) {
+    events.warn(fmt::format("cannot write the log {}: {}", log.string(), std::generic_category().message(errno)));
+  }
+}
 
 CallContext::CallContext(Runtime& runtime, const Cancellations& session)
     : runtime_(runtime), session_(session), runtime_at_start_(runtime.cancellations), session_at_start_(session) {}

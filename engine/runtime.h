@@ -6,24 +6,28 @@
 #include <string>
 
 #include "engine/events.h"
-#include "engine/named_indexes.h"
+#include "engine/settings.h"
+#include "engine/weak_map.h"
 #include "host/runtime.h"
 #include "support/reporter.h"
 #include "support/stopwatch.h"
 
 namespace nopal::router {
 class Router;
-struct Settings;
 }  // namespace nopal::router
 
 namespace nopal::engine {
+
+class FollowedIndex;
+class Index;
+class Model;
 
 // A count rather than a flag: it stops the calls that began before it changed, and never needs resetting.
 using Cancellations = std::atomic<unsigned>;
 static_assert(Cancellations::is_always_lock_free, "signal handlers cancel");
 
 struct Runtime {
-  Runtime(host::Settings host_settings, router::Settings router_settings, Path home, EventChannel::Callback on_event);
+  Runtime(Settings chosen, EventChannel::Callback on_event);
 
   // Where files that have passed verification are remembered; empty if there is no home.
   Path stamps() const { return home.empty() ? Path() : home / "verified"; }
@@ -32,7 +36,10 @@ struct Runtime {
 
   EventChannel events;
   Cancellations cancellations{0};
-  NamedIndexes indexes;
+  WeakMap<Index> indexes;  // those that the app has opened under a name
+  WeakMap<FollowedIndex> followed_indexes;
+  WeakMap<Model> shared_models;
+  const Settings settings;
   const Path home;
   const host::Runtime host;
   const std::shared_ptr<router::Router> router;

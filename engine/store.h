@@ -29,16 +29,23 @@ std::string conversion_method(const cact::Reader& file);
 // Whether converting its source again would give a better file.
 bool is_optimizable(const cact::Reader& file);
 // Replaces the kept conversion of this model with a thorough one, if that is better. Returns its path.
-Path optimize_model(const Runtime& runtime, const std::string& name, Reporter& reporter);
+Path optimize_model(const Runtime& runtime, const std::string& model, Reporter& reporter);
 
 // The kept file of the draft model that the catalog names for this one. Empty if there is none on the device.
 Path find_draft_model(const Runtime& runtime, const cact::Reader& file);
 
-// By any name that the store resolves. A kept conversion that has been damaged is made again.
-std::shared_ptr<Model> open_model(const std::shared_ptr<Runtime>& runtime, std::string_view name, std::uint32_t context,
-                                  Reporter& reporter);
+// The settings of `[models.NAME]`, or else just the name as a source. A `context` that is not 0 overrides theirs.
+ModelSettings settings_of(const Runtime& runtime, std::string_view name, std::uint32_t context = 0);
 
-// The same, but a source that has not been converted is not converted now. Such a model cannot run.
+// By its name in the configuration, or any that the store resolves. A kept conversion that has been damaged is made
+// again. A `draft_model` overrides the configuration's, and an empty one means none.
+std::shared_ptr<Model> open_model(const std::shared_ptr<Runtime>& runtime, std::string_view name, std::uint32_t context,
+                                  Reporter& reporter, const std::optional<std::string>& draft_model = {});
+// The same, but a model that the library has open under this name for its own use, such as an embedder, is shared.
+std::shared_ptr<Model> share_model(const std::shared_ptr<Runtime>& runtime, const std::string& name,
+                                   Reporter& reporter);
+
+// As `open_model`, but a source that has not been converted is not converted now. Such a model cannot run.
 std::shared_ptr<Model> preview_model(const std::shared_ptr<Runtime>& runtime, const std::string& name,
                                      std::uint32_t context, Reporter& reporter);
 

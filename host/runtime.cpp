@@ -18,39 +18,60 @@ Cache cache_in(const Settings& settings, const char* name, std::uint64_t max_byt
 
 }  // namespace
 
-Runtime::Runtime(Settings settings, Warn warn)
-    : settings_(std::move(settings)),
-      warn_(std::move(warn)),
-      team_(settings_.threads > 0 ? settings_.threads : available_cores()),
-      trace_(settings_.trace),
-      verdicts_(cache_in(settings_, "verdicts", kSmallCacheBytes)),
-      measurements_(cache_in(settings_, "measurements", kSmallCacheBytes)),
-      compiled_(cache_in(settings_, "compiled", settings_.compile_cache_bytes)) {
-  const Trace::Slice slice(trace_, "start", [] { return "open the plugins"; });
-  candidates_ = discover(settings_, {team_, compiled_, warn_}, verdicts_);
-  for (const Candidate& candidate : candidates_) {
-    if (candidate.backend) backends_.push_back(candidate.backend.get());
+Runtime::Shared::Shared(Settings chosen, Warn on_warning)
+    : settings(std::move(chosen)),
+      warn(std::move(on_warning)),
+      team(settings.threads > 0 ? settings.threads : available_cores()),
+      trace(settings.trace),
+      memory(settings.memory_bytes),
+      verdicts(cache_in(settings, "verdicts", kSmallCacheBytes)),
+      measurements(cache_in(settings, "measurements", kSmallCacheBytes)),
+      compiled(cache_in(settings, "compiled", settings.compile_cache_bytes)) {
+  const Trace::Slice slice(trace, "start", [] { return "open the plugins"; });
+  candidates = discover(settings, {team, compiled, warn}, verdicts);
+  for (const Candidate& candidate : candidates) {
+    if (candidate.backend) backends.push_back(candidate.backend.get());
   }
-  std::ranges::stable_sort(
-      backends_, {}, [&](const Backend* backend) { return std::ranges::find(settings_.prefer, backend->name()); });
+  std::ranges::stable_sort(backends, {},
+                           [&](const Backend* backend) { return std::ranges::find(settings.prefer, backend->name()); });
+  health = std::make_unique<Health>(backends, verdicts);
+}
+
+Runtime::Runtime(Settings settings, Warn warn)
+    : shared_(std::make_shared<Shared>(std::move(settings), std::move(warn))) {
   check_names();
+  add_pins(shared_->settings.pins);
+}
+
+Runtime::Runtime(const Runtime& base, std::span<const Pin> pins) : shared_(base.shared_), pins_(base.pins_) {
+  add_pins(pins);
+}
+
+void Runtime::add_pins(std::span<const Pin> pins) {
+  for (Pin pin : pins) {
+    const auto present =
+        std::ranges::find_if(pin.choices, [&](const std::string& name) { return find(name) != nullptr; });
+    if (present != pin.choices.end()) pin.backend = *present;
+    // Without a fallback, the pin stays, so that placement names the missing backend.
+    if (pin.choices.empty() || present != pin.choices.end() || !settings().fallback) pins_.push_back(std::move(pin));
+  }
 }
 
 const Backend* Runtime::find(std::string_view name) const {
-  const auto found = std::ranges::find(backends_, name, &Backend::name);
-  return found == backends_.end() ? nullptr : *found;
+  const auto found = std::ranges::find(backends(), name, &Backend::name);
+  return found == backends().end() ? nullptr : *found;
 }
 
 std::string Runtime::explain_absence(std::string_view name) const {
-  const auto found = std::ranges::find(candidates_, name, &Candidate::name);
-  if (found != candidates_.end()) return fmt::format("{} is unavailable: {}", name, found->reason);
+  const auto found = std::ranges::find(candidates(), name, &Candidate::name);
+  if (found != candidates().end()) return fmt::format("{} is unavailable: {}", name, found->reason);
   return fmt::format("there is no backend called \"{}\"{}", name, suggest(name, names()));
 }
 
 std::vector<std::string_view> Runtime::names() const {
   std::vector<std::string_view> result;
-  result.reserve(candidates_.size());
-  for (const Candidate& candidate : candidates_) result.emplace_back(candidate.name);
+  result.reserve(candidates().size());
+  for (const Candidate& candidate : candidates()) result.emplace_back(candidate.name);
   return result;
 }
 
@@ -59,13 +80,16 @@ void Runtime::check_names() const {
   const std::vector<std::string_view> known = names();
   const auto check = [&](const std::string& key, const std::string& name, bool only_if_misspelt) {
     if (std::ranges::count(known, name) > 0 || (only_if_misspelt && did_you_mean(name, known).empty())) return;
-    const auto origin = settings_.origins.find(key);
-    warn(fmt::format("{}{}: {}", origin == settings_.origins.end() ? "" : origin->second + ": ", key,
+    const auto origin = settings().origins.find(key);
+    warn(fmt::format("{}{}: {}", origin == settings().origins.end() ? "" : origin->second + ": ", key,
                      explain_absence(name)));
   };
-  for (const std::string& name : settings_.prefer) check("placement.prefer", name, true);
-  for (const std::string& name : settings_.deny) check("placement.deny", name, true);
-  for (const auto& [name, options] : settings_.backend_options) check("backends." + name, name, false);
+  for (const std::string& name : settings().prefer) check("placement.prefer", name, true);
+  for (const std::string& name : settings().deny) check("placement.deny", name, true);
+  for (const auto& [name, options] : settings().backend_options) {
+    check("backends." + name, name, settings().optional_backends.contains(name));
+  }
+  for (const std::string& name : settings().optional_backends) check("a pin's list", name, true);
 }
 
 }  // namespace nopal::host

@@ -1,50 +1,73 @@
 // The backends of this process, and the threads and caches that they share.
 #pragma once
 
+#include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "host/config/settings.h"
+#include "host/execution/memory.h"
 #include "host/execution/thread_team.h"
 #include "host/execution/trace.h"
 #include "host/plugins/cache.h"
 #include "host/plugins/discovery.h"
+#include "host/safety/health.h"
 
 namespace nopal::host {
 
 class Runtime {
  public:
   Runtime(Settings settings, Warn warn);
+  // The same backends, for a model that has pins of its own. These come after the settings' pins, so they win.
+  Runtime(const Runtime& base, std::span<const Pin> pins);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
 
-  const Settings& settings() const { return settings_; }
-  ThreadTeam& team() const { return team_; }
-  Trace& trace() const { return trace_; }
+  const Settings& settings() const { return shared_->settings; }
+  // Each names one backend. A pin with a list, of which none is here, is left out.
+  const std::vector<Pin>& pins() const { return pins_; }
+  ThreadTeam& team() const { return shared_->team; }
+  Trace& trace() const { return shared_->trace; }
+  Memory& memory() const { return shared_->memory; }
+  Health& health() const { return *shared_->health; }
   // How plugins behaved when they were tried, and how fast they were.
-  const Cache& verdicts() const { return verdicts_; }
-  const Cache& measurements() const { return measurements_; }
-  void warn(std::string_view message) const { warn_(message); }
+  const Cache& verdicts() const { return shared_->verdicts; }
+  const Cache& measurements() const { return shared_->measurements; }
+  const Cache& compiled() const { return shared_->compiled; }
+  void warn(std::string_view message) const { shared_->warn(message); }
 
-  const std::vector<Candidate>& candidates() const { return candidates_; }
+  const std::vector<Candidate>& candidates() const { return shared_->candidates; }
   // The usable ones, those that the settings prefer first.
-  const std::vector<const Backend*>& backends() const { return backends_; }
+  const std::vector<const Backend*>& backends() const { return shared_->backends; }
   // Null if none of that name is usable.
   const Backend* find(std::string_view name) const;
   // Why `find` gave null, as a clause.
   std::string explain_absence(std::string_view name) const;
 
  private:
+  struct Shared {
+    Shared(Settings chosen, Warn on_warning);
+
+    Settings settings;
+    Warn warn;
+    ThreadTeam team;
+    Trace trace;
+    Memory memory;
+    Cache verdicts;
+    Cache measurements;
+    Cache compiled;
+    std::vector<Candidate> candidates;
+    std::vector<const Backend*> backends;
+    std::unique_ptr<Health> health;
+  };
+
   std::vector<std::string_view> names() const;
   void check_names() const;
+  void add_pins(std::span<const Pin> pins);
 
-  Settings settings_;
-  Warn warn_;
-  mutable ThreadTeam team_;
-  mutable Trace trace_;
-  Cache verdicts_;
-  Cache measurements_;
-  Cache compiled_;
-  std::vector<Candidate> candidates_;
-  std::vector<const Backend*> backends_;
+  std::shared_ptr<Shared> shared_;
+  std::vector<Pin> pins_;
 };
 
 }  // namespace nopal::host

@@ -67,14 +67,4 @@ Response HttpClient::get_once(const std::string& url, const Request& request) {
   return response;
 }
 
-std::string escape_path(std::string_view path, bool keeps_slashes) {
-  constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~";
-  std::string escaped;
-  for (const char c : path) {
-    const bool plain = kPlain.find(c) != std::string_view::npos || (keeps_slashes && c == '/');
-    escaped += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
-  return escaped;
-}
-
 }  // namespace nopal::hub

@@ -51,7 +51,4 @@ class HttpClient {
   std::chrono::duration<double> stall_limit_;
 };
 
-// Percent-encodes it.
-std::string escape_path(std::string_view path, bool keeps_slashes = true);
-
 }  // namespace nopal::hub

@@ -5,6 +5,7 @@
 #include "hub/folders.h"
 #include "hub/hf_cache.h"
 #include "support/json.h"
+#include "support/percent_encoding.h"
 
 namespace nopal::hub {
 namespace {
@@ -49,7 +50,7 @@ Repository::Repository(const HubId& id, Reporter& reporter)
     if (!files_.empty()) return;
     fail(ErrorKind::kNetwork, "{} is not on this machine, and HF_HUB_OFFLINE forbids downloads; unset it", name_);
   }
-  list_revision(escape_path(revision, false));
+  list_revision(percent_encoded(revision, false));
   for (auto& [path, file] : files_) file.cached = cache.find(file, revision_);
 }
 
@@ -138,7 +139,7 @@ void Repository::fetch(const RemoteFile& file, const Path& path, const std::func
 void Repository::fetch_rest(const RemoteFile& file, PartialFile& partial, const std::function<void()>& tick) {
   const std::string what = fmt::format("{} of {}", file.path, name_);
   const std::string url =
-      fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, repo_, revision_, escape_path(file.path));
+      fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, repo_, revision_, percent_encoded(file.path));
   const auto receive = [&](std::uint64_t position, std::span<const std::byte> bytes) {
     if (position != partial.size()) partial.restart();
     if (bytes.size() > file.size - position) {

@@ -240,6 +240,11 @@ Path Store::resolve(std::string_view model, Reporter& reporter) const {
   return convert_local(home_, local_name(model), importer_, reporter);
 }
 
+bool Store::is_conversion_of(const Path& source, const Path& file) const {
+  const Slot slot(home_, local_name(source.string()));
+  return file.stem() == content_version(source_files(slot.name()), home_ / "verified" / slot.folder().filename());
+}
+
 Path Store::kept_conversion(const std::string& id) const {
   const Path kept = home_.empty() ? Path() : Slot(home_, id).conversion(kHubVersion);
   return path_exists(kept) ? kept : Path();
@@ -248,7 +253,7 @@ Path Store::kept_conversion(const std::string& id) const {
 Preview Store::preview(std::string_view model, Reporter& reporter) const {
   if (const std::optional<HubId> id = hub_id(model)) {
     const Slot slot(home_, id->name());
-    if (const Path kept = slot.conversion(kHubVersion); path_exists(kept)) return {kept, true};
+    if (const Path kept = kept_conversion(id->name()); !kept.empty()) return {kept, true};
     if (id->file.empty() && !path_exists(slot.source()))
       return {download_preview(slot, *id, importer_, reporter), false};
     return {source(model, reporter), id->file.ends_with(".cact")};

@@ -56,6 +56,8 @@ class Store {
   // What `resolve` would give if that takes no conversion, and otherwise the source, without downloading its weights.
   Preview preview(std::string_view model, Reporter& reporter) const;
 
+  // Whether `file`, in this home or another, was converted from just what the local `source` holds now.
+  bool is_conversion_of(const Path& source, const Path& file) const;
   // The conversion that `resolve` kept for a hub id, or empty. It uses no network.
   Path kept_conversion(const std::string& id) const;
 

@@ -59,14 +59,21 @@ std::vector<float> embed_query(const std::string& query, Embedder& embedder, Rep
 
 Index::Index(const Path& file, Embedder& embedder, Reporter& reporter) : store_(file), embedder_(embedder) {
   if (store_.is_created() && !store_.needs_erasing() && !store_.is_version_1()) return;
-  if (store_.is_created() && access(file.c_str(), W_OK) != 0) {
+  if (store_.is_created() && is_read_only()) {
     if (store_.is_version_1()) store_.view_as_migrated();
     return;
   }
+  // A writer that is at work erases the deleted text itself when it ends, and it may take minutes.
+  if (store_.is_created() && !store_.is_version_1() && !lock_file().try_lock()) return;
   const File writer = lock(reporter);
   if (!store_.is_created()) store_.create();
   if (store_.is_version_1()) store_.migrate();
   erase_deleted_text(reporter);
+}
+
+bool Index::is_read_only() {
+  const Path file = std::filesystem::absolute(store_.database().path());
+  return access(file.c_str(), W_OK) != 0 || access(file.parent_path().c_str(), W_OK) != 0;
 }
 
 Changes Index::add(std::span<const NamedText> documents, Reporter& reporter) {
@@ -126,7 +133,7 @@ std::vector<Hit> Index::query(std::string_view text, std::size_t count, Signals 
   const std::string query = both_ends(trim(text), kMaxQueryBytes);
   if (query.empty()) return {};
   std::optional<Transaction> snapshot(store_.database());
-  if (signals != Signals::kWords && store_.model() != embedder_.identity()) {
+  if (signals != Signals::kWords && !is_embedded()) {
     snapshot.reset();
     const File writer = lock(reporter);
     snapshot.emplace(store_.database());
@@ -179,12 +186,16 @@ float Index::similarity(const Scores& cosines, Id chunk) {
 }
 
 // SQLite's own lock is let go at each commit. This one keeps two writers from embedding the same chunks.
-File Index::lock(Reporter& reporter) {
+File Index::lock_file() {
   const Path& index = store_.database().path();
   std::error_code ignored;
   create_if_missing(index.string() + "-lock",
                     std::filesystem::status(index, ignored).permissions() & std::filesystem::perms::all);
-  File file = File::open_or_create(index.string() + "-lock");
+  return File::open_or_create(index.string() + "-lock");
+}
+
+File Index::lock(Reporter& reporter) {
+  File file = lock_file();
   while (!file.try_lock()) {
     reporter.progress("waiting for the index", 0, 1);
     std::this_thread::sleep_for(std::chrono::milliseconds(20));

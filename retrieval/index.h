@@ -51,6 +51,12 @@ class Index {
   // Makes the index's files those of `root`, a file or a folder, leaving out what is `excluded`. `encoding` is for
   // text that is not UTF-8, and may be empty.
   Changes sync(const Path& root, const std::string& encoding, std::vector<Path> excluded, Reporter& reporter);
+  const Path& file() { return store_.database().path(); }
+  std::size_t chunks() { return store_.count_chunks(); }
+  // Then it can only be searched.
+  bool is_read_only();
+  // Whether its vectors are this embedder's, so that a search needs no writing.
+  bool is_embedded() { return store_.model() == embedder_.identity(); }
   // Whether an older release read some of the files, which the next sync reads again.
   bool has_outdated_files() { return store_.count_outdated(true) > 0; }
 
@@ -60,6 +66,7 @@ class Index {
 
  private:
   float similarity(const Scores& cosines, Id chunk);
+  File lock_file();
   File lock(Reporter& reporter);
   void adopt_model(Reporter& reporter);
   Changes update(Reporter& reporter, const std::function<Changes(Transaction&)>& change);

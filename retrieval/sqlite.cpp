@@ -7,6 +7,7 @@
 #include <new>
 
 #include "support/error.h"
+#include "support/percent_encoding.h"
 #include "support/system_library.h"
 
 namespace nopal::retrieval {
@@ -87,8 +88,14 @@ Database::Database(Path path) : path_(std::move(path)) {
   create_if_missing(path_, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
   sqlite3* connection = nullptr;
   // Made absolute, a name cannot be taken for ":memory:" or a URI.
-  const int status = api().sqlite3_open_v2(std::filesystem::absolute(path_).c_str(), &connection,
-                                           SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
+  std::string name = std::filesystem::absolute(path_).string();
+  // Even a reader makes files beside the database, unless it is told that nothing can change it.
+  if (access(Path(name).parent_path().c_str(), W_OK) != 0 && path_exists(name) && !path_exists(name + "-wal")) {
+    name = fmt::format("file:{}?immutable=1", percent_encoded(name));
+  }
+  const int status = api().sqlite3_open_v2(
+      name.c_str(), &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI,
+      nullptr);
   connection_.reset(connection);
   check(status);
   api().sqlite3_busy_timeout(connection, kBusyMilliseconds);

@@ -104,18 +104,4 @@ Content survey(const Json& body) {
   return content;
 }
 
-double complexity(std::string_view question) {
-  constexpr double kBytesPerPoint = 1000, kPointsPerSign = 0.5;
-  static const Regex signs[] = {
-      compile_pattern(R"(```|[;{}]\h*$|^\h*(def|class|import|#include)\b)"),
-      compile_pattern(R"(\d\h*[+*/^=×÷]\h*\d|(\b\d++\D{1,200}+){2}\d)"),
-      compile_pattern(
-          R"(\b(prove|derive|calculate|solve|analy[sz]e|compare|debug|implement|optimi[sz]e|step.by.step)\b)"),
-      compile_pattern(R"(\?[^?]{1,200}+\?|^\h*2[.)]\h)"),  // several questions
-  };
-  const auto count = std::ranges::count_if(signs, [&](const Regex& sign) { return sign.search(question) == true; });
-  return 1 -
-         std::exp(-static_cast<double>(question.size()) / kBytesPerPoint - kPointsPerSign * static_cast<double>(count));
-}
-
 }  // namespace nopal::router

@@ -1,4 +1,4 @@
-// What a request would give away, and how hard it looks.
+// What a request would give away.
 #pragma once
 
 #include <string>
@@ -20,8 +20,5 @@ struct Content {
 
 // Of the body that the cloud would get, so that nothing is sent that has not been searched.
 Content survey(const Json& body);
-
-// From 0 towards 1, by length, code, arithmetic, and words that ask for reasoning. It is a rule of thumb, not a fit.
-double complexity(std::string_view question);
 
 }  // namespace nopal::router

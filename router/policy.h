@@ -37,6 +37,7 @@ struct Policy {
   Kinds allow_unsearchable;  // may leave though keep_local cannot search them
   std::vector<Regex> send_to_cloud;
   double max_complexity = 1;
+  bool cloud_on_request = false;  // in hybrid mode, a request may ask for cloud mode
 };
 
 // What a request asks for in place of the owner's policy.
@@ -46,6 +47,8 @@ struct PolicyOverrides {
   std::optional<std::int64_t> handoffs_per_day;
   std::optional<Kinds> allow;
   std::vector<Regex> keep_local;  // beside the owner's patterns
+  bool has_documents = false;     // its own text counts as documents
+  bool dry_run = false;           // nothing is sent
   bool retract = false;           // text that may be replaced is streamed, not held back
 };
 
@@ -62,11 +65,14 @@ struct Endpoint {
   int retries = 2;
   int pause_after_failures = 3;
   double pause_seconds = 30;
+  std::int64_t reasoning_tokens = 8192;  // that a model which reasons gets beyond a request's limit
 };
 
 struct Settings {
   Policy policy;
-  Endpoint endpoint;
+  std::vector<Endpoint> endpoints = {{}};  // tried in order; never empty
+  std::string larger_model;                // on this device, tried before the cloud
+  bool auto_calibrate = true;
   Path log;
 };
 

@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "support/checksum.h"
+#include "support/log.h"
 
 namespace nopal::router {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 // Without a budget nothing is written.
 Path budget_file(const Settings& settings, const Path& folder) {
   if (folder.empty() || settings.policy.handoffs_per_day == kUnlimited) return {};
-  return folder / fmt::format("{:016x}.budget", checksum(settings.endpoint.base_url));
+  return folder / fmt::format("{:016x}.budget", checksum(settings.endpoints[0].base_url));
 }
 
 // An obstacle's detail is left out: it may quote the server, and the server may quote the request.
@@ -27,18 +28,16 @@ std::string log_line(const Decision& decision) {
       decision.cause != nullptr ? fmt::format("\"{}\"", decision.cause) : "null", outcome);
 }
 
-// One write to a file that is open for appending, so that the lines of several processes do not mix.
-bool append(const Path& path, const std::string& line) {
-  std::FILE* file = std::fopen(path.c_str(), "ae");
-  if (file == nullptr) return false;
-  const bool written = std::fputs(line.c_str(), file) >= 0;
-  return std::fclose(file) == 0 && written;
-}
-
 }  // namespace
 
 Router::Router(Settings settings, const Path& folder)
-    : settings_(std::move(settings)), cloud_(settings_.endpoint), budget_(budget_file(settings_, folder)) {}
+    : settings_(std::move(settings)), budget_(budget_file(settings_, folder)) {
+  for (const Endpoint& endpoint : settings_.endpoints) clouds_.emplace_back(endpoint);
+}
+
+void Router::set_transport(const HttpTransport& transport) {
+  for (CloudClient& cloud : clouds_) cloud.set_transport(transport);
+}
 
 std::optional<Obstacle> Router::obstacle(const Policy& policy, const Content& content) {
   if (policy.mode == Mode::kLocal) return Obstacle{false, "the mode is local"};
@@ -57,7 +56,9 @@ std::optional<Obstacle> Router::obstacle(const Policy& policy, const Content& co
                                          kKindNames[kind])};
     }
   }
-  if (std::string problem = cloud_.problem(); !problem.empty()) return Obstacle{true, std::move(problem)};
+  if (std::ranges::none_of(clouds_, [](const CloudClient& cloud) { return cloud.problem().empty(); })) {
+    return Obstacle{true, clouds_[0].problem()};
+  }
   return spend(0, policy);
 }
 
@@ -71,20 +72,30 @@ std::optional<Obstacle> Router::spend(std::int64_t count, const Policy& policy) 
 }
 
 std::optional<Obstacle> Router::hand_off(const Policy& policy, const Content& content,
-                                         const std::function<void(CloudClient&)>& send) {
+                                         const std::function<void(CloudClient&)>& send,
+                                         const std::function<bool()>& can_try_again) {
   if (auto found = obstacle(policy, content)) return found;
   if (auto found = spend(1, policy)) return found;
-  try {
-    send(cloud_);
-    return {};
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kCancelled) throw;
-    return Obstacle{true, error.what()};
+  std::string problems;
+  for (CloudClient& cloud : clouds_) {
+    std::string problem = cloud.problem();
+    try {
+      if (problem.empty()) {
+        send(cloud);
+        return {};
+      }
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kCancelled) throw;
+      problem = error.what();
+    }
+    problems += (problems.empty() ? "" : "; then ") + problem;
+    if (!can_try_again()) break;
   }
+  return Obstacle{true, problems};
 }
 
 void Router::record(const Decision& decision, Reporter& reporter) const {
-  if (settings_.log.empty() || append(settings_.log, log_line(decision))) return;
+  if (settings_.log.empty() || append_line(settings_.log, log_line(decision))) return;
   const std::string cause = std::generic_category().message(errno);
   reporter.warn(fmt::format("cannot write the router's log {}: {}", settings_.log.string(), cause));
 }

@@ -1,6 +1,7 @@
 // The one door to the cloud: all that leaves the device passes the owner's policy here.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
 #include <string>
@@ -41,14 +42,19 @@ class Router {
   Router(Settings settings, const Path& folder);
 
   const Policy& policy() const { return settings_.policy; }
-  void set_key(std::string_view key) { cloud_.set_key(key); }
-  void set_transport(HttpTransport transport) { cloud_.set_transport(std::move(transport)); }
+  const Settings& settings() const { return settings_; }
+  bool has_endpoint() const { return !settings_.endpoints[0].base_url.empty(); }
+  // For the first endpoint alone, since the others may belong to other providers.
+  void set_key(std::string_view key) { clouds_[0].set_key(key); }
+  void set_transport(const HttpTransport& transport);
 
   // What would stop a hand-off now. `policy` is the owner's, or a stricter one.
   std::optional<Obstacle> obstacle(const Policy& policy, const Content& content);
-  // Calls `send` if nothing stops it. Of its errors, only a cancellation is thrown.
-  std::optional<Obstacle> hand_off(const Policy& policy, const Content& content,
-                                   const std::function<void(CloudClient&)>& send);
+  // Calls `send` if nothing stops it, for one endpoint after another until it succeeds or `can_try_again` says no. Of
+  // its errors, only a cancellation is thrown.
+  std::optional<Obstacle> hand_off(
+      const Policy& policy, const Content& content, const std::function<void(CloudClient&)>& send,
+      const std::function<bool()>& can_try_again = [] { return true; });
   // Adds a line to the log, if there is one. It holds nothing of the request or of any answer.
   void record(const Decision& decision, Reporter& reporter) const;
 
@@ -56,7 +62,7 @@ class Router {
   std::optional<Obstacle> spend(std::int64_t count, const Policy& policy);
 
   const Settings settings_;
-  CloudClient cloud_;
+  std::deque<CloudClient> clouds_;
   Budget budget_;
 };
 

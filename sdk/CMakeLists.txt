@@ -3,6 +3,7 @@ add_library(nopal SHARED
   c/calibrate.cpp
   c/chat_request.cpp
   c/chat_result.cpp
+  c/configuration.cpp
   c/conversion.cpp
   c/figures.cpp
   c/graph.cpp
@@ -10,6 +11,7 @@ add_library(nopal SHARED
   c/measuring.cpp
   c/messages.cpp
   c/model.cpp
+  c/request_log.cpp
   c/retrieval.cpp
   c/runtime.cpp
   c/session.cpp

@@ -19,6 +19,7 @@ enum class ErrorKind {
   kNetwork,
   kBackend,
   kOutOfMemory,
+  kBusy,
   kCancelled,
 };
 

@@ -34,6 +34,7 @@ Mapping::Mapping(const File& file, std::uint64_t offset, std::size_t size) {
 #endif
   base_ = static_cast<std::byte*>(base);
   lead_ = lead;
+  is_file_ = true;
   size_ = size;
 }
 
@@ -59,6 +60,7 @@ Mapping& Mapping::operator=(Mapping&& other) noexcept {
   std::swap(base_, other.base_);
   std::swap(lead_, other.lead_);
   std::swap(size_, other.size_);
+  std::swap(is_file_, other.is_file_);
   return *this;
 }
 
@@ -76,7 +78,11 @@ void Mapping::commit(std::size_t size) {
 
 void Mapping::release(std::size_t offset) const {
   const std::size_t start = offset == 0 ? 0 : (lead_ + offset + page_size() - 1) / page_size() * page_size();
-  if (start < lead_ + size_) madvise(base_ + start, lead_ + size_ - start, MADV_DONTNEED);
+  if (start >= lead_ + size_) return;
+  if (is_file_) return static_cast<void>(madvise(base_ + start, lead_ + size_ - start, MADV_DONTNEED));
+  // On Apple's systems only a new mapping lowers the footprint for which an app is killed; advice does not.
+  static_cast<void>(mmap(base_ + start, lead_ + size_ - start, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0));
 }
 
 }  // namespace nopal

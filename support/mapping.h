@@ -27,7 +27,8 @@ class Mapping {
 
   // Makes the first `size` bytes of a reservation readable and writable.
   void commit(std::size_t size);
-  // Gives resident pages back, from `offset` on. A file's are read again when next touched; others lose their contents.
+  // Gives resident pages back, from `offset` on. A file's are read again when next touched. Others become zeros, and
+  // must have been committed.
   void release(std::size_t offset = 0) const;
 
  private:
@@ -40,6 +41,7 @@ class Mapping {
   std::byte* base_ = nullptr;
   std::size_t lead_ = 0;  // from the page boundary to the first byte asked for
   std::size_t size_ = 0;
+  bool is_file_ = false;
 };
 
 }  // namespace nopal

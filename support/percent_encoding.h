@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <charconv>
 #include <string>
 #include <string_view>
@@ -16,6 +18,17 @@ inline std::string percent_decoded(std::string_view text) {
     plain += static_cast<char>(byte);
   }
   return plain;
+}
+
+// For a URL's path, or with `keeps_slashes` false, for one part of it.
+inline std::string percent_encoded(std::string_view text, bool keeps_slashes = true) {
+  constexpr std::string_view kUnreserved = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~";
+  std::string encoded;
+  for (const char c : text) {
+    const bool is_plain = kUnreserved.find(c) != std::string_view::npos || (c == '/' && keeps_slashes);
+    encoded += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  return encoded;
 }
 
 }  // namespace nopal

@@ -71,6 +71,13 @@ std::string Setting::one_of(const Names& choices) const {
   return word;
 }
 
+std::string Setting::name_or_path() const {
+  std::string name = text();
+  const bool is_path = name.starts_with("./") || name.starts_with("../") ||
+                       (name.find_first_of("./") != std::string::npos && path_exists(folder() / name));
+  return is_path ? beside_file(name) : name;
+}
+
 std::string Setting::text() const {
   if (value_->is_string()) return value_->get<std::string>();
   if (value_->is_number_float()) return fmt::format("{}", value_->get<double>());

@@ -33,6 +33,7 @@ class Setting final : public CheckedValue {
   static Setting from_json(const Json& object, std::string key, std::string origin);
 
   const std::string& key() const { return key_; }
+  const Json& json() const { return *value_; }
   std::string origin() const;
   const Path& folder() const { return source_->folder; }
 
@@ -49,6 +50,10 @@ class Setting final : public CheckedValue {
   std::string text() const;
 
   std::string beside_file(const std::string& path) const { return (folder() / path).lexically_normal().string(); }
+  // Text that may be a path goes by its look: it is one if it starts with "./" or "../", or if it has a dot or a slash
+  // and names something beside the file.
+  std::string name_or_path() const;
+
   [[noreturn]] void reject(std::string_view problem) const;
 
  private:

@@ -80,21 +80,29 @@ class ReplyReader {
 
 }  // namespace
 
-ChatResult Generator::generate(const ChatRequest& request, OutputStream& output, language::TokenObserver& observer,
-                               const Stopwatch& time, CallContext& call) {
+ChatResult Generator::generate(const ChatRequest& request, bool may_drop_messages, OutputStream& output,
+                               language::TokenObserver& observer, const Stopwatch& time, CallContext& call) {
   PreparedPrompt prepared(request, model_, call);
+  if (prepared.prompt.dropped_messages > 0 && !may_drop_messages)
+    fail(ErrorKind::kTooLong, "the chat has outgrown the context");
+  Admission admission(model_);
+  host::Memory::Charge for_images;
+  if (prepared.images) for_images = admission.admit(working_bytes(model_.placed<vision::Model>().programs()), 0, call);
   LogprobRecorder logprobs(model_.file(), request.top_logprobs.value_or(0), output, observer);
   const auto insertions = prepared.images ? prepared.images->insertions(prepared.prompt, image_cache_, call)
                                           : std::vector<language::Insertion>();
-  language::GenerationOptions options{.sampling = text::overridden(model_.file().sampling(), request.sampling),
-                                      .max_tokens = request.max_tokens.value_or(UINT32_MAX),
-                                      .draft = request.draft,
-                                      .stop_repetition = request.stop_repetition,
-                                      .observer = request.top_logprobs ? &logprobs : &observer,
-                                      .constraint = prepared.constraint ? &*prepared.constraint : nullptr,
-                                      .markers = prepared.markers,
-                                      .insertions = insertions,
-                                      .first_token_bias = prepared.first_token_bias};
+  language::GenerationOptions options{
+      .sampling =
+          text::overridden(text::overridden(model_.file().sampling(), model_.settings().sampling), request.sampling),
+      .max_tokens = request.max_tokens.value_or(UINT32_MAX),
+      .draft = request.draft,
+      .stop_repetition = request.stop_repetition,
+      .observer = request.top_logprobs ? &logprobs : &observer,
+      .constraint = prepared.constraint ? &*prepared.constraint : nullptr,
+      .markers = prepared.markers,
+      .insertions = insertions,
+      .first_token_bias = prepared.first_token_bias,
+      .admit = [&](std::uint64_t bytes, std::uint64_t held) { return admission.admit(bytes, held, call); }};
   std::ranges::copy(request.logit_bias, std::back_inserter(options.sampling.logit_bias));
   const bool samples = options.sampling.temperature > 0;
   if (samples) options.sampling.seed = request.seed ? *request.seed : std::random_device()();

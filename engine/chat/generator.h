@@ -15,8 +15,9 @@ class Generator {
   explicit Generator(Model& model) : model_(model), session_(model.placed(), model.draft_model()) {}
 
   // Leaves retrieval and routing to its caller. `time` began with the call.
-  ChatResult generate(const ChatRequest& request, OutputStream& output, language::TokenObserver& observer,
-                      const Stopwatch& time, CallContext& call);
+  // Without `may_drop_messages`, a chat that does not fit the context is a kTooLong error.
+  ChatResult generate(const ChatRequest& request, bool may_drop_messages, OutputStream& output,
+                      language::TokenObserver& observer, const Stopwatch& time, CallContext& call);
   language::Session& session() { return session_; }
   // Encoded images count as part of the cache.
   void trim(bool drop_cache) {

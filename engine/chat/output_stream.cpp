@@ -17,11 +17,28 @@ void OutputStream::write_sources(std::span<const Passage> passages) {
 
 OutputStream::Id OutputStream::begin(bool is_provisional) {
   holds_back_ = is_provisional && !retracts_;
+  held_ = {};
   return ++latest_;
 }
 
+void OutputStream::release() {
+  if (!std::exchange(holds_back_, false)) return;
+  const auto watcher = std::exchange(on_write, nullptr);
+  write_whole(held_);
+  on_write = watcher;
+}
+
+void OutputStream::hold(const ChatEvent& event) {
+  if (const auto* delta = std::get_if<TextDelta>(&event)) held_.response += delta->text;
+  if (const auto* delta = std::get_if<ReasoningDelta>(&event)) held_.reasoning += delta->text;
+  if (const auto* token = std::get_if<TokenLogprobs>(&event))
+    (held_.logprobs ? *held_.logprobs : held_.logprobs.emplace()).push_back(*token);
+}
+
 void OutputStream::write(const ChatEvent& event) {
-  if (holds_back_ || !listener_) return;
+  if (on_write && on_write(event)) release();
+  if (!listener_) return;
+  if (holds_back_) return hold(event);
   if (shown_ != latest_) retract();
   shown_ = latest_;
   send(event);
@@ -38,6 +55,10 @@ void OutputStream::settle(Id answer, const ChatResult& result) {
   if (shown_ == answer) return;
   retract();
   begin(false);
+  write_whole(result);
+}
+
+void OutputStream::write_whole(const ChatResult& result) {
   for (const TokenLogprobs& token : result.logprobs.value_or(std::vector<TokenLogprobs>())) write(token);
   if (!result.reasoning.empty()) write(ReasoningDelta{result.reasoning});
   if (!result.response.empty()) write(TextDelta{result.response});

@@ -27,13 +27,20 @@ class OutputStream {
   // This answer stands. It is sent whole, unless it was sent as it grew.
   void settle(Id answer, const ChatResult& result);
 
+  bool shows(Id answer) const { return shown_ == answer; }
   // Whether another answer may still take the place of what has been sent.
   bool can_replace() const { return shown_ == kNone || retracts_; }
+  // Gets each part of an answer first. Once it returns true, what was held back is sent, and the rest as it comes.
+  std::function<bool(const ChatEvent&)> on_write;
+
   bool cancelled() const { return is_stopped_ || call_.cancelled(); }
 
  private:
   static constexpr Id kNone = 0;
 
+  void release();
+  void hold(const ChatEvent& event);
+  void write_whole(const ChatResult& result);
   void retract();
   void send(const ChatEvent& event) { is_stopped_ = is_stopped_ || !listener_(event); }
 
@@ -43,6 +50,7 @@ class OutputStream {
   Id latest_ = kNone;
   Id shown_ = kNone;
   bool holds_back_ = false;
+  ChatResult held_;  // its reasoning, its response and their log-probabilities
   bool is_stopped_ = false;
 };
 

@@ -54,6 +54,15 @@ struct Recovery {
   std::string reason;
 };
 
+// Where a request would have been answered, and why.
+struct RouteExplanation {
+  const char* destination;              // "device", "larger_model" or "cloud"
+  const char* cause;                    // for leaving the device's first model, or null
+  std::optional<std::string> obstacle;  // that keeps it from the cloud
+  std::string kind;                     // of request, if the confidence can tell
+  std::optional<double> prompt_confidence;
+};
+
 struct ChatResult {
   std::string response;
   std::string reasoning;
@@ -73,6 +82,7 @@ struct ChatResult {
   bool confidence_calibrated = false;
   bool cloud_handoff = false;
   std::optional<std::string> cloud_handoff_reason;
+  std::optional<RouteExplanation> route;  // only for a dry run
 
   language::Usage usage;
   std::vector<Recovery> recoveries;

@@ -6,24 +6,32 @@
 #include "engine/chat/prepared_prompt.h"
 #include "engine/chat/route.h"
 #include "engine/routing/confidence.h"
+#include "engine/store.h"
 #include "text/chat/prompt.h"
 
 namespace nopal::engine {
 
-ChatSession::ChatSession(std::shared_ptr<Model> model)
-    : model_(std::move(model)), calibration_(adopt_calibration(*model_)), generator_(*model_), rag_(model_) {}
+namespace {
+
+auto last_question(ChatRequest& request) {
+  return std::ranges::find(request.messages.rbegin(), request.messages.rend(), "user", &chat::Message::role);
+}
+
+}  // namespace
+
+ChatSession::ChatSession(std::shared_ptr<Model> model) : first_(std::move(model)), rag_(first_.model) {}
 
 ChatResult ChatSession::complete(ChatRequest request, const ChatListener& listener) {
   const Stopwatch time;
-  CallContext call(model_->runtime(), cancellations);
-  model_->require_intact();
+  CallContext call(model().runtime(), cancellations);
+  model().require_intact();
   // A cloud model has other token ids, and cannot fill in the middle or continue a message.
   if (request.suffix || !request.logit_bias.empty() || request.continue_final_message) {
     request.router.mode = router::Mode::kLocal;
   }
-  const router::Policy& owner = model_->runtime().router->policy();
+  const router::Policy& owner = model().runtime().router->policy();
   const router::Policy policy =
-      router::narrow_policy(owner, owner.threshold.value_or(calibration_.threshold), request.router);
+      router::narrow_policy(owner, owner.threshold.value_or(first_.calibration->threshold), request.router);
   OutputStream output(listener, request.router.retract, call);
   for (const chat::ToolDefinition& tool : request.tools) {
     if (tool.mistakes.empty()) continue;
@@ -32,7 +40,7 @@ ChatResult ChatSession::complete(ChatRequest request, const ChatListener& listen
         tool.mistakes[0], more == 0 ? "that is left out" : fmt::format("that and {} more mistakes are left out", more));
   }
 
-  // Rules and complexity go by what was asked, not by what was retrieved.
+  // Rules go by what was asked, not by what was retrieved.
   const bool may_leave = policy.mode != router::Mode::kLocal;
   router::Content content = may_leave ? router::survey(cloud_request(request)) : router::Content();
   std::vector<Passage> sources = request.rag ? add_passages(request, call) : std::vector<Passage>();
@@ -44,15 +52,24 @@ ChatResult ChatSession::complete(ChatRequest request, const ChatListener& listen
     content.kinds.set(router::kDocuments);
   }
 
-  ChatResult result = Route(*model_, generator_, calibration_.scorer, request, policy, output, time, call).run(content);
+  if (request.router.has_documents) content.kinds.set(router::kDocuments);
+
+  const std::string passages = sources.empty() ? "" : last_question(request)->text();
+  Route::Job job{first_, {}, request, policy, content, passages};
+  const std::string& larger = model().runtime().router->settings().larger_model;
+  if (!larger.empty() && settings_of(model().runtime(), larger).source != model().settings().source) {
+    job.larger = [&]() -> LocalModel& {
+      return larger_ ? *larger_ : larger_.emplace(share_model(model().shared_runtime(), larger, call));
+    };
+  }
+  ChatResult result = Route(job, output, time, call).run();
   result.sources = std::move(sources);
   return result;
 }
 
 // Passages get what the answer, the system messages and the tools leave of the context. Old turns make way for them.
 std::vector<Passage> ChatSession::add_passages(ChatRequest& request, CallContext& call) {
-  const auto question =
-      std::ranges::find(request.messages.rbegin(), request.messages.rend(), "user", &chat::Message::role);
+  const auto question = last_question(request);
   if (question == request.messages.rend())
     fail(ErrorKind::kInvalidArgument, "answering from documents needs a message from the user");
 
@@ -60,11 +77,11 @@ std::vector<Passage> ChatSession::add_passages(ChatRequest& request, CallContext
   std::ranges::copy_if(request.messages, std::back_inserter(fixed),
                        [](const chat::Message& message) { return message.role == "system"; });
   fixed.push_back({"user", {""}});
-  std::string text = model_->file().renderer().render(fixed) + schema_note(request);
+  std::string text = model().file().renderer().render(fixed) + schema_note(request);
   for (const chat::ToolDefinition& tool : request.tools) text += dump_json(*tool.definition);
-  const std::size_t context = model_->context();
+  const std::size_t context = model().context();
   const std::size_t answer = std::min<std::size_t>(request.max_tokens.value_or(UINT32_MAX), context / 4 + 1);
-  const std::size_t taken = std::min(answer + model_->file().tokenizer().encode(text).size(), context);
+  const std::size_t taken = std::min(answer + model().file().tokenizer().encode(text).size(), context);
 
   Rag::Augmented augmented =
       rag_.augment(*request.rag, {request.messages.begin(), question.base()}, context - taken, call);
@@ -75,14 +92,15 @@ std::vector<Passage> ChatSession::add_passages(ChatRequest& request, CallContext
 }
 
 void ChatSession::trim(bool drop_cache) {
-  generator_.trim(drop_cache);
+  first_.generator.trim(drop_cache);
+  if (larger_) larger_->generator.trim(drop_cache);
   rag_.trim();
 }
 
 void ChatSession::restore(const Path& path) {
-  CallContext call(model_->runtime(), cancellations);
-  model_->require_intact();
-  generator_.session().restore(path, call);
+  CallContext call(model().runtime(), cancellations);
+  model().require_intact();
+  first_.generator.session().restore(path, call);
 }
 
 }  // namespace nopal::engine

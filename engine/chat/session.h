@@ -1,7 +1,7 @@
 // One conversation's way from a request to its answer: retrieval, the local model and the router.
 #pragma once
 
-#include "engine/chat/generator.h"
+#include "engine/chat/local_model.h"
 #include "router/confidence/calibration.h"
 
 namespace nopal::engine {
@@ -14,9 +14,9 @@ class ChatSession {
   // The listener may be empty.
   ChatResult complete(ChatRequest request, const ChatListener& listener);
 
-  Model& model() const { return *model_; }
+  Model& model() const { return *first_.model; }
   void trim(bool drop_cache);
-  void save(const Path& path) { generator_.session().save(path); }
+  void save(const Path& path) { first_.generator.session().save(path); }
   void restore(const Path& path);
 
   Cancellations cancellations{0};
@@ -24,9 +24,8 @@ class ChatSession {
  private:
   std::vector<Passage> add_passages(ChatRequest& request, CallContext& call);
 
-  std::shared_ptr<Model> model_;
-  const router::Calibration calibration_;  // before the generator, since its probe changes the model's program
-  Generator generator_;
+  LocalModel first_;
+  std::optional<LocalModel> larger_;  // opened when it is first needed
   Rag rag_;
 };
 

@@ -4,13 +4,24 @@
 #include <deque>
 
 #include "models/language/generation/step_buffers.h"
-#include "text/sampling/logit_passes.h"
+#include "text/chat/encoder.h"
+#include "text/sampling/sampler.h"
 #include "text/tokenizer/text_stream.h"
 
 namespace nopal::engine {
 namespace {
 
-constexpr std::uint32_t kSequences = 32;
+std::uint64_t sequence_bytes(const language::Model& model) {
+  constexpr std::uint32_t kTypicalTokens = 192;
+  return host::SequenceState::bytes_at(model.graph().ops(), model.program().limits(), kTypicalTokens);
+}
+
+// As many as an eighth of the memory budget holds.
+std::uint32_t sequences_in_batch(const language::Model& model) {
+  constexpr std::uint64_t kMost = 16;
+  const std::uint64_t budget = model.memory().budget();
+  return budget == 0 ? kMost : std::clamp<std::uint64_t>(budget / 8 / (sequence_bytes(model) + 1), 1, kMost);
+}
 
 // A place in the batch. Its cache keeps the start that one prompt shares with the next.
 struct Slot {
@@ -18,25 +29,27 @@ struct Slot {
   std::vector<text::Token> tokens;           // the prompt, and the answer so far
   std::size_t index = 0;                     // of the prompt
   std::optional<router::Evidence> evidence;  // nothing while the slot is free
+  std::optional<text::Sampler> sampler;
 };
 
 class Batch {
  public:
-  Batch(const language::Model& model, const Prompts& prompts, std::size_t max_tokens, const OnAnswer& on_answer)
+  Batch(const language::Model& model, std::span<const BatchPrompt> prompts, router::Evidence no_evidence)
       : model_(model),
         prompts_(prompts),
-        max_tokens_(max_tokens),
-        on_answer_(on_answer),
-        program_(model.compile_tapped_batch(kSequences)),
+        no_evidence_(std::move(no_evidence)),
+        attempts_(prompts.size()),
+        program_(model.compile_tapped_batch(sequences_in_batch(model))),
         executor_(program_),
         inputs_(program_),
         outputs_(program_),
         odds_(model.vocabulary()) {
-    while (slots_.size() < std::min<std::size_t>(kSequences, prompts.size()))
+    while (slots_.size() < std::min<std::size_t>(program_.limits().sequences, prompts.size()))
       slots_.push_back({{model.graph(), program_.limits()}});
   }
 
   std::size_t answered() const { return answered_; }
+  std::vector<Attempt> attempts() && { return std::move(attempts_); }
 
   void step() {
     std::vector<text::Token> input;
@@ -59,22 +72,30 @@ class Batch {
  private:
   void start(Slot& slot) {
     slot.index = started_++;
-    const std::span<const text::Token> prompt = prompts_[slot.index];
+    const std::span<const text::Token> prompt = prompts_[slot.index].tokens;
     const std::size_t shared =
         std::ranges::mismatch(slot.tokens, prompt.first(prompt.size() - 1)).in1 - slot.tokens.begin();
     slot.state.rewind(std::min<std::size_t>(shared, slot.state.position()));
+    slot.state.shrink_to_fit();
     slot.tokens.assign(prompt.begin(), prompt.end());
-    slot.evidence.emplace(max_tokens_, model_.hidden_width());
+    slot.evidence = no_evidence_;
+    slot.sampler.emplace(text::SamplingOptions{.temperature = prompts_[slot.index].temperature, .seed = slot.index},
+                         model_.vocabulary());
   }
 
-  void pick(Slot& slot, std::span<const float> logits, std::size_t token_row) {
-    const auto token = static_cast<text::Token>(text::index_of_largest(logits));
+  void pick(Slot& slot, std::span<float> logits, std::size_t token_row) {
     odds_.read(logits);
+    const text::Token token = slot.sampler->pick(logits, slot.tokens);
     slot.evidence->add(token, odds_.of(token), outputs_.hidden(token_row));
     slot.tokens.push_back(token);
-    const std::span answer = std::span(slot.tokens).subspan(prompts_[slot.index].size());
-    if (!is_end(token) && answer.size() < max_tokens_ && slot.tokens.size() < model_.context()) return;
-    on_answer_(slot.index, spell(answer), *slot.evidence);
+    const std::span answer = std::span(slot.tokens).subspan(prompts_[slot.index].tokens.size());
+    if (!is_end(token) && answer.size() < prompts_[slot.index].max_tokens && slot.tokens.size() < model_.context())
+      return;
+    const router::Evidence& evidence = *slot.evidence;
+    attempts_[slot.index] = {{evidence.doubt(), {evidence.states().begin(), evidence.states().end()}},
+                             spell(answer),
+                             evidence.mean_log_probability(),
+                             evidence.longest_repeat()};
     slot.evidence.reset();
     ++answered_;
   }
@@ -92,9 +113,9 @@ class Batch {
   }
 
   const language::Model& model_;
-  const Prompts& prompts_;
-  std::size_t max_tokens_;
-  const OnAnswer& on_answer_;
+  std::span<const BatchPrompt> prompts_;
+  router::Evidence no_evidence_;
+  std::vector<Attempt> attempts_;
   host::Program program_;
   host::Executor executor_;
   language::Inputs inputs_;
@@ -107,12 +128,26 @@ class Batch {
 
 }  // namespace
 
-void answer_all(const language::Model& model, const Prompts& prompts, std::size_t max_tokens, const OnAnswer& on_answer,
-                Reporter& reporter) {
-  for (Batch batch(model, prompts, max_tokens, on_answer); batch.answered() < prompts.size(); batch.step()) {
-    reporter.progress("answering the questions", static_cast<double>(batch.answered()),
+std::vector<text::Token> encode_without_reasoning(const language::ModelFile& file, chat::Messages messages) {
+  return chat::encode_chat(file.tokenizer(), file.renderer(), messages, {.variables = {{"enable_thinking", false}}})
+      .tokens;
+}
+
+std::uint64_t batch_bytes(const language::Model& model) {
+  // The examples' states, and the fit's copy of them.
+  constexpr std::uint64_t kStatesKept = 2 * 2 * 500;
+  return 2 * model.program().working_bytes() + sequences_in_batch(model) * sequence_bytes(model) +
+         kStatesKept * model.hidden_width() * sizeof(float);
+}
+
+std::vector<Attempt> answer_all(const language::Model& model, std::span<const BatchPrompt> prompts, std::size_t window,
+                                std::size_t doubt_window, Reporter& reporter) {
+  Batch batch(model, prompts, {window, doubt_window, model.hidden_width()});
+  for (; batch.answered() < prompts.size(); batch.step()) {
+    reporter.progress("calibrating the confidence", static_cast<double>(batch.answered()),
                       static_cast<double>(prompts.size()));
   }
+  return std::move(batch).attempts();
 }
 
 }  // namespace nopal::engine

@@ -1,4 +1,4 @@
-// Fits a model's confidence to questions with known answers, and chooses the threshold for hand-offs.
+// Fits a model's confidence to the owner's questions, and chooses the threshold for hand-offs.
 #pragma once
 
 #include <optional>

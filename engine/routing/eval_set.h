@@ -1,34 +1,36 @@
-// Puts questions with known answers to the local model, and to the cloud.
+// Puts questions to the local model, and to the cloud.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "engine/model.h"
-#include "router/confidence/fit.h"
+#include "engine/routing/batch_generation.h"
+#include "router/router.h"
 
 namespace nopal::engine {
 
 struct Question {
   std::string text;
-  std::vector<std::string> answers;
+  std::vector<std::string> answers;  // without any, the cloud judges the local answer
 };
 
-struct Attempt : router::Example {
-  std::string response;
-  double mean_log_probability = 0;
-  std::size_t longest_repeat = 0;
-};
+[[noreturn]] void fail_to_ask_cloud(const router::Obstacle& obstacle);
 
 struct EvalSet {
   std::vector<Question> questions;
   std::string system;
   std::uint32_t max_tokens;
+  std::size_t window, doubt_window;  // of the evidence
 
+  // Those with answers are graded.
   std::vector<Attempt> ask_model(Model& model, CallContext& call) const;
-  // Fails now if the policy or the endpoint would stop one of them later.
-  void require_way_to_cloud(Runtime& runtime) const;
-  std::vector<std::string> ask_cloud(Runtime& runtime, CallContext& call) const;
+  // What would stop this one from being sent.
+  std::optional<router::Obstacle> obstacle(Runtime& runtime, const Question& question) const;
+  // For each with answers, whether the cloud's reply holds one. For the others, whether it finds `attempts`' answer as
+  // good as its own; nothing if the policy keeps that answer here, or the reply is neither yes nor no.
+  std::vector<std::optional<bool>> ask_cloud(Runtime& runtime, std::span<const Attempt> attempts,
+                                             CallContext& call) const;
 };
 
 }  // namespace nopal::engine

@@ -1,6 +1,7 @@
 #include "engine/search/embed.h"
 
 #include "models/embedding/runner.h"
+#include "plugin-api/kit/layout.h"
 
 namespace nopal::engine {
 namespace {
@@ -20,6 +21,13 @@ void require_short_enough(const embedding::Model& model, std::span<const std::st
 
 }  // namespace
 
+std::uint64_t embedding_bytes(const embedding::Model& model) {
+  const host::Program& program = model.program();
+  // The texts of a run share its tokens, but each rounds its own up to a page.
+  const std::uint32_t positions = program.limits().tokens + program.limits().sequences * kit::kPagePositions;
+  return program.working_bytes() + host::SequenceState::bytes_at(program.ops(), program.limits(), positions);
+}
+
 EmbeddingResult embed(Model& model, const EmbeddingRequest& request, const EmbeddingListener& on_rows,
                       CallContext& call) {
   const auto& placed = model.placed<embedding::Model>();
@@ -27,6 +35,7 @@ EmbeddingResult embed(Model& model, const EmbeddingRequest& request, const Embed
   const Stopwatch time;
   if (!request.truncate) require_short_enough(placed, request.texts);
 
+  const Admission admission(model, embedding_bytes(placed), call);
   embedding::Runner runner(placed);
   std::size_t done = 0;
   const embedding::Tally tally =

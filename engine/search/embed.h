@@ -8,7 +8,14 @@
 
 #include "engine/model.h"
 
+namespace nopal::embedding {
+class Model;
+}
+
 namespace nopal::engine {
+
+// The memory that one call of an embedder or a reranker works in.
+std::uint64_t embedding_bytes(const embedding::Model& model);
 
 struct EmbeddingRequest {
   std::vector<std::string> texts;

@@ -47,6 +47,7 @@ class MeanPooling {
 EmbeddingResult embed_images(Model& model, std::span<const std::string> paths, const EmbeddingListener& on_rows,
                              CallContext& call) {
   const auto& placed = model.placed<vision::Model>();
+  const Admission admission(model, working_bytes(placed.programs()), call);
   MeanPooling pooling(placed.family().output_width, on_rows);
   vision::Encoding encoding;
   for (const std::string& path : paths) {
@@ -62,6 +63,7 @@ EmbeddingResult embed_images(Model& model, std::span<const std::string> paths, c
 EmbeddingResult embed_recordings(Model& model, std::span<const std::string> paths, const EmbeddingListener& on_rows,
                                  CallContext& call) {
   const speech::Family& family = model.placed<speech::Model>().family();
+  const Admission admission(model, working_bytes(family.programs()), call);
   const std::unique_ptr<speech::Recognizer> recognizer = family.start({});
   MeanPooling pooling(family.encoder_width(), on_rows);
   for (const std::string& path : paths) {

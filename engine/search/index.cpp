@@ -1,5 +1,7 @@
 #include "engine/search/index.h"
 
+#include "engine/prepare.h"
+#include "engine/search/embed.h"
 #include "engine/search/rerank.h"
 #include "engine/store.h"
 #include "hub/indexes.h"
@@ -18,8 +20,8 @@ class ModelEmbedder : public retrieval::Embedder {
  public:
   explicit ModelEmbedder(Model& model)
       : identity_(fmt::format("{:016x}", model.reader().header().directory_checksum)),
-        model_(model.placed<embedding::Model>()),
-        runner_(model_) {}
+        owner_(model),
+        model_(model.placed<embedding::Model>()) {}
 
   std::string identity() const override { return identity_; }
   std::size_t width() const override { return model_.head().width(); }
@@ -29,17 +31,36 @@ class ModelEmbedder : public retrieval::Embedder {
   std::size_t count_tokens(std::string_view text) const override { return model_.tokenize(text).size(); }
 
   std::vector<float> embed_passages(std::span<const std::string> passages) override {
-    return runner_.embed(passages, model_.usage().passage_prompt);
+    return embed(passages, model_.usage().passage_prompt);
   }
   std::vector<float> embed_query(const std::string& query) override {
-    return runner_.embed({&query, 1}, model_.usage().query_prompt);
+    return embed({&query, 1}, model_.usage().query_prompt);
   }
 
  private:
+  // Between calls it holds no memory, so an idle index costs next to nothing.
+  std::vector<float> embed(std::span<const std::string> texts, const std::string& prompt) {
+    CallContext call(owner_.runtime());
+    const Admission admission(owner_, embedding_bytes(model_), call);
+    return embedding::Runner(model_).embed(texts, prompt);
+  }
+
   std::string identity_;
+  Model& owner_;
   const embedding::Model& model_;
-  embedding::Runner runner_;
 };
+
+// An earlier release kept one index for the documents, whatever the embedder. It stays with the one that made it.
+Path index_in_home(const Path& home, const Path& documents, const std::string& embedder) {
+  const Path earlier = hub::index_of(home, documents);
+  try {
+    if (path_exists(earlier) && retrieval::Store(earlier).model() == embedder)
+      return hub::prepare_index(home, documents, "");
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kUnsupported) throw;
+  }
+  return hub::prepare_index(home, documents, embedder);
+}
 
 }  // namespace
 
@@ -50,6 +71,19 @@ Path require_documents(const Path& path) {
   return canonical;
 }
 
+std::shared_ptr<Index> open_configured_index(std::shared_ptr<Model> model, const std::string& name,
+                                             Reporter& reporter) {
+  const Runtime& runtime = model->runtime();
+  if (!runtime.settings.indexes.contains(name))
+    fail(ErrorKind::kNotFound, "the configuration has no [indexes.{:.80}]", name);
+  const IndexSettings& settings = runtime.settings.indexes.at(name);
+  if (settings_of(runtime, settings.model).source != model->settings().source) {
+    fail(ErrorKind::kInvalidArgument, "the index {} must be opened with its own model, {}", name, settings.model);
+  }
+  return std::make_shared<Index>(std::move(model), settings.path, configured_index_file(runtime, name),
+                                 settings.encoding, reporter);
+}
+
 Index::Index(std::shared_ptr<Model> model, const Path& path, const Path& file, std::string encoding, Reporter& reporter)
     : model_(std::move(model)),
       path_(path),
@@ -58,7 +92,8 @@ Index::Index(std::shared_ptr<Model> model, const Path& path, const Path& file, s
       has_own_file_(!file.empty()),
       embedder_(std::make_unique<ModelEmbedder>(*model_)) {
   require_known_encoding(encoding_);
-  const Path kept = fs::absolute(has_own_file_ ? file : hub::prepare_index(runtime().home, require_documents(path)));
+  const Path kept = fs::absolute(
+      has_own_file_ ? file : index_in_home(runtime().home, require_documents(path), embedder_->identity()));
   try {
     contents_ = std::make_unique<retrieval::Index>(kept, *embedder_, reporter);
   } catch (const Error& error) {
@@ -86,12 +121,22 @@ retrieval::Changes Index::add(std::span<const retrieval::NamedText> documents, R
 
 retrieval::Changes Index::sync(Reporter& reporter) {
   if (path_.empty()) fail(ErrorKind::kInvalidArgument, "this index follows no documents; open it with a \"path\"");
+  if (contents().is_read_only() && contents().is_embedded()) {
+    // An index of the configuration was prepared for a read-only device, so that is no news.
+    const bool is_prepared = contents().file().parent_path() == std::filesystem::absolute(runtime().home / "prepared");
+    if (!is_prepared && !std::exchange(has_warned_, true))
+      reporter.warn(
+          fmt::format("the index of {} is read-only, so changes to the documents are not seen", path_.string()));
+    return {.chunks = contents().chunks()};
+  }
   return contents().sync(root_, encoding_, {runtime().home}, reporter);
 }
 
 std::vector<Passage> Index::query(const std::string& text, const SearchOptions& options, Reporter& reporter,
                                   bool only_relevant) {
-  if (std::exchange(is_first_query_, false) && path_exists(root_) && contents().has_outdated_files()) sync(reporter);
+  if (std::exchange(is_first_query_, false) && path_exists(root_) && !contents().is_read_only() &&
+      contents().has_outdated_files())
+    sync(reporter);
   const Path base = retrieval::base_of(root_) == root_ ? path_ : path_.parent_path();
   // A source may be named as results name it, which is with the folder.
   retrieval::Filter filter = options.filter;
@@ -122,7 +167,7 @@ std::vector<Passage> Index::query(const std::string& text, const SearchOptions& 
 
 Model& Index::reranker(const std::string& name, Reporter& reporter) {
   if (name != reranker_name_) {
-    reranker_ = open_model(model_->shared_runtime(), name, 0, reporter);
+    reranker_ = share_model(model_->shared_runtime(), name, reporter);
     reranker_name_ = name;
   }
   return *reranker_;

@@ -54,11 +54,15 @@ class Index {
   std::string encoding_;
   bool has_own_file_;
   bool is_first_query_ = true;
+  bool has_warned_ = false;
   std::unique_ptr<retrieval::Embedder> embedder_;
   std::unique_ptr<retrieval::Index> contents_;
   std::string reranker_name_;
   std::shared_ptr<Model> reranker_;
 };
+
+// The index of `[indexes.NAME]`, for which `model` must be the embedder.
+std::shared_ptr<Index> open_configured_index(std::shared_ptr<Model> model, const std::string& name, Reporter& reporter);
 
 // Fails if there is nothing at `path`. Call it before opening a model, which may take minutes.
 Path require_documents(const Path& path);

@@ -1,8 +1,9 @@
 #include "engine/search/rag.h"
 
 #include <ranges>
-#include <thread>
 
+#include "engine/prepare.h"
+#include "engine/search/followed_index.h"
 #include "engine/store.h"
 #include "retrieval/relevance.h"
 #include "retrieval/text.h"
@@ -38,28 +39,8 @@ std::string with_earlier_turns(chat::Messages messages) {
   return query;
 }
 
-// Other sessions, and the app, may be using a named index.
-class IndexLock {
- public:
-  IndexLock(Index& index, Reporter& reporter) : index_(index) {
-    while (index_.busy.exchange(true)) {
-      reporter.progress("waiting for the index", 0, 1);
-      std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    }
-  }
-  IndexLock(const IndexLock&) = delete;
-  IndexLock& operator=(const IndexLock&) = delete;
-  ~IndexLock() { index_.busy = false; }
-
- private:
-  Index& index_;
-};
-
-std::vector<Passage> search(Index& index, const RagOptions& options, chat::Messages messages, Reporter& reporter) {
-  const IndexLock lock(index, reporter);
-  if (index.follows_documents() && index.sync(reporter).chunks == 0) {
-    reporter.warn(fmt::format("{} holds no text to answer from", options.index + options.path.string()));
-  }
+std::vector<Passage> find_passages(Index& index, const RagOptions& options, chat::Messages messages,
+                                   Reporter& reporter) {
   const std::string question = messages.back().text();
   const bool only_relevant = !options.always && !retrieval::names_the_documents(question);
   const auto query = [&](const std::string& text) {
@@ -72,24 +53,56 @@ std::vector<Passage> search(Index& index, const RagOptions& options, chat::Messa
 
 }  // namespace
 
-std::shared_ptr<Index> Rag::open(const RagOptions& options, Reporter& reporter) {
-  if (!options.index.empty()) return model_->runtime().indexes.find(options.index);
-  const Path place = require_documents(options.path);
-  const auto index_of = [](const RagOptions& each) { return std::tie(each.path, each.model, each.encoding); };
-  if (!index_ || index_of(opened_with_) != index_of(options) || opened_at_ != place) {
-    index_.reset();
-    index_ = std::make_shared<Index>(open_model(model_->shared_runtime(), options.model, 0, reporter), options.path,
-                                     Path(), options.encoding, reporter);
-    opened_with_ = options;
-    opened_at_ = place;
+void Rag::follow(const RagOptions& options, Reporter& reporter) {
+  Runtime& runtime = model_->runtime();
+  const auto configured = runtime.settings.indexes.find(options.index);
+  const bool is_configured = configured != runtime.settings.indexes.end();
+  if (!is_configured && !options.index.empty()) {
+    fail(ErrorKind::kNotFound, R"(no open index is called "{:.80}"; open one with that "name", and keep it)",
+         options.index);
   }
-  return index_;
+  const IndexSettings wanted =
+      is_configured ? configured->second : IndexSettings{options.path, options.model, options.encoding};
+  // The key has where the path leads, since the app may change its working directory.
+  const std::string key = is_configured
+                              ? options.index
+                              : fmt::format("{}\n{}\n{}\n{}", wanted.path.string(),
+                                            require_documents(wanted.path).string(), wanted.model, wanted.encoding);
+  index_ = runtime.followed_indexes.find_or_make(key, [&] {
+    return std::make_shared<FollowedIndex>(share_model(model_->shared_runtime(), wanted.model, reporter), wanted.path,
+                                           is_configured ? configured_index_file(runtime, options.index) : Path(),
+                                           wanted.encoding, reporter);
+  });
+}
+
+std::vector<Passage> Rag::search(const RagOptions& options, chat::Messages messages, Reporter& reporter) {
+  const std::shared_ptr<Index> named = model_->runtime().indexes.find(options.index);
+  if (!named) follow(options, reporter);
+  Index& index = named ? *named : index_->index();
+  std::optional<IndexLock> lock(std::in_place, index, reporter);
+  bool is_current = true;
+  if (!named && options.background && !index.contents().is_read_only() && index.contents().is_embedded()) {
+    lock.reset();
+    is_current = index_->sync_in_background(reporter);
+    lock.emplace(index, reporter);
+  } else if (index.follows_documents()) {
+    index.sync(reporter);
+  }
+  if (!is_current) {
+    reporter.warn("the documents are still being indexed, so the answer may miss their latest changes");
+  } else if (index.follows_documents() && index.contents().chunks() == 0) {
+    reporter.warn(fmt::format("{} holds no text to answer from", options.index + options.path.string()));
+  }
+  std::vector<Passage> found = find_passages(index, options, messages, reporter);
+  // A file that was deleted leaves the index only at the end of a sync.
+  if (!is_current) std::erase_if(found, [](const Passage& passage) { return !path_exists(passage.source); });
+  return found;
 }
 
 Rag::Augmented Rag::augment(const RagOptions& options, chat::Messages messages, std::size_t budget,
                             Reporter& reporter) {
   const std::string question = messages.back().text();
-  const std::vector<Passage> found = search(*open(options, reporter), options, messages, reporter);
+  const std::vector<Passage> found = search(options, messages, reporter);
   std::vector<Passage> passages;
   for (const Passage& passage : found) {
     passages.push_back(passage);

@@ -11,15 +11,16 @@
 namespace nopal::engine {
 
 struct RagOptions {
-  std::string index;  // the name of one that the app has opened, in place of the next three
+  std::string index;  // the name of one that the app has opened or the configuration has, in place of the next three
   Path path;          // of a file or a folder
   std::string model;  // the name of an embedding model
   std::string encoding;
   SearchOptions search;
-  bool always = false;  // use even passages that seem irrelevant
+  bool background = false;  // answer from what is indexed, while the rest is indexed on another thread
+  bool always = false;      // use even passages that seem irrelevant
 };
 
-// A session holds one, which keeps its embedding model and index open from one request to the next. It costs nothing
+// A session holds one, which keeps the shared index open from one request to the next. It costs nothing
 // until it is used.
 class Rag {
  public:
@@ -35,16 +36,15 @@ class Rag {
   // question is the last of the messages.
   Augmented augment(const RagOptions& options, chat::Messages messages, std::size_t budget, Reporter& reporter);
 
-  // Closes the embedding model and the index. The next request opens them again.
+  // The index closes once no session keeps it. The next request opens it again.
   void trim() { index_.reset(); }
 
  private:
-  std::shared_ptr<Index> open(const RagOptions& options, Reporter& reporter);
+  void follow(const RagOptions& options, Reporter& reporter);
+  std::vector<Passage> search(const RagOptions& options, chat::Messages messages, Reporter& reporter);
 
   std::shared_ptr<Model> model_;
-  std::shared_ptr<Index> index_;
-  RagOptions opened_with_;
-  Path opened_at_;  // where the path led
+  std::shared_ptr<FollowedIndex> index_;
 };
 
 }  // namespace nopal::engine

@@ -1,6 +1,7 @@
 #include "engine/speech/captions.h"
 
 #include "engine/speech/transcript.h"
+#include "engine/speech/transcription.h"
 #include "models/speech/model.h"
 #include "support/strings.h"
 
@@ -24,12 +25,14 @@ CaptionStream::CaptionStream(std::shared_ptr<Model> model, const speech::Options
       captioner_(model_->placed<speech::Model>().family(), options, step),
       detector_(model_->runtime().host) {
   CallContext call(model_->runtime());
+  working_memory_ = Admission(*model_).admit(speech_bytes(*model_, 1), 0, call);
   captioner_.recognizer().warn_about_options(call);
 }
 
 CaptionUpdate CaptionStream::feed(speech::Samples samples, bool flush, const Cancellations& cancellations) {
   model_->require_intact();
   StreamContext call(model_->runtime(), cancellations);
+  const Admission admission(*model_, 0, call);
   scale_.check(samples);
   std::vector<float> fresh(samples.begin(), samples.end());
   audio::sanitize_samples(fresh);

@@ -30,6 +30,7 @@ class CaptionStream {
   std::shared_ptr<Model> model_;
   speech::Captioner captioner_;
   speech::VoiceDetector detector_;
+  host::Memory::Charge working_memory_;  // the model's file counts only during a call
   audio::ScaleCheck scale_;
   std::uint64_t samples_fed_ = 0;
   bool has_text_ = false;

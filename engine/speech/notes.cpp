@@ -5,6 +5,7 @@
 #include <set>
 
 #include "engine/chat/session.h"
+#include "text/chat/renderer.h"
 #include "models/speech/words.h"
 #include "support/strings.h"
 #include "support/utf8.h"

@@ -26,10 +26,14 @@ class Transcription : private Reporter {
         request_(request),
         on_segment_(on_segment),
         call_(call),
-        router_(*model.runtime().router),
         transcriber_(model.placed<speech::Model>().family(), request.options,
-                     [this](speech::Segment segment, speech::Samples audio) { deliver({std::move(segment)}, audio); }),
-        detector_(model.runtime().host) {}
+                     [this](speech::Segment segment) { handoff_.push(std::move(segment)); }),
+        detector_(model.runtime().host),
+        // The cloud would transcribe, not translate.
+        policy_(transcriber_.recognizer().translates() ? router::Policy() : request.policy),
+        handoff_(
+            *model.runtime().router, policy_, [this](TranscriptSegment segment) { deliver(std::move(segment)); }, call),
+        admission_(model, speech_bytes(model, transcriber_.recognizer().batch()), call) {}
 
   TranscriptionResult run() && {
     if (request_.speakers && reader_.channel_energies().empty()) {
@@ -39,6 +43,7 @@ class Transcription : private Reporter {
     try {
       while (advance()) continue;
       transcriber_.finish(*this);
+      handoff_.advance_to(HUGE_VAL);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kCancelled) throw;
       result_.is_cancelled = true;
@@ -72,17 +77,14 @@ class Transcription : private Reporter {
     }
     result_.duration += static_cast<double>(samples_.size()) / speech::kSampleRate;
     progress({}, 0, 0);
+    handoff_.add(samples_);
     transcriber_.push(detector_.detect(samples_, !goes_on), *this);
-    speakers_.forget_before(transcriber_.seconds_done() - kLookBackSeconds);
+    handoff_.advance_to(transcriber_.seconds_done());
+    speakers_.forget_before(std::min(transcriber_.seconds_done(), handoff_.seconds_done()) - kLookBackSeconds);
     return goes_on;
   }
 
-  void deliver(TranscriptSegment segment, speech::Samples audio) {
-    if (const std::optional<std::string> text = ask_cloud(segment, audio)) {
-      segment.text = (segment.text.starts_with(' ') ? " " : "") + *text;
-      segment.words.clear();
-      segment.cloud_handoff = true;
-    }
+  void deliver(TranscriptSegment segment) {
     clamp_times(segment);
     for (speech::Word& word : segment.words) clamp_times(word);
     for (TranscriptSegment& turn : request_.speakers ? speakers_.label(segment) : std::vector{segment}) {
@@ -90,12 +92,6 @@ class Transcription : private Reporter {
       result_.text += turn.text;
       if (!on_segment_(turn)) fail(ErrorKind::kCancelled, "cancelled");
     }
-  }
-
-  std::optional<std::string> ask_cloud(const speech::Segment& segment, speech::Samples audio) {
-    // The cloud would transcribe, not translate.
-    if (transcriber_.recognizer().translates()) return {};
-    return transcribe_in_cloud(router_, request_.policy, segment, audio, segment.language, call_);
   }
 
   // The last frame may reach past the end of the audio.
@@ -115,15 +111,23 @@ class Transcription : private Reporter {
   const TranscriptionRequest& request_;
   const SegmentListener& on_segment_;
   CallContext& call_;
-  router::Router& router_;
   speech::Transcriber transcriber_;
   speech::VoiceDetector detector_;
+  const router::Policy policy_;
+  SpeechHandoff handoff_;
+  const Admission admission_;
   ChannelSpeakers speakers_;
   std::vector<float> samples_;
   TranscriptionResult result_;
 };
 
 }  // namespace
+
+std::uint64_t speech_bytes(Model& model, std::size_t chunks) {
+  // Each chunk's samples, its spectrogram and the encoder's rows.
+  constexpr std::uint64_t kBytesOfChunk = 6'000'000;
+  return working_bytes(model.placed<speech::Model>().family().programs(), chunks) + chunks * kBytesOfChunk;
+}
 
 TranscriptionResult transcribe(Model& model, audio::Reader& audio, const TranscriptionRequest& request,
                                const SegmentListener& on_segment, CallContext& call) {

@@ -32,4 +32,7 @@ using SegmentListener = std::function<bool(const TranscriptSegment&)>;
 TranscriptionResult transcribe(Model& model, audio::Reader& audio, const TranscriptionRequest& request,
                                const SegmentListener& on_segment, CallContext& call);
 
+// The memory that a recognizer works in, with this many chunks at once.
+std::uint64_t speech_bytes(Model& model, std::size_t chunks);
+
 }  // namespace nopal::engine

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/json.h"
 #include "support/toml.h"
 
 namespace nopal::host {
@@ -10,18 +11,18 @@ namespace {
 
 constexpr std::uint64_t kMegabyte = 1'000'000;
 constexpr std::int64_t kMaxMegabytes = 100'000'000;
+constexpr std::string_view kRuntimePrefix = "runtime.";
 
-// Only the plugin knows which of its options are paths, so this goes by their look.
-std::string option_text(const Setting& value) {
-  std::string text = value.text();
-  const bool is_path = text.starts_with("./") || text.starts_with("../") ||
-                       (text.find_first_of("./") != std::string::npos && path_exists(value.folder() / text));
-  return is_path ? value.beside_file(text) : text;
-}
-
-void read_runtime(const Setting& section, Settings& settings) {
-  for (const auto& [key, value] :
-       section.members({"threads", "plugin_dirs", "plugin_libraries", "probe_timeout_ms", "compile_cache_mb"})) {
+void read_runtime(const Setting& section, Settings& settings, const SectionReaders& others) {
+  Setting::Names known = {"threads",          "memory_mb",        "plugin_dirs", "plugin_libraries",
+                          "probe_timeout_ms", "compile_cache_mb", "trace"};
+  for (const auto& [name, reader] : others) {
+    if (name.starts_with(kRuntimePrefix)) known.push_back(name.substr(kRuntimePrefix.size()));
+  }
+  for (const auto& [key, value] : section.members(known)) {
+    if (others.contains(value.key())) others.at(value.key())(value, settings);
+    if (key == "memory_mb") settings.memory_bytes = value.integer(0, kMaxMegabytes) * kMegabyte;
+    if (key == "trace") settings.trace = value.beside_file(value.string());
     if (key == "threads") settings.threads = value.integer(0, 1024);
     if (key == "probe_timeout_ms") settings.probe_timeout = std::chrono::milliseconds(value.integer(1, 3'600'000));
     if (key == "compile_cache_mb") settings.compile_cache_bytes = value.integer(0, kMaxMegabytes) * kMegabyte;
@@ -45,22 +46,26 @@ LayerPattern read_layers(const Setting& value, LayerGroups groups) {
   }
 }
 
-Pin read_pin(const Setting& section, const Settings& settings) {
+Pin read_pin(const Setting& section, Settings& settings) {
   std::optional<LayerPattern> layers;
   std::optional<Phase> phase;
-  std::string backend;
+  std::vector<std::string> backends;
+  bool is_list = false;
   for (const auto& [key, value] : section.members({"layers", "phase", "backend"})) {
     if (key == "layers") layers = read_layers(value, settings.layer_groups);
     if (key == "phase") phase = value.one_of({"prefill", "decode"}) == "prefill" ? Phase::kPrefill : Phase::kDecode;
-    if (key == "backend") {
-      backend = value.string();
+    if (key != "backend") continue;
+    backends = value.strings();
+    is_list = value.json().is_array();
+    for (const std::string& backend : backends) {
       if (std::ranges::count(settings.deny, backend) > 0)
         value.reject(fmt::format("{} is also in placement.deny", backend));
+      if (is_list) settings.optional_backends.insert(backend);
     }
   }
-  if (!layers || backend.empty())
+  if (!layers || backends.empty())
     section.reject(fmt::format("the key \"{}\" is missing", layers ? "backend" : "layers"));
-  return {*layers, backend, phase, section.origin()};
+  return {*layers, backends[0], phase, section.origin(), is_list ? backends : std::vector<std::string>()};
 }
 
 void read_placement(const Setting& section, Settings& settings) {
@@ -71,9 +76,7 @@ void read_placement(const Setting& section, Settings& settings) {
     if (key == "prefer") settings.prefer = value.strings();
     if (key == "deny") settings.deny = value.strings();
     if (key == "fallback") settings.fallback = value.boolean();
-    if (key == "pin") {
-      for (const Setting& pin : value.items()) settings.pins.push_back(read_pin(pin, settings));
-    }
+    if (key == "pin") settings.pins = read_pins(value, settings);
   }
 }
 
@@ -87,27 +90,36 @@ void read_backend(const std::string& name, const Setting& section, Settings& set
     } else if (key == "verify") {
       settings.backend_policies[name].verify = value.boolean();
     } else {
-      options[key] = option_text(value);
+      options[key] = value.name_or_path();  // only the plugin knows which are paths
     }
   }
 }
 
 }  // namespace
 
-Settings read_configuration(const Path& path, LayerGroups layer_groups,
-                            const std::map<std::string_view, SectionReader>& other_sections) {
-  const Setting root = read_toml(path);
-  std::vector<std::string_view> known = {"runtime", "placement", "backends"};
-  for (const auto& [name, reader] : other_sections) known.push_back(name);
+std::vector<Pin> read_pins(const Setting& list, Settings& settings) {
+  std::vector<Pin> pins;
+  for (const Setting& pin : list.items()) pins.push_back(read_pin(pin, settings));
+  return pins;
+}
 
+Settings read_configuration(const Path& path, LayerGroups layer_groups, const SectionReaders& others) {
+  const Setting root = read_toml(path);
+  Setting::Names known = {"runtime", "placement", "backends"};
+  for (const auto& [name, reader] : others) {
+    if (!name.starts_with(kRuntimePrefix)) known.push_back(name);
+  }
   Settings settings{.layer_groups = layer_groups};
-  for (const auto& [key, section] : root.members(known)) {
-    if (key == "runtime") read_runtime(section, settings);
+  const Setting::Members sections = root.members(known);
+  for (const auto& [key, section] : sections) {
+    if (key == "runtime") read_runtime(section, settings, others);
     if (key == "placement") read_placement(section, settings);
     if (key == "backends") {
       for (const auto& [name, backend] : section.members()) read_backend(name, backend, settings);
     }
-    if (other_sections.contains(key)) other_sections.at(key)(section);
+  }
+  for (const auto& [key, section] : sections) {
+    if (others.contains(key)) others.at(key)(section, settings);
   }
   return settings;
 }

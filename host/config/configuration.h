@@ -5,11 +5,14 @@
 
 namespace nopal::host {
 
-using SectionReader = std::function<void(const Setting&)>;
+// By the name of a section, or of a key such as "runtime.home". A section's reader gets the host's finished settings.
+using SectionReaders = std::map<std::string_view, std::function<void(const Setting&, Settings&)>>;
 
-// Reads the integrator's TOML file, and hands the sections that are not the host's to their readers. A mistake is an
-// error that names the file, the line and the key.
-Settings read_configuration(const Path& path, LayerGroups layer_groups,
-                            const std::map<std::string_view, SectionReader>& other_sections = {});
+// Reads the integrator's TOML file, and hands what is not the host's to its readers. A mistake is an error that names
+// the file, the line and the key.
+Settings read_configuration(const Path& path, LayerGroups layer_groups, const SectionReaders& others = {});
+
+// For a reader whose section has pins too.
+std::vector<Pin> read_pins(const Setting& list, Settings& settings);
 
 }  // namespace nopal::host

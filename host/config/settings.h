@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,8 +31,9 @@ enum class Goal { kLatency, kEnergy };
 struct Pin {
   LayerPattern layers;
   std::string backend;
-  std::optional<Phase> phase;  // both if empty
-  std::string origin;          // such as "nopal.toml:12"
+  std::optional<Phase> phase;        // both if empty
+  std::string origin;                // such as "nopal.toml:12"
+  std::vector<std::string> choices;  // if there are any, the first that is usable takes the place of `backend`
 };
 
 // The keys of a backend's section that are the host's, not the plugin's.
@@ -41,7 +43,8 @@ struct BackendPolicy {
 };
 
 struct Settings {
-  unsigned threads = 0;  // 0 for every available core
+  unsigned threads = 0;            // 0 for every available core
+  std::uint64_t memory_bytes = 0;  // the budget; 0 for no limit
 
   // Tried in this order; the first usable plugin of a name wins.
   std::vector<PluginEntry> static_plugins;
@@ -57,6 +60,7 @@ struct Settings {
   LayerGroups layer_groups;  // given by the models, not by the file
   std::vector<Pin> pins;     // the last that matches wins
 
+  std::set<std::string> optional_backends;  // those that a pin lists, whose absence is no surprise
   std::map<std::string, BackendOptions> backend_options;
   std::map<std::string, BackendPolicy> backend_policies;
 

@@ -8,7 +8,16 @@
 
 namespace nopal::host {
 
-Executor::Executor(const Program& program) : program_(program), sequences_(program.limits().sequences) {
+void Executor::Scratch::trim() {
+  const std::unique_lock lock(in_use, std::try_to_lock);
+  should_trim = !lock;
+  if (lock) dispatcher.trim();
+}
+
+Executor::Executor(const Program& program)
+    : program_(program),
+      scratch_(std::make_unique<Scratch>(program.runtime().memory())),
+      sequences_(program.limits().sequences) {
   adopt_plan();
   backends_used_.reserve(program.runtime().backends().size());
   for (const npl_sequence& sequence : sequences_) sequence_pointers_.push_back(&sequence);
@@ -59,6 +68,7 @@ void Executor::run_unwatched(Phase phase, std::span<const Step> steps, const voi
       program_.recover(failure);
     }
   }
+  if (scratch_->should_trim) trim();
   program_.weight_files().require_intact();
   for (const Step& step : steps) step.state->commit(step.tokens);
 }
@@ -86,19 +96,22 @@ void Executor::prepare(std::span<const Step> steps) {
 
 void Executor::adopt_plan() {
   std::shared_ptr<const Plan> plan = program_.plan();
-  for (const Phase phase : kPhases) dispatcher_.reserve(plan->schedules[phase]);
+  const std::lock_guard lock(scratch_->in_use);
+  for (const Phase phase : kPhases) scratch_->dispatcher.reserve(plan->schedules[phase]);
   plan_ = std::move(plan);
 }
 
 void Executor::attempt(Phase phase, npl_run whole) {
   const Schedule& schedule = plan_->schedules[phase];
-  whole.scratch = dispatcher_.memory();
+  const std::lock_guard lock(scratch_->in_use);
+  whole.scratch = scratch_->dispatcher.memory();
   for (const BoundSpan& span : schedule.spans) {
     const Backend& backend = span.compiled->backend;
     const Trace::Slice slice(program_.runtime().trace(), name_of(phase), [&] {
       return fmt::format("{}: {} {}", backend.name(), name_of(phase), describe_layers(span.compiled->ops));
     });
-    dispatcher_.run(schedule, span, whole);
+    const Health::Run run(program_.runtime().health(), backend);
+    scratch_->dispatcher.run(schedule, span, whole);
     if (backend.is_verified()) cross_check(program_, span, phase, whole);
     count_as_used(backend);
   }

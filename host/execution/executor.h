@@ -7,6 +7,7 @@
 #include "host/execution/dispatcher.h"
 #include "host/execution/program.h"
 #include "host/execution/state.h"
+#include "support/ticket_lock.h"
 
 namespace nopal::host {
 
@@ -40,10 +41,20 @@ class Executor {
   void start_profile() { op_seconds_.assign(program_.ops().size(), 0); }
   std::span<const double> op_seconds() const { return op_seconds_; }
 
-  // Gives scratch memory back; the next run takes it again.
-  void trim() const { dispatcher_.trim(); }
+  // Gives scratch memory back, at once or at the end of the current run. Any thread may call it.
+  void trim() const { scratch_->trim(); }
 
  private:
+  struct Scratch {
+    explicit Scratch(Memory& memory) : holder(memory, [this](bool /*drop_cache*/) { trim(); }) {}
+    void trim();
+
+    Dispatcher dispatcher;
+    TicketLock in_use;
+    std::atomic<bool> should_trim = false;
+    Memory::Holder holder;
+  };
+
   void prepare(std::span<const Step> steps);
   void run_unwatched(Phase phase, std::span<const Step> steps, const void* const* inputs, void* const* outputs);
   void run_watched(Phase phase, std::span<const Step> steps, std::span<const void* const> inputs,
@@ -53,7 +64,7 @@ class Executor {
 
   const Program& program_;
   std::shared_ptr<const Plan> plan_;
-  Dispatcher dispatcher_;
+  std::unique_ptr<Scratch> scratch_;
   std::vector<npl_sequence> sequences_;
   std::vector<const npl_sequence*> sequence_pointers_;
   std::vector<const Backend*> backends_used_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "host/execution/state.h"
 #include "host/safety/cross_check.h"
 
 namespace nopal::host {
@@ -29,6 +30,20 @@ std::vector<BackendExclusion> Program::exclusions() const {
   const std::lock_guard lock(mutex_);
   return exclusions_;
 }
+
+std::uint64_t Program::working_bytes() const {
+  std::uint64_t bytes = 0;
+  const std::shared_ptr<const Plan> current = plan();
+  for (const Phase phase : kPhases) {
+    bytes = std::max<std::uint64_t>(bytes,
+                                    current->schedules[phase].boundary_bytes + current->schedules[phase].scratch_bytes);
+  }
+  for (const kit::Tensor input : inputs_) bytes += kit::max_bytes(input, limits_);
+  for (const kit::Tensor output : outputs_) bytes += kit::max_bytes(output, limits_);
+  return bytes;
+}
+
+std::uint64_t Program::state_bytes() const { return SequenceState::bytes_at(ops_, limits_, limits_.context); }
 
 void Program::recover(const BackendFailure& failure) const {
   weight_files_.require_intact();
@@ -64,6 +79,7 @@ void Program::replan(std::vector<BackendExclusion> exclusions, kit::Graph* graph
   }
 
   for (const BackendExclusion& exclusion : std::span(exclusions).subspan(exclusions_.size())) {
+    runtime_.health().record_failure(*exclusion.backend, exclusion.reason);
     runtime_.warn(
         fmt::format("going on without the {} backend, which {}", exclusion.backend->name(), exclusion.reason));
   }
@@ -93,6 +109,9 @@ std::shared_ptr<Plan> Program::try_plan(std::span<const BackendExclusion> exclus
   for (const Phase phase : kPhases) {
     plan->schedules[phase] = make_schedule(workload, inputs_, plan->placements[phase].backend_of_op, compiled);
   }
+  // The phases mostly share their spans.
+  plan->accelerators = {runtime_.memory(), std::max(plan->placements.prefill.accelerator_bytes,
+                                                    plan->placements.decode.accelerator_bytes)};
   return plan;
 }
 
@@ -112,7 +131,7 @@ void Program::watch_matmuls() {
 // is a mistake.
 void Program::warn_about_unmatched_pins() const {
   if (runtime_.settings().cpu_only) return;
-  for (const Pin& pin : runtime_.settings().pins) {
+  for (const Pin& pin : runtime_.pins()) {
     if (std::ranges::any_of(ops_, [&](kit::Op op) { return pin.layers.matches(op->layer); })) continue;
     const auto last =
         std::find_if(ops_.rbegin(), ops_.rend(), [&](kit::Op op) { return pin.layers.names_group_of(op->layer); });

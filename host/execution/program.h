@@ -17,6 +17,7 @@ namespace nopal::host {
 struct Plan {
   ByPhase<Placement> placements;
   ByPhase<Schedule> schedules;
+  Memory::Charge accelerators;
 };
 
 class Program {
@@ -42,6 +43,10 @@ class Program {
   std::span<const kit::Op> watched() const { return watched_; }
   std::span<const kit::Tensor> taps() const { return std::span(outputs_).subspan(own_outputs_); }
   const npl_limits& limits() const { return limits_; }
+  // Of an executor's scratch, and of buffers for the inputs and outputs, at the limits.
+  std::uint64_t working_bytes() const;
+  // Of one sequence's state, at the limits.
+  std::uint64_t state_bytes() const;
   const WeightFiles& weight_files() const { return weight_files_; }
 
   std::shared_ptr<const Plan> plan() const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 
 #include "plugin-api/kit/kv.h"
 #include "plugin-api/kit/layout.h"
@@ -24,42 +25,36 @@ std::size_t ring_pages(const npl_state& state, const npl_limits& limits) {
                        kPagePositions);
 }
 
-std::size_t bounded_bytes(const npl_state& state, const npl_limits& limits) {
+std::size_t bounded_size_of(const npl_state& state, const npl_limits& limits) {
   if (state.kind == NPL_STATE_RING) return ring_pages(state, limits) * kit::page_bytes(state);
   return state.kind == NPL_STATE_FIXED ? kit::round_up(2 * fixed_floats(state) * sizeof(float), kit::kLineBytes) : 0;
 }
 
-Mapping reserve_context(std::size_t bytes, std::uint32_t context) {
-  try {
-    return Mapping::reserve(bytes);
-  } catch (const Error& error) {
-    fail(error.kind(), "{} of address space for a context of {} tokens; ask for a shorter one", error.what(), context);
-  }
-}
+std::size_t pages_for(std::size_t positions) { return kit::ceil_div(positions, kPagePositions); }
 
 }  // namespace
 
-SequenceState::SequenceState(const kit::Graph& graph, const npl_limits& limits) : context_(limits.context) {
+SequenceState::SequenceState(const kit::Graph& graph, const npl_limits& limits, Memory* memory)
+    : context_(limits.context), memory_(memory) {
   std::size_t bounded_size = 0, fixed_size = 0;
   for (const npl_state& state : graph.states()) {
     if (state.kind == NPL_STATE_APPENDED) appended_stride_ += kit::page_bytes(state);
     if (state.kind == NPL_STATE_FIXED) fixed_size += fixed_floats(state) * sizeof(float);
-    bounded_size += bounded_bytes(state, limits);
+    bounded_size += bounded_size_of(state, limits);
   }
-  const std::size_t context_pages = kit::ceil_div(context_, kPagePositions);
-  appended_ = reserve_context(context_pages * appended_stride_, context_);
+  // The page tables never move, so that a step does not allocate, and a read-only state can point at them.
+  appended_.reserve(appended_stride_ > 0 ? pages_for(context_) : 0);
   bounded_ = Mapping::allocate(bounded_size);
   saved_ = Mapping::allocate(kMaxCheckpoints * fixed_size);
   for (std::size_t i = 0; fixed_size > 0 && i < kMaxCheckpoints; ++i)
     checkpoints_.push_back({0, saved_.data() + i * fixed_size});
 
-  std::byte *appended = appended_.data(), *bounded = bounded_.data();
+  std::byte* bounded = bounded_.data();
   slots_.reserve(graph.states().size());
   for (const npl_state& state : graph.states()) {
     Slot& slot = slots_.emplace_back(Slot{state});
     if (state.kind == NPL_STATE_APPENDED) {
-      for (std::size_t page = 0; page < context_pages; ++page) slot.pages.push_back(appended + page * appended_stride_);
-      appended += kit::page_bytes(state);
+      slot.pages.reserve(appended_.capacity());
     } else if (state.kind == NPL_STATE_RING) {
       for (std::size_t page = 0; page < ring_pages(state, limits); ++page) {
         slot.pages.push_back(bounded + page * kit::page_bytes(state));
@@ -68,22 +63,75 @@ SequenceState::SequenceState(const kit::Graph& graph, const npl_limits& limits) 
       slot.memory.previous = reinterpret_cast<float*>(bounded);
       slot.memory.next = reinterpret_cast<float*>(bounded) + fixed_floats(state);
     }
-    bounded += bounded_bytes(state, limits);
+    bounded += bounded_size_of(state, limits);
     slot.memory.pages = slot.pages.data();
     slot.memory.page_count = static_cast<std::uint32_t>(slot.pages.size());
     memories_.push_back(&slot.memory);
   }
 }
 
+std::uint64_t SequenceState::bytes_at(std::span<const kit::Op> ops, const npl_limits& limits, std::uint32_t positions) {
+  std::set<const npl_state*> states;
+  std::uint64_t bytes = 0;
+  for (const kit::Op op : ops) {
+    if (op->state == nullptr || !states.insert(op->state).second) continue;
+    bytes += op->state->kind == NPL_STATE_APPENDED ? pages_for(positions) * kit::page_bytes(*op->state)
+                                                   : bounded_size_of(*op->state, limits);
+  }
+  return bytes;
+}
+
+void SequenceState::reserve(std::uint32_t end) {
+  if (appended_stride_ == 0) return;
+  for (std::size_t page = position_ / kPagePositions; page < pages_for(std::min(end, context_)); ++page) {
+    if (page == appended_.size()) {
+      appended_.emplace_back(appended_stride_, memory_);
+    } else if (appended_[page].owners() > 1) {
+      const Page own(appended_stride_, memory_);
+      if (page * kPagePositions < position_) std::memcpy(own.data(), appended_[page].data(), appended_stride_);
+      appended_[page] = own;
+    } else {
+      continue;
+    }
+    point_at(page);
+  }
+}
+
+std::uint64_t SequenceState::bytes_to_reserve(std::uint32_t end) const {
+  std::uint64_t bytes = 0;
+  for (std::size_t page = position_ / kPagePositions; page < pages_for(std::min(end, context_)); ++page) {
+    if (page >= appended_.size() || appended_[page].owners() > 1) bytes += appended_stride_;
+  }
+  return bytes;
+}
+
+// Enters a page in the table of each appended state.
+void SequenceState::point_at(std::size_t page) {
+  std::byte* part = appended_[page].data();
+  for (Slot& slot : slots_) {
+    if (slot.state.kind != NPL_STATE_APPENDED) continue;
+    slot.pages.resize(appended_.size());
+    slot.pages[page] = part;
+    slot.memory.page_count = static_cast<std::uint32_t>(slot.pages.size());
+    part += kit::page_bytes(slot.state);
+  }
+}
+
+std::size_t SequenceState::page_count() const { return std::min(pages_for(position_), appended_.size()); }
+
+void SequenceState::shrink_to_fit() { appended_.erase(appended_.begin() + page_count(), appended_.end()); }
+
+std::uint64_t SequenceState::page_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const Page& page : appended_) bytes += appended_stride_ / page.owners();
+  return bytes;
+}
+
 const npl_state_memory* const* SequenceState::prepare(std::uint32_t tokens) {
   if (tokens > context_ - position_) {
     fail(ErrorKind::kTooLong, "{} tokens do not fit a context of {}", std::uint64_t{position_} + tokens, context_);
   }
-  const auto pages = static_cast<std::uint32_t>(kit::ceil_div(position_ + tokens, kPagePositions));
-  if (pages > committed_pages_) {
-    appended_.commit(pages * appended_stride_);
-    committed_pages_ = pages;
-  }
+  reserve(position_ + tokens);
   furthest_written_ = std::max(furthest_written_, position_ + tokens);
   return memories_.data();
 }
@@ -99,27 +147,65 @@ void SequenceState::commit(std::uint32_t tokens) {
   }
 }
 
-std::uint32_t SequenceState::rewind(std::uint32_t position) {
+std::size_t SequenceState::checkpoints_up_to(std::uint32_t position) const {
+  std::size_t count = kept_;
+  while (count > 0 && checkpoints_[count - 1].position > position) --count;
+  return count;
+}
+
+std::uint32_t SequenceState::reachable(std::uint32_t position) const {
   if (position >= position_) return position_;
-  while (kept_ > 0 && checkpoints_[kept_ - 1].position > position) --kept_;
-  if (!checkpoints_.empty()) position = kept_ > 0 ? checkpoints_[kept_ - 1].position : 0;
+  const std::size_t kept = checkpoints_up_to(position);
+  if (!checkpoints_.empty()) position = kept > 0 ? checkpoints_[kept - 1].position : 0;
   const auto is_overwritten = [&](const Slot& slot) {
     const std::uint32_t oldest_needed = position - std::min(position, slot.state.window);
     return slot.state.kind == NPL_STATE_RING && furthest_written_ > oldest_needed + slot.pages.size() * kPagePositions;
   };
-  position_ = std::any_of(slots_.begin(), slots_.end(), is_overwritten) ? 0 : position;
+  return std::ranges::any_of(slots_, is_overwritten) ? 0 : position;
+}
+
+std::uint32_t SequenceState::rewind(std::uint32_t position) {
+  if (position >= position_) return position_;
+  position_ = reachable(position);
+  kept_ = checkpoints_up_to(position_);
   if (position_ == 0) {
     furthest_written_ = kept_ = 0;
     zero_fixed_states();
   } else if (kept_ > 0) {
-    for_each_fixed(checkpoints_[kept_ - 1],
-                   [](float* live, std::byte* saved, std::size_t size) { std::memcpy(live, saved, size); });
+    restore_checkpoint(checkpoints_[kept_ - 1]);
   }
   return position_;
 }
 
+void SequenceState::restore_checkpoint(const Checkpoint& checkpoint) {
+  for_each_fixed(checkpoint, [](float* live, std::byte* saved, std::size_t size) { std::memcpy(live, saved, size); });
+}
+
+void SequenceState::fork(const SequenceState& source, std::uint32_t position) {
+  clear();
+  position_ = source.reachable(position);
+  if (position_ == 0) return;
+  furthest_written_ = source.furthest_written_;
+  for (std::size_t page = 0; page < std::min(pages_for(position_), source.appended_.size()); ++page) {
+    appended_.push_back(source.appended_[page]);
+    point_at(page);
+  }
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    const Slot &from = source.slots_[i], &to = slots_[i];
+    if (to.state.kind == NPL_STATE_RING) {
+      std::memcpy(to.pages.front(), from.pages.front(),
+                  std::min(pages_for(furthest_written_), to.pages.size()) * kit::page_bytes(to.state));
+    } else if (to.state.kind == NPL_STATE_FIXED) {
+      std::copy_n(from.memory.previous, fixed_floats(to.state), const_cast<float*>(to.memory.previous));
+    }
+  }
+  if (position_ < source.position_ && !checkpoints_.empty()) {
+    restore_checkpoint(source.checkpoints_[source.checkpoints_up_to(position_) - 1]);
+  }
+}
+
 void SequenceState::clear() {
-  appended_.release();
+  appended_.clear();
   bounded_.release();
   saved_.release();
   position_ = furthest_written_ = kept_ = 0;
@@ -136,7 +222,8 @@ SequenceState::Mark SequenceState::mark() const {
   return {position_, wrapped ? furthest_written_ : position_};
 }
 
-void SequenceState::erase_stale_positions() const {
+void SequenceState::erase_stale_positions() {
+  reserve(position_);  // another sequence may need the rest of a shared page
   for (const Slot& slot : slots_) {
     if (slot.state.kind != NPL_STATE_APPENDED && slot.state.kind != NPL_STATE_RING) continue;
     // The rest of the last page is stale. In a ring that has wrapped around, all that was rewound is.
@@ -154,7 +241,8 @@ void SequenceState::erase_stale_positions() const {
 
 std::vector<std::span<std::byte>> SequenceState::contents() const {
   const std::size_t pages = kit::ceil_div(position_, kPagePositions);
-  std::vector<std::span<std::byte>> parts = {{appended_.data(), pages * appended_stride_}};
+  std::vector<std::span<std::byte>> parts;
+  for (const Page& page : std::span(appended_).first(page_count())) parts.emplace_back(page.data(), appended_stride_);
   for (const Slot& slot : slots_) {
     if (slot.state.kind == NPL_STATE_RING) {
       parts.emplace_back(static_cast<std::byte*>(slot.pages.front()),

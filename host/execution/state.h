@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "host/execution/page.h"
 #include "plugin-api/kit/graph.h"
 #include "support/mapping.h"
 
@@ -13,8 +14,11 @@ namespace nopal::host {
 
 class SequenceState {
  public:
-  // Reserves address space for `limits.context` positions. Memory is taken only as they fill.
-  SequenceState(const kit::Graph& graph, const npl_limits& limits);
+  // Memory and address space are taken only as positions fill. The pages count against `memory` unless that is null.
+  SequenceState(const kit::Graph& graph, const npl_limits& limits, Memory* memory = nullptr);
+
+  // The most that the states of these ops hold at `positions`, apart from checkpoints.
+  static std::uint64_t bytes_at(std::span<const kit::Op> ops, const npl_limits& limits, std::uint32_t positions);
 
   std::uint32_t position() const { return position_; }
 
@@ -25,6 +29,22 @@ class SequenceState {
   // Rewinds to `position` or to the nearest earlier position possible, and returns it. Convolution state rewinds to a
   // checkpoint. If a ring has overwritten positions that are needed, the state rewinds to 0.
   std::uint32_t rewind(std::uint32_t position);
+  // Where `rewind` would stop.
+  std::uint32_t reachable(std::uint32_t position) const;
+  // Becomes what `source`, of the same graph and limits, would be if it were rewound to `position`. The two then share
+  // their pages, until one of them writes to one.
+  void fork(const SequenceState& source, std::uint32_t position);
+
+  // Takes now the pages that it needs to grow to `end` positions, which are `bytes_to_reserve(end)`.
+  void reserve(std::uint32_t end);
+  std::uint64_t bytes_to_reserve(std::uint32_t end) const;
+  // Gives back the pages past its position.
+  void shrink_to_fit();
+  // Of its pages, each divided among those that share it.
+  std::uint64_t page_bytes() const;
+  // Of its rings, fixed states and checkpoints, once they are full.
+  std::uint64_t bounded_bytes() const { return bounded_.size() + saved_.size(); }
+
   // Forgets everything, and gives the memory back.
   void clear();
 
@@ -34,10 +54,13 @@ class SequenceState {
     std::uint32_t furthest_written;
   };
   Mark mark() const;
+  // Its pages, and then its rings and fixed states.
   std::vector<std::span<std::byte>> contents() const;
+  // How many of those parts are pages.
+  std::size_t page_count() const;
   // Zeroes the positions in `contents` that are not part of the sequence. They still hold the keys and values of tokens
   // that were rewound, from which their text can be recovered.
-  void erase_stale_positions() const;
+  void erase_stale_positions();
   // Moves a new state to the mark of another of the same graph. The caller then fills in its contents.
   void skip_to(const Mark& mark);
 
@@ -56,6 +79,9 @@ class SequenceState {
     std::byte* memory;  // the fixed states, one after another
   };
 
+  void point_at(std::size_t page);
+  std::size_t checkpoints_up_to(std::uint32_t position) const;
+  void restore_checkpoint(const Checkpoint& checkpoint);
   bool has_wrapped(const Slot& slot) const;
   void zero_fixed_states();
   void save_checkpoint();
@@ -65,10 +91,10 @@ class SequenceState {
   std::uint32_t context_;
   std::uint32_t position_ = 0;
   std::uint32_t furthest_written_ = 0;  // since position 0; tells how much a ring has overwritten
-  std::uint32_t committed_pages_ = 0;
-  // The n-th pages of all appended states lie together, so that one growing range holds them.
+  // The n-th pages of all appended states lie together, in one Page.
   std::size_t appended_stride_ = 0;
-  Mapping appended_;
+  Memory* memory_;
+  std::vector<Page> appended_;
   Mapping bounded_;  // rings and fixed states
   Mapping saved_;
   std::vector<Checkpoint> checkpoints_;  // the first `kept_` are in use, oldest first

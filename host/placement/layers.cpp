@@ -60,8 +60,8 @@ std::vector<std::size_t> last_uses(std::span<const kit::Op> ops, std::span<const
   return uses;
 }
 
-LayerPattern::LayerPattern(std::string_view text, LayerGroups groups) {
-  for (std::size_t begin = 0; begin <= text.size();) {
+LayerPattern::LayerPattern(std::string_view text, LayerGroups groups) : text_(text), is_all_(text == "all") {
+  for (std::size_t begin = 0; !is_all_ && begin <= text.size();) {
     const std::size_t end = std::min(text.find(',', begin), text.size());
     ranges_.push_back(parse_range(trimmed(text.substr(begin, end - begin)), groups));
     begin = end + 1;
@@ -92,9 +92,10 @@ LayerPattern::Range LayerPattern::parse_range(std::string_view text, LayerGroups
 bool LayerPattern::matches(std::string_view layer) const {
   const auto name = split_group(layer);
   const auto number = number_in(name.second);
-  return std::ranges::any_of(ranges_, [&](const Range& range) {
-    return range.group == name.first && (range.whole || (number && *number >= range.first && *number <= range.last));
-  });
+  return is_all_ || std::ranges::any_of(ranges_, [&](const Range& range) {
+           return range.group == name.first &&
+                  (range.whole || (number && *number >= range.first && *number <= range.last));
+         });
 }
 
 bool LayerPattern::names_group_of(std::string_view layer) const {

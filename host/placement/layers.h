@@ -34,12 +34,13 @@ std::vector<Layer> layers_of(std::span<const kit::Op> ops);
 // For each tensor id, the index of the last of `ops` to read it: 0 if none does, and ops.size() for `outputs`.
 std::vector<std::size_t> last_uses(std::span<const kit::Op> ops, std::span<const kit::Tensor> outputs);
 
-// The layers of a pin, such as "7", "0-3, 8-11", "GROUP" or "GROUP.0-3".
+// The layers of a pin, such as "all", "7", "0-3, 8-11", "GROUP" or "GROUP.0-3".
 class LayerPattern {
  public:
   // Throws a kInvalidArgument error that says what is wrong.
   LayerPattern(std::string_view text, LayerGroups groups);
 
+  const std::string& text() const { return text_; }
   bool matches(std::string_view layer) const;
   // Whether it names any layer of the group that `layer` is in.
   bool names_group_of(std::string_view layer) const;
@@ -54,6 +55,8 @@ class LayerPattern {
 
   static Range parse_range(std::string_view text, LayerGroups groups);
 
+  std::string text_;
+  bool is_all_;
   std::vector<Range> ranges_;
 };
 

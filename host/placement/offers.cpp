@@ -18,11 +18,11 @@ constexpr double kAcceleratorPower = 1.0 / 3;
 // A plugin's estimate, or 0 if it is out of range.
 double valid_seconds(double seconds) { return seconds > 0 && seconds < 1e6 ? seconds : 0; }
 
-const Pin* pin_for(const Settings& settings, std::string_view layer, Phase phase) {
-  const auto found = std::find_if(settings.pins.rbegin(), settings.pins.rend(), [&](const Pin& pin) {
+const Pin* pin_for(std::span<const Pin> pins, std::string_view layer, Phase phase) {
+  const auto found = std::find_if(pins.rbegin(), pins.rend(), [&](const Pin& pin) {
     return pin.phase.value_or(phase) == phase && pin.layers.matches(layer);
   });
-  return found == settings.pins.rend() ? nullptr : &*found;
+  return found == pins.rend() ? nullptr : &*found;
 }
 
 bool is_eligible(const Workload& workload, const Backend& backend, std::string_view wanted) {
@@ -198,7 +198,7 @@ std::vector<LayerOffers> collect_offers(const Workload& workload, Phase phase) {
         layers.emplace_back(LayerOffers{ops, planned_as, planned_as == Phase::kPrefill ? workload.limits : one_token});
     layer.boundary_seconds = boundaries[ops.first_op];
     if (!workload.cpu_only) {
-      if (settings.backend.empty()) layer.pin = pin_for(settings, ops.name, planned_as);
+      if (settings.backend.empty()) layer.pin = pin_for(workload.runtime.pins(), ops.name, planned_as);
       layer.wanted = layer.pin != nullptr ? layer.pin->backend : settings.backend;
     }
     ask_backends(workload, layer);

@@ -104,6 +104,7 @@ Placement place_phase(const Workload& workload, Phase phase, planner::Problem& p
     const Offer& offer = *layer.offer_of(backend->name());
     if (!layer.wanted.empty() && backend->name() != layer.wanted) note_broken_pin(workload, layer, placement);
     assign_ops(layer, offer, placement);
+    if (!backend->is_cpu()) placement.accelerator_bytes += offer.memory;
     placement.layers.push_back(
         {std::string(layer.layer.name), backend, explain_choice(workload, layer, offer, solution->memory_left)});
     for (const Offer& other : layer.offers) {
@@ -132,7 +133,7 @@ ByPhase<Placement> place(const Workload& workload) {
 
   // The phase that is planned first takes memory first. Decode goes first if it is pinned to a backend with a memory
   // limit.
-  const bool decode_first = std::ranges::any_of(settings.pins, [&](const Pin& pin) {
+  const bool decode_first = std::ranges::any_of(runtime.pins(), [&](const Pin& pin) {
     const Backend* backend = runtime.find(pin.backend);
     return pin.phase == Phase::kDecode && backend != nullptr && backend->memory_budget() != UINT64_MAX;
   });
@@ -152,7 +153,7 @@ void warn_if_slow(const Runtime& runtime, std::span<const kit::Op> ops, const Pl
     const auto pins_it = [&](const Pin& pin) {
       return pin.backend == backend.name() && pin.layers.matches(ops[i]->layer);
     };
-    if (backend.name() == settings.backend || std::ranges::any_of(settings.pins, pins_it)) continue;
+    if (backend.name() == settings.backend || std::ranges::any_of(runtime.pins(), pins_it)) continue;
     const bool declined =
         std::ranges::any_of(runtime.backends(), [](auto* b) { return b->device().kind == NPL_DEVICE_CPU; });
     const std::string unavailable = list_unavailable(runtime);

@@ -20,6 +20,7 @@ struct Placement {
   std::vector<LayerChoice> layers;
   std::vector<const Backend*> backend_of_op;  // differs from the layer's where that declined the op
   std::vector<std::uint32_t> half_states;     // the int8 states that must become half precision
+  std::uint64_t accelerator_bytes = 0;        // that the plugins of accelerators hold for it
   std::vector<std::string> warnings;          // about pins that could not be kept
 };
 

@@ -69,7 +69,15 @@ std::uint64_t Reader::weight_bytes() const {
 }
 
 void Reader::verify() const {
+  // Otherwise checking a file would make all of it resident, whatever the memory budget.
+  constexpr std::size_t kBytesBetweenReleases = 8 << 20;
+  std::size_t resident = 0;
   for (const Tensor& tensor : tensors_) {
+    if (resident > kBytesBetweenReleases) {
+      release_pages();
+      resident = 0;
+    }
+    resident += tensor.stored.size();
     if (!matches_checksum(tensor)) {
       damaged(fmt::format("tensor {} does not match its checksum", tensor.weight.name));
     }

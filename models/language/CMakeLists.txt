@@ -5,6 +5,6 @@ nopal_library(nopal_language
     families/gemma3.cpp families/gemma4.cpp families/kv_cache.cpp families/lfm2.cpp families/llama.cpp
     families/qwen.cpp families/smollm3.cpp
     generation/batcher.cpp generation/draft_model.cpp generation/drafter.cpp generation/prompt_lookup.cpp
-    generation/saved_sequence.cpp generation/sequence.cpp
+    generation/prefix_cache.cpp generation/saved_sequence.cpp generation/sequence.cpp
     generation/session.cpp generation/step_buffers.cpp
   LINKS nopal_cact nopal_chat nopal_host)

@@ -9,6 +9,7 @@
 
 #include "host/execution/program.h"
 #include "models/language/generation/batcher.h"
+#include "models/language/generation/prefix_cache.h"
 #include "models/language/model_file.h"
 #include "support/reporter.h"
 
@@ -38,6 +39,8 @@ class Model {
   // For generating: it gives the logits of a token and its draft.
   const host::Program& program() const { return batcher().program(); }
   Batcher& batcher() const { return *current_; }
+  PrefixCache& prefixes() const { return prefixes_; }
+  host::Memory& memory() const { return runtime_.memory(); }
   // The same ops, for steps that want up to `wanted` rows of logits.
   host::Program compile(std::uint32_t wanted) const;
   // Whether an accepted draft gives the very logits that single steps would.
@@ -60,6 +63,7 @@ class Model {
   Network network_;
   host::Program program_;
   mutable Batcher batcher_{program_};
+  mutable PrefixCache prefixes_;
   mutable std::mutex mutex_;
   mutable std::optional<host::Program> tapped_;
   mutable std::optional<Batcher> tapped_batcher_;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "router/cloud/event_stream.h"
+#include "router/cloud/quirks.h"
 #include "router/cloud/refusal.h"
 #include "support/json.h"
 
@@ -56,6 +57,9 @@ class ChatReader : public ReplyReader {
     }
   }
 
+  // For a model that was given room to reason. Each piece is at least a token.
+  void cut_after(std::int64_t pieces) { max_pieces_ = pieces; }
+
   bool is_complete() const override { return state_.saw_end; }
 
   void finish() override {
@@ -103,7 +107,8 @@ class ChatReader : public ReplyReader {
     std::optional<bool> is_stream;
     EventStream events;
     std::string whole_body;
-    std::map<std::int64_t, FunctionCall> calls;
+    std::multimap<std::int64_t, FunctionCall> calls;
+    std::int64_t text_pieces = 0;
     std::string finish_reason;
     bool saw_choice = false;
     bool saw_end = false;
@@ -124,6 +129,9 @@ class ChatReader : public ReplyReader {
     if (const Json* usage = fields.find("usage")) {
       answer_.prompt_tokens = fields_of(*usage).integer("prompt_tokens", 0, INT32_MAX, answer_.prompt_tokens);
       answer_.answer_tokens = fields_of(*usage).integer("completion_tokens", 0, INT32_MAX, answer_.answer_tokens);
+      if (const Json* details = fields_of(*usage).find("completion_tokens_details")) {
+        answer_.has_reasoned = details->is_object() && details->value("reasoning_tokens", Json(0)) > 0;
+      }
     }
   }
 
@@ -136,6 +144,11 @@ class ChatReader : public ReplyReader {
     if (found == nullptr) return;
     const JsonFields delta = fields_of(*found);
     const std::string text = delta.string("content", "") + delta.string("refusal", "");
+    if (!text.empty() && state_.text_pieces++ == max_pieces_) {
+      state_.finish_reason = "length";
+      state_.saw_end = true;
+      return;
+    }
     const Json& calls = list_at(delta, "tool_calls");
     for (const Json& call : calls) read_call(fields_of(call));
     if (!text.empty() || !calls.empty()) ++answer_.answer_tokens;
@@ -149,7 +162,15 @@ class ChatReader : public ReplyReader {
     const std::string id = piece.string("id", ""), name = function.string("name", "");
     // Gemini leaves out the index. There, a name starts a new call.
     const std::int64_t last = state_.calls.empty() ? -1 : state_.calls.rbegin()->first;
-    FunctionCall& call = state_.calls[piece.integer("index", 0, INT32_MAX, name.empty() ? last : last + 1)];
+    const std::int64_t index = piece.integer("index", 0, INT32_MAX, name.empty() ? last : last + 1);
+    // It also gives parallel calls the same index, and tells them apart only by their ids.
+    const auto [first, end] = state_.calls.equal_range(index);
+    auto place = std::find_if(first, end, [&](const auto& entry) { return !id.empty() && entry.second.id == id; });
+    if (place == end) {
+      const bool is_new = first == end || (!id.empty() && !name.empty() && !std::prev(end)->second.id.empty());
+      place = is_new ? state_.calls.emplace(index, FunctionCall()) : std::prev(end);
+    }
+    FunctionCall& call = place->second;
     if (!id.empty()) call.id = id;
     if (!name.empty()) call.name = name;
     if (const Json* arguments = function.find("arguments")) {
@@ -160,6 +181,7 @@ class ChatReader : public ReplyReader {
 
   const ChatListener& listener_;
   ChatAnswer& answer_;
+  std::int64_t max_pieces_ = INT64_MAX;
   State state_;
 };
 
@@ -170,22 +192,21 @@ void chat(CloudClient& client, Json body, const ChatListener& listener, ChatAnsw
   body["stream"] = true;
   body["stream_options"] = {{"include_usage", true}};
   ChatReader reader(listener, answer);
-  const auto post = [&] {
-    client.post("/chat/completions", "application/json", dump_json(body), reader, listener.cancelled);
-  };
-
-  // Servers on a local network may ignore the limit's new name. OpenAI's newer models refuse the old one, and say so.
-  constexpr const char *kOldName = "max_tokens", *kNewName = "max_completion_tokens";
-  if (!body.contains(kOldName)) return post();
-  try {
-    if (!client.wants_new_limit_name) return post();
-  } catch (const CloudError& error) {
-    if (std::string_view(error.what()).find(kNewName) == std::string_view::npos || !answer.text.empty()) throw;
-    client.wants_new_limit_name = true;
+  for (Quirks quirks(client.quirks, client.endpoint().reasoning_tokens);;) {
+    std::vector<std::string> dropped;
+    const Json sent = quirks.adapt(body, dropped);
+    if (quirks.reasons() && body.contains("max_tokens")) reader.cut_after(body["max_tokens"]);
+    try {
+      client.post("/chat/completions", "application/json", dump_json(sent), reader, listener.cancelled);
+    } catch (const CloudError& error) {
+      if (!answer.text.empty() || !quirks.learn_from_refusal(error.what(), sent)) throw;
+      continue;
+    }
+    answer.dropped = std::move(dropped);
+    const bool is_empty = answer.text.empty() && answer.calls.empty() && !answer.has_cut_call;
+    const bool lacked_room = answer.finish_reason == "length" && (answer.has_reasoned || is_empty);
+    if (!lacked_room || !body.contains("max_tokens") || !quirks.learn_that_it_reasons() || !listener.start()) return;
   }
-  body[kNewName] = Json(body[kOldName]);
-  body.erase(kOldName);
-  post();
 }
 
 }  // namespace nopal::router

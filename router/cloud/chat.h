@@ -20,8 +20,10 @@ struct FunctionCall {
 struct ChatAnswer {
   std::string text;
   std::vector<FunctionCall> calls;
-  bool has_cut_call = false;  // the token limit cut a last call, which is not among `calls`
-  std::string finish_reason;  // empty until the answer is whole
+  bool has_cut_call = false;         // the token limit cut a last call, which is not among `calls`
+  std::string finish_reason;         // empty until the answer is whole
+  std::vector<std::string> dropped;  // the request's parameters that the model does not take
+  bool has_reasoned = false;
   std::int64_t prompt_tokens = 0;
   std::int64_t answer_tokens = 0;  // the number of its pieces, if the server does not say
 };

@@ -41,7 +41,7 @@ class CloudClient {
   void post(std::string_view path, std::string_view content_type, std::string_view body, ReplyReader& reader,
             const Cancelled& cancelled);
 
-  std::atomic<bool> wants_new_limit_name = false;  // learnt from a refusal; see chat()
+  std::atomic<unsigned> quirks = 0;  // that chat() has learnt from the endpoint's replies, a bit each
 
  private:
   void count(bool failed);

@@ -1,6 +1,8 @@
 // A fitted scorer and its threshold, as they are kept for one model file.
 #pragma once
 
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "router/confidence/report.h"
@@ -16,8 +18,9 @@ struct Calibration {
   bool cloud_was_asked = false;
 };
 
-// `model` tells one model file from any other.
-void save_calibration(const Path& path, std::uint64_t model, const Calibration& calibration);
-Calibration read_calibration(const Path& path, std::uint64_t model);
+// `model` tells one model file from any other. It is 0 for a calibration that is inside its model's file.
+std::string encode_calibration(std::uint64_t model, const Calibration& calibration);
+// `name` says in an error where the bytes are from.
+Calibration decode_calibration(std::string_view file, std::uint64_t model, std::string_view name);
 
 }  // namespace nopal::router

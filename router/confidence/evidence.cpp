@@ -7,25 +7,32 @@
 
 namespace nopal::router {
 
-Evidence::Evidence(std::size_t window, std::size_t hidden_width) : window_(window), states_(2 * hidden_width) {}
+Evidence::Evidence(std::size_t window, std::size_t doubt_window, std::size_t hidden_width)
+    : window_(window), doubt_window_(doubt_window), states_(2 * hidden_width) {}
+
+void Evidence::restart() {
+  tokens_ = 0;
+  log_probability_ = squared_entropy_ = states_weight_ = 0;
+  std::ranges::fill(states_, 0.F);
+}
 
 void Evidence::add(std::int32_t token, TokenOdds odds, std::span<const float> hidden) {
   constexpr float kMinWeight = 1e-3F;
-  if (tokens_ < window_) {
+  if (tokens_ < doubt_window_) {
     log_probability_ += odds.log_probability;
     squared_entropy_ += odds.entropy * odds.entropy;
-    if (!states_.empty()) add_state(hidden, odds.entropy + kMinWeight);
   }
+  if (tokens_ < window_ && !states_.empty()) add_state(hidden, odds.entropy + kMinWeight);
   look_for_repeat(token);
   ++tokens_;
 }
 
-double Evidence::mean_log_probability() const { return log_probability_ / std::min(tokens_, window_); }
+double Evidence::mean_log_probability() const { return log_probability_ / std::min(tokens_, doubt_window_); }
 
 // Squaring keeps the few tokens that carry the answer from drowning in those that restate the question. Entropy runs at
 // about twice the surprise, so halving it gives the two an equal say.
 double Evidence::doubt() const {
-  return (std::sqrt(squared_entropy_ / std::min(tokens_, window_)) / 2 - mean_log_probability()) / 2;
+  return (std::sqrt(squared_entropy_ / std::min(tokens_, doubt_window_)) / 2 - mean_log_probability()) / 2;
 }
 
 void Evidence::add_state(std::span<const float> hidden, float weight) {

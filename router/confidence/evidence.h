@@ -13,8 +13,12 @@ namespace nopal::router {
 // Only its constructor allocates.
 class Evidence {
  public:
-  // Tokens after the first `window` count only for repetition. A `hidden_width` of 0 ignores the hidden states.
-  Evidence(std::size_t window, std::size_t hidden_width);
+  // The states of the first `window` tokens count, and the odds of the first `doubt_window`. A `hidden_width` of 0
+  // ignores the states.
+  Evidence(std::size_t window, std::size_t doubt_window, std::size_t hidden_width);
+
+  // Forgets the tokens so far, but not what they repeated.
+  void restart();
 
   // `hidden` is the state from which the token was predicted.
   void add(std::int32_t token, TokenOdds odds, std::span<const float> hidden);
@@ -33,6 +37,7 @@ class Evidence {
   void look_for_repeat(std::int32_t token);
 
   std::size_t window_;
+  std::size_t doubt_window_;
   std::size_t tokens_ = 0;
   double log_probability_ = 0;
   double squared_entropy_ = 0;

@@ -1,10 +1,11 @@
-// A ridge regression on the states, and then a logistic one that weighs its readings against doubt. The second sees
-// only readings of examples that the first did not, or it would trust the probe too much.
+// Ridge regressions on the states, and then for each kind of request a logistic one that weighs their readings against
+// doubt. That sees only readings of examples that the ridge did not, or it would trust the probe too much.
 #include "router/confidence/fit.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "support/error.h"
 
@@ -16,7 +17,7 @@ using Vector = std::vector<float>;
 constexpr std::size_t kFolds = 5;
 // For each dimension. There are more of those than examples, and a weaker penalty also travels worse to other
 // questions.
-constexpr float kRidge = 3;
+constexpr float kRidge = 3, kRidgeOfKinds = 1;
 
 float dot(const Vector& a, const Vector& b) { return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.F); }
 
@@ -29,7 +30,7 @@ std::vector<Vector> standardise(std::span<const Example> examples, Probe& probe)
   constexpr float kMinVariance = 1e-8F;
   const std::size_t width = examples[0].states.size();
   const float share = 1.F / examples.size();
-  probe.means = probe.scales = probe.weights = Vector(width);
+  probe.means = probe.scales = Vector(width);
   for (const Example& example : examples) add_scaled(probe.means, share, example.states);
   std::vector<Vector> rows;
   for (const Example& example : examples) {
@@ -43,7 +44,7 @@ std::vector<Vector> standardise(std::span<const Example> examples, Probe& probe)
 }
 
 // By conjugate gradients, on the rows that are not in `fold`.
-Vector solve_ridge(const std::vector<Vector>& rows, const Vector& targets, std::size_t fold) {
+Vector solve_ridge(const std::vector<Vector>& rows, const Vector& targets, float ridge, std::size_t fold) {
   constexpr int kMaxSteps = 100;
   constexpr float kTolerance = 1e-5F;
   const std::size_t width = rows[0].size();
@@ -56,7 +57,7 @@ Vector solve_ridge(const std::vector<Vector>& rows, const Vector& targets, std::
   const float small_enough = kTolerance * error;
   for (int step = 0; step < kMaxSteps && error > small_enough; ++step) {
     Vector image(width);
-    add_scaled(image, kRidge * width, direction);
+    add_scaled(image, ridge * width, direction);
     for (std::size_t i = 0; i < rows.size(); ++i) {
       if (i % kFolds != fold) add_scaled(image, dot(rows[i], direction), rows[i]);
     }
@@ -67,6 +68,27 @@ Vector solve_ridge(const std::vector<Vector>& rows, const Vector& targets, std::
     for (std::size_t i = 0; i < width; ++i) direction[i] = residual[i] + error / last_error * direction[i];
   }
   return weights;
+}
+
+// The mean of the folds' own weights, so that its readings have the scale of those that it leaves in `readings`.
+Vector cross_validate(const std::vector<Vector>& rows, const Vector& targets, std::vector<double>& readings) {
+  Vector mean(rows[0].size());
+  readings.resize(rows.size());
+  for (std::size_t fold = 0; fold < kFolds; ++fold) {
+    const Vector weights = solve_ridge(rows, targets, kRidge, fold);
+    for (std::size_t i = fold; i < rows.size(); i += kFolds) readings[i] = dot(rows[i], weights);
+    add_scaled(mean, 1.F / kFolds, weights);
+  }
+  return mean;
+}
+
+// 1 where the test holds and 0 elsewhere, less the mean.
+template <class Test>
+Vector centred_targets(std::span<const Example> examples, Test test) {
+  const float mean = static_cast<float>(std::ranges::count_if(examples, test)) / examples.size();
+  Vector targets;
+  for (const Example& example : examples) targets.push_back((test(example) ? 1 : 0) - mean);
+  return targets;
 }
 
 // An input of the logistic regression, in standard units.
@@ -84,16 +106,16 @@ struct Column {
   double scale;
 };
 
-// A standard normal prior on each slope keeps a few examples from giving certainty.
-LogOdds fit_logistic(std::span<const Example> examples, const Column& doubt, const Column& probe) {
+// A standard normal prior on each slope, and a wider one on the bias, keep a few examples from giving certainty.
+LogOdds fit_logistic(const std::vector<double>& rights, const Column& doubt, const Column& probe) {
   constexpr int kSteps = 500;
   // No curvature exceeds this, so every step descends.
-  const double curvature = examples.size() / 2.0 + 1;
+  const double curvature = rights.size() / 2.0 + 1;
   LogOdds odds;
   for (int step = 0; step < kSteps; ++step) {
-    LogOdds slope{0, odds.per_doubt, odds.per_probe};
-    for (std::size_t i = 0; i < examples.size(); ++i) {
-      const double miss = 1 / (1 + std::exp(-odds.at(doubt.values[i], probe.values[i]))) - examples[i].is_right;
+    LogOdds slope{odds.bias / 10, odds.per_doubt, odds.per_probe};
+    for (std::size_t i = 0; i < rights.size(); ++i) {
+      const double miss = 1 / (1 + std::exp(-odds.at(doubt.values[i], probe.values[i]))) - rights[i];
       slope = {slope.bias + miss, slope.per_doubt + miss * doubt.values[i], slope.per_probe + miss * probe.values[i]};
     }
     odds = {odds.bias - slope.bias / curvature, odds.per_doubt - slope.per_doubt / curvature,
@@ -105,34 +127,34 @@ LogOdds fit_logistic(std::span<const Example> examples, const Column& doubt, con
 
 }  // namespace
 
-Scorer fit_scorer(std::span<const Example> examples, std::size_t window, Reporter& reporter) {
-  const std::size_t count = examples.size(), right = std::ranges::count(examples, true, &Example::is_right);
-  if (right == 0 || right == count) {
-    fail(ErrorKind::kInvalidArgument,
-         "the model got {} of {} questions right, and a fit needs right and wrong answers; add {} ones", right, count,
-         right == 0 ? "easier" : "harder");
+Scorer fit_scorer(std::span<const Example> examples, std::size_t window, std::size_t doubt_window, Reporter& reporter) {
+  Scorer scorer{window, doubt_window, true};
+  reporter.progress("fitting", 0, 1);
+  std::vector<Vector> rows = standardise(examples, scorer.probe);
+  const Vector targets = centred_targets(examples, [](const Example& example) { return example.is_right; });
+  std::vector<double> answer_readings, prompt_readings;
+  scorer.probe.weights = cross_validate(rows, targets, answer_readings);
+  for (Vector& row : rows) row.resize(row.size() / 2);
+  scorer.probe.prompt_weights = cross_validate(rows, targets, prompt_readings);
+
+  std::set<std::string> names;
+  for (const Example& example : examples) names.insert(example.kind);
+  for (const std::string& name : names) {
+    std::vector<double> rights, doubts, of_answers, of_prompts;
+    for (std::size_t i = 0; i < examples.size(); ++i) {
+      if (examples[i].kind != name) continue;
+      rights.push_back(examples[i].is_right ? 1 : 0);
+      doubts.push_back(log_doubt(examples[i].doubt));
+      of_answers.push_back(answer_readings[i]);
+      of_prompts.push_back(prompt_readings[i]);
+    }
+    const Vector members = centred_targets(examples, [&](const Example& example) { return example.kind == name; });
+    scorer.kinds.push_back({name, static_cast<double>(rights.size()) / examples.size(),
+                            solve_ridge(rows, members, kRidgeOfKinds, kFolds),
+                            fit_logistic(rights, Column(std::vector<double>(rights.size())), Column(of_prompts)),
+                            fit_logistic(rights, Column(doubts), Column(of_answers))});
+    reporter.progress("fitting", static_cast<double>(scorer.kinds.size()), static_cast<double>(names.size()));
   }
-  Scorer scorer{window};
-  const std::vector<Vector> rows = standardise(examples, scorer.probe);
-  Vector targets;
-  std::vector<double> doubts, novelties, readings(count);
-  for (const Example& example : examples) {
-    targets.push_back(example.is_right - static_cast<float>(right) / count);
-    doubts.push_back(example.doubt);
-    novelties.push_back(scorer.probe.read(example.states).novelty);
-  }
-  // The probe is the mean of the folds' own, so its readings have the scale of theirs.
-  for (std::size_t fold = 0; fold < kFolds; ++fold) {
-    reporter.progress("fitting", static_cast<double>(fold), kFolds);
-    const Vector weights = solve_ridge(rows, targets, fold);
-    for (std::size_t i = fold; i < count; i += kFolds) readings[i] = dot(rows[i], weights);
-    add_scaled(scorer.probe.weights, 1.F / kFolds, weights);
-  }
-  const Column doubt(doubts);
-  scorer.with_probe = fit_logistic(examples, doubt, Column(readings));
-  scorer.without_probe = fit_logistic(examples, doubt, Column(std::vector<double>(count)));
-  std::ranges::sort(novelties);
-  scorer.familiar_novelty = std::max(1.0, novelties[count * 95 / 100]);
   return scorer;
 }
 

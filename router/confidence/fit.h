@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <vector>
 
 #include "router/confidence/scorer.h"
@@ -13,9 +14,10 @@ struct Example {
   double doubt = 0;
   std::vector<float> states;
   bool is_right = false;
+  std::string kind;
 };
 
-// It needs some right answers and some wrong ones.
-Scorer fit_scorer(std::span<const Example> examples, std::size_t window, Reporter& reporter);
+// It needs at least one example. The windows are those of their evidence.
+Scorer fit_scorer(std::span<const Example> examples, std::size_t window, std::size_t doubt_window, Reporter& reporter);
 
 }  // namespace nopal::router

@@ -39,6 +39,7 @@ nopal_status status_of(ErrorKind kind) {
     case ErrorKind::kNetwork: return NOPAL_NETWORK_FAILED;
     case ErrorKind::kBackend: return NOPAL_BACKEND_FAILED;
     case ErrorKind::kOutOfMemory: return NOPAL_OUT_OF_MEMORY;
+    case ErrorKind::kBusy: return NOPAL_BUSY;
     case ErrorKind::kCancelled: return NOPAL_CANCELLED;
   }
   return NOPAL_INTERNAL_ERROR;
@@ -51,8 +52,6 @@ nopal_status report_exception() noexcept {
     throw;
   } catch (const Error& error) {
     return report(status_of(error.kind()), error.what());
-  } catch (const Busy& error) {
-    return report(NOPAL_BUSY, error.what());
   } catch (const std::bad_alloc&) {
     return report(NOPAL_OUT_OF_MEMORY, "out of memory");
   } catch (const std::filesystem::filesystem_error& error) {

@@ -19,10 +19,6 @@ struct nopal_result {
 
 namespace nopal::sdk {
 
-struct Busy : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
 // Turns the exception that is being handled into a status and this thread's last error.
 nopal_status report_exception() noexcept;
 

@@ -21,7 +21,8 @@ std::vector<Question> read_questions(const Request& request) {
     const JsonFields fields(item, fmt::format("question {}", questions.size() + 1), ErrorKind::kInvalidArgument);
     fields.reject_unknown({"question", "answers"});
     questions.push_back({fields.string("question"), fields.strings("answers")});
-    if (questions.back().answers.empty()) fields.reject("answers", "a list of at least one answer");
+    if (fields.find("answers") != nullptr && questions.back().answers.empty())
+      fields.reject("answers", "a list of at least one answer");
   }
   return questions;
 }

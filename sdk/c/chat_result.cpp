@@ -99,6 +99,13 @@ Json describe(const engine::ChatResult& result) {
                {"dropped_tools", result.dropped_tools},
                {"seed", or_null(result.seed)}};
   json.update(describe_memory());
+  if (const auto& route = result.route) {
+    json["route"] = {{"destination", route->destination},
+                     {"cause", route->cause != nullptr ? Json(route->cause) : Json()},
+                     {"obstacle", or_null(route->obstacle)},
+                     {"kind", route->kind.empty() ? Json() : Json(route->kind)},
+                     {"prompt_confidence", or_null(route->prompt_confidence)}};
+  }
   if (result.logprobs) json["logprobs"] = list_from(*result.logprobs, describe_token);
   return json;
 }

@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "sdk/c/boundary.h"
+#include "support/error.h"
 
 namespace nopal::sdk {
 
@@ -11,7 +11,8 @@ namespace nopal::sdk {
 class Exclusive {
  public:
   explicit Exclusive(std::atomic<bool>& busy) : busy_(busy) {
-    if (busy_.exchange(true)) throw Busy("the handle is in another call; wait for it, or use one of your own");
+    if (busy_.exchange(true))
+      fail(ErrorKind::kBusy, "the handle is in another call; wait for it, or use one of your own");
   }
   Exclusive(const Exclusive&) = delete;
   Exclusive& operator=(const Exclusive&) = delete;

@@ -1,11 +1,8 @@
 // The calls that look at a model: its file, its plan, its tokens and its template.
 #include "engine/chat/images.h"
 #include "engine/chat/prepared_prompt.h"
-#include "host/placement/measure.h"
-#include "models/embedding/reranker.h"
+#include "engine/placement.h"
 #include "models/layer_groups.h"
-#include "models/speech/model.h"
-#include "models/vision/model.h"
 #include "sdk/c/boundary.h"
 #include "sdk/c/chat_request.h"
 #include "sdk/c/figures.h"
@@ -29,28 +26,6 @@ Json describe_tensors(const cact::Reader& reader) {
                        {"bytes", tensor.stored.size()}});
   }
   return tensors;
-}
-
-std::vector<const host::Program*> programs_of(Model& model) {
-  if (model.has(speech::kComponent)) return model.placed<speech::Model>().family().programs();
-  if (model.has(embedding::kComponent)) return {&model.placed<embedding::Model>().program()};
-  if (model.has(embedding::kRerankingComponent)) return {&model.placed<embedding::Reranker>().program()};
-  std::vector<const host::Program*> programs;
-  if (model.sees()) programs = model.placed<vision::Model>().programs();
-  programs.push_back(&model.placed().program());
-  return programs;
-}
-
-void measure(Model& model, CallContext& call) {
-  model.require_weights();
-  const host::Runtime& host = model.runtime().host;
-  const bool has_language = model.has(language::kComponent);
-  if (has_language) language::Model::measure(host, model.file(), model.context(), call);
-  if (has_language && !model.sees()) return;
-  for (const host::Program* program : has_language ? model.placed<vision::Model>().programs() : programs_of(model)) {
-    host::measure(host, program->ops(), program->outputs(), program->limits(), call);
-  }
-  call.warn("the times are kept, and will place this model from its next start on");
 }
 
 Json describe(std::span<const host::Program* const> programs, host::Phase phase) {
@@ -108,8 +83,13 @@ nopal_status nopal_plan(nopal_model* model, const char* request, nopal_result** 
   return respond(result, [&] {
     const auto self = share(model);
     CallContext call(self->runtime());
-    if (Request(request, "the request", {"measure"})->boolean("measure", false)) measure(*self, call);
-    const std::vector<const host::Program*> programs = programs_of(*self);
+    if (Request(request, "the request", {"measure"})->boolean("measure", false)) {
+      engine::measure(*self, call);
+      if (self->sees() || !self->has(language::kComponent)) {
+        call.warn("the times are kept, and will place this model from its next start on");
+      }
+    }
+    const std::vector<const host::Program*> programs = engine::programs_of(*self);
     return Json{{"prefill", describe(programs, host::Phase::kPrefill)},
                 {"decode", describe(programs, host::Phase::kDecode)}};
   });

@@ -31,9 +31,10 @@ nopal_status nopal_model_open(nopal_runtime* runtime, const char* name, const ch
     CallContext call(*self);
     required(name, "the model's name");
     const Request fields(options, kModelOptions, {"context", "convert", "draft_model"});
-    return fields->boolean("convert", true)
-               ? with_draft_model(engine::open_model(self, name, context_in(fields), call), fields)
-               : engine::preview_model(self, name, context_in(fields), call);
+    if (!fields->boolean("convert", true)) return engine::preview_model(self, name, context_in(fields), call);
+    const auto draft =
+        fields->find("draft_model") != nullptr ? std::optional(fields->string("draft_model")) : std::nullopt;
+    return engine::open_model(self, name, context_in(fields), call, draft);
   });
 }
 
@@ -43,7 +44,8 @@ nopal_status nopal_model_open_descriptor(nopal_runtime* runtime, int descriptor,
     const auto self = share(runtime);
     const File file = File::duplicate(descriptor, fmt::format("descriptor {}", descriptor));
     const Request fields(options, kModelOptions, {"context", "draft_model"});
-    return with_draft_model(std::make_shared<Model>(self, file, offset, context_in(fields)), fields);
+    return with_draft_model(
+        std::make_shared<Model>(self, file, offset, engine::ModelSettings{.context = context_in(fields)}), fields);
   });
 }
 
@@ -57,7 +59,8 @@ nopal_status nopal_model_open_memory(nopal_runtime* runtime, const void* bytes, 
       return reader;
     };
     const Request fields(options, kModelOptions, {"context", "draft_model"});
-    return with_draft_model(std::make_shared<Model>(share(runtime), open, context_in(fields)), fields);
+    return with_draft_model(
+        std::make_shared<Model>(share(runtime), open, engine::ModelSettings{.context = context_in(fields)}), fields);
   });
 }
 

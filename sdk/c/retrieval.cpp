@@ -9,6 +9,7 @@
 #include "sdk/c/exclusive.h"
 #include "sdk/c/figures.h"
 #include "sdk/c/handles.h"
+#include "sdk/c/request_log.h"
 
 struct nopal_index {
   std::shared_ptr<nopal::engine::Index> object;
@@ -102,9 +103,11 @@ engine::EmbeddingResult embed_any(engine::Model& model, const JsonFields& fields
 
 engine::RagOptions read_rag_options(const Json& options) {
   const JsonFields fields(options, R"("rag")", ErrorKind::kInvalidArgument);
-  fields.reject_unknown({"index", "path", "model", "encoding", "top", "sources", "since", "until", "rerank", "always"});
+  fields.reject_unknown(
+      {"index", "path", "model", "encoding", "top", "sources", "since", "until", "rerank", "always", "background"});
   engine::RagOptions rag{.index = fields.string("index", ""),
                          .search = read_search_options(fields),
+                         .background = fields.boolean("background", false),
                          .always = fields.boolean("always", false)};
   if (rag.index.empty()) {
     rag.path = fields.string("path");
@@ -148,12 +151,14 @@ nopal_status nopal_embed(nopal_model* model, const char* request, nopal_embeddin
     const auto pass_rows = [&](std::span<const float> rows, std::size_t width) {
       return on_embeddings == nullptr || on_embeddings(user, rows.data(), rows.size() / width, width) == 0;
     };
-    const engine::EmbeddingResult made = embed_any(*self, *fields, pass_rows, call);
-    return Json{{"width", made.width},
-                {"tokens", made.tokens},
-                {"truncated", made.truncated},
-                {"total_time_ms", rounded(made.seconds * 1e3, 3)},
-                {"backends", made.backends}};
+    return logged(*self, "embedding", [&] {
+      const engine::EmbeddingResult made = embed_any(*self, *fields, pass_rows, call);
+      return Json{{"width", made.width},
+                  {"tokens", made.tokens},
+                  {"truncated", made.truncated},
+                  {"total_time_ms", rounded(made.seconds * 1e3, 3)},
+                  {"backends", made.backends}};
+    });
   });
 }
 
@@ -162,12 +167,14 @@ nopal_status nopal_rerank(nopal_model* model, const char* request, nopal_result*
     const auto self = share(model);
     CallContext call(self->runtime());
     const Request fields(request, "the request", {"query", "texts"});
-    const engine::RerankingResult made =
-        engine::rerank(*self, fields->string("query"), read_list(*fields, "texts"), call);
-    return Json{{"scores", made.scores},
-                {"tokens", made.tokens},
-                {"total_time_ms", rounded(made.seconds * 1e3, 3)},
-                {"backends", made.backends}};
+    return logged(*self, "reranking", [&] {
+      const engine::RerankingResult made =
+          engine::rerank(*self, fields->string("query"), read_list(*fields, "texts"), call);
+      return Json{{"scores", made.scores},
+                  {"tokens", made.tokens},
+                  {"total_time_ms", rounded(made.seconds * 1e3, 3)},
+                  {"backends", made.backends}};
+    });
   });
 }
 
@@ -175,7 +182,11 @@ nopal_status nopal_index_open(nopal_model* model, const char* options, nopal_ind
   return create(index, [&] {
     const auto self = share(model);
     CallContext call(self->runtime());
-    const Request fields(options, "the index's options", {"path", "file", "encoding", "name"});
+    const Request fields(options, "the index's options", {"path", "file", "encoding", "name", "configured"});
+    if (fields->find("configured") != nullptr) {
+      const Request alone(options, R"(the index's options, with "configured",)", {"configured"});
+      return engine::open_configured_index(self, fields->string("configured"), call);
+    }
     const Path path = fields->string("path", ""), file = fields->string("file", "");
     if (path.empty() && file.empty()) fail(ErrorKind::kInvalidArgument, R"(an index needs a "path" or a "file")");
     const std::string name = fields->string("name", "");

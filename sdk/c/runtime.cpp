@@ -1,11 +1,20 @@
 // Runtimes, their events and their backends.
 #include "hub/store.h"
 #include "sdk/c/boundary.h"
+#include "sdk/c/figures.h"
 #include "sdk/c/handles.h"
 #include "sdk/c/settings.h"
 
 namespace nopal::sdk {
 namespace {
+
+Json describe_health(const host::Backend& backend, const host::Health& health) {
+  const std::optional<host::Health::Failure> failure = health.last_failure(backend);
+  return {{"runs", health.runs(backend)},
+          {"failures", health.failures(backend)},
+          {"last_failure", failure ? Json{{"time", utc_time(failure->time)}, {"reason", failure->reason}} : Json()},
+          {"stalled_seconds", rounded(health.stalled_seconds(backend), 3)}};
+}
 
 Json describe(const host::Candidate& candidate) {
   const bool available = candidate.backend != nullptr;
@@ -33,19 +42,20 @@ using namespace nopal::sdk;
 nopal_status nopal_runtime_create(const char* options, nopal_event_callback on_event, void* user,
                                   nopal_runtime** runtime) {
   return create(runtime, [&] {
-    const Request fields(options, "the runtime's options",
-                         {"config", "threads", "backend", "plugin_dirs", "plugin_libraries", "probe", "retry_plugins",
-                          "trace", "home", "router"});
-    const Path home = fields->string("home", hub::default_home().string());
-    Settings settings = read_settings(fields, home);
     engine::EventChannel::Callback callback;
     if (on_event != nullptr) callback = [=](const auto& event) { on_event(user, dump_json(describe(event)).c_str()); };
-    return std::make_shared<Runtime>(std::move(settings.host), std::move(settings.router), home, callback);
+    return std::make_shared<Runtime>(read_settings(options), callback);
   });
 }
 
 void nopal_runtime_cancel(nopal_runtime* runtime) {
   if (runtime != nullptr) ++runtime->object->cancellations;
+}
+
+nopal_status nopal_runtime_trim(nopal_runtime* runtime, const char* options) {
+  return guard([&] {
+    share(runtime)->host.memory().trim(Request(options, "the options", {"drop_cache"})->boolean("drop_cache", false));
+  });
 }
 
 void nopal_runtime_free(nopal_runtime* runtime) {
@@ -68,7 +78,16 @@ nopal_status nopal_backends(nopal_runtime* runtime, const char* request, nopal_r
     const auto self = share(runtime);
     require_empty(request, "the request");
     Json backends = Json::array();
-    for (const host::Candidate& candidate : self->host.candidates()) backends.push_back(describe(candidate));
-    return Json{{"backends", backends}, {"threads", self->host.team().size()}};
+    for (const host::Candidate& candidate : self->host.candidates()) {
+      backends.push_back(describe(candidate));
+      if (candidate.backend) backends.back().update(describe_health(*candidate.backend, self->host.health()));
+    }
+    const host::Memory& memory = self->host.memory();
+    return Json{{"backends", backends},
+                {"threads", self->host.team().size()},
+                {"memory",
+                 {{"budget_bytes", memory.budget() > 0 ? Json(memory.budget()) : Json()},
+                  {"used_bytes", memory.used()},
+                  {"waiting", memory.waiting()}}}};
   });
 }

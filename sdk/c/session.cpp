@@ -8,6 +8,7 @@
 #include "sdk/c/chat_result.h"
 #include "sdk/c/exclusive.h"
 #include "sdk/c/handles.h"
+#include "sdk/c/request_log.h"
 #include "sdk/c/transcript.h"
 
 namespace nopal::sdk {
@@ -34,7 +35,8 @@ nopal_status complete(nopal_session* session, const char* request, const engine:
   return respond(result, [&] {
     const auto self = share(session);
     const Exclusive exclusive(self->busy);
-    return describe(self->complete(read_chat_request(request), listener));
+    return logged(self->model(), "completion",
+                  [&] { return describe(self->complete(read_chat_request(request), listener)); });
   });
 }
 

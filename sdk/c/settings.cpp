@@ -1,13 +1,13 @@
 #include "sdk/c/settings.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <mutex>
 
-#include "host/config/configuration.h"
 #include "host/plugins/loader.h"
-#include "models/layer_groups.h"
 #include "router/settings.h"
+#include "sdk/c/boundary.h"
 
 namespace nopal::sdk {
 namespace {
@@ -25,23 +25,13 @@ Registry& registry() {
   return instance;
 }
 
-Settings read_file_settings(const Request& options) {
-  const char* variable = std::getenv("NOPAL_CONFIG");
-  const std::string path = options->string("config", variable != nullptr ? variable : "");
-  Settings settings;
-  settings.host.layer_groups = kLayerGroups;
-  const auto read_router = [&](const Setting& section) { router::read_settings(section, settings.router); };
-  if (!path.empty()) settings.host = host::read_configuration(path, kLayerGroups, {{"router", read_router}});
-  return settings;
-}
-
-void read_host_options(const Request& options, const Path& home, host::Settings& settings) {
+void read_host_options(const Request& options, host::Settings& settings) {
+  if (options->find("memory_mb") != nullptr)
+    settings.memory_bytes = std::llround(options->number("memory_mb", 0, 1e9) * 1e6);
   settings.threads = options->integer("threads", 0, kMaxThreads, settings.threads);
   settings.backend = options->string("backend", "");
-  settings.trace = options->string("trace", "");
+  settings.trace = options->string("trace", settings.trace.string());
   settings.retry_plugins = options->boolean("retry_plugins", false);
-  if (options->boolean("probe", false)) settings.probe_program = host::builtin_probe_program();
-  if (!home.empty()) settings.cache_folder = home / "backends";
 
   const std::vector<std::string> libraries = options->strings("plugin_libraries");
   settings.plugin_libraries.insert(settings.plugin_libraries.begin(), libraries.begin(), libraries.end());
@@ -64,9 +54,17 @@ void read_host_options(const Request& options, const Path& home, host::Settings&
 
 }  // namespace
 
-Settings read_settings(const Request& options, const Path& home) {
-  Settings settings = read_file_settings(options);
-  read_host_options(options, home, settings.host);
+engine::Settings read_settings(const char* text) {
+  const Request options(text, "the runtime's options",
+                        {"config", "threads", "backend", "plugin_dirs", "plugin_libraries", "probe", "retry_plugins",
+                         "trace", "home", "memory_mb", "router"});
+  const char* variable = std::getenv("NOPAL_CONFIG");
+  engine::Settings settings = engine::read_settings(options->string("config", variable != nullptr ? variable : ""));
+  read_host_options(options, settings.host);
+  settings.home = options->string("home", settings.home.string());
+  if (!settings.home.empty()) settings.host.cache_folder = settings.home / "backends";
+  if (options->find("probe") != nullptr) settings.probe = options->boolean("probe");
+  if (settings.probe.value_or(false)) settings.host.probe_program = host::builtin_probe_program();
   if (const Json* router = options->find("router"))
     router::read_settings(Setting::from_json(*router, "router", "the runtime's options"), settings.router);
   return settings;

@@ -6,9 +6,11 @@
 #include "engine/speech/transcription.h"
 #include "router/router.h"
 #include "router/settings.h"
+#include "sdk/c/boundary.h"
 #include "sdk/c/exclusive.h"
 #include "sdk/c/figures.h"
 #include "sdk/c/handles.h"
+#include "sdk/c/request_log.h"
 
 namespace nopal::sdk {
 
@@ -87,8 +89,10 @@ speech::Options read_speech_options(const Request& request) {
 engine::TranscriptionRequest read_transcription_request(const char* text, const router::Policy& owner) {
   const Request fields(text, "the request",
                        {"language", "translate", "vocabulary", "beam_size", "word_timestamps", "speakers", "router"});
-  return {read_speech_options(fields),
-          router::narrow_policy(owner, engine::speech_threshold(owner), router::read_overrides(fields->find("router"))),
+  const router::PolicyOverrides overrides = router::read_overrides(fields->find("router"));
+  if (overrides.dry_run || overrides.has_documents)
+    fields->reject("router", R"(without "dry_run" and "documents", which are for completions)");
+  return {read_speech_options(fields), router::narrow_policy(owner, engine::speech_threshold(owner), overrides),
           fields->boolean("word_timestamps", false), fields->boolean("speakers", false)};
 }
 
@@ -120,6 +124,30 @@ Json describe_each(const std::vector<Item>& items, const Describe& describe) {
   Json list = Json::array();
   for (const Item& item : items) list.push_back(describe({item}));
   return list;
+}
+
+Json transcribe(Model& model, AudioHandle& source, const char* request, nopal_segment_callback on_segment, void* user) {
+  const Stopwatch time;
+  CallContext call(model.runtime(), source.cancellations);
+  Json segments = Json::array();
+  const auto listener = [&](const engine::TranscriptSegment& segment) {
+    if (on_segment != nullptr) return on_segment(user, dump_json(describe_segment(segment)).c_str()) == 0;
+    segments.push_back(describe_segment(segment));
+    return true;
+  };
+  const engine::TranscriptionResult transcript = engine::transcribe(
+      model, *source.reader, read_transcription_request(request, model.runtime().router->policy()), listener, call);
+
+  Json description = {{"text", transcript.text},
+                      {"language", describe_language(transcript.language)},
+                      {"duration", rounded(transcript.duration, 3)},
+                      {"gaps", describe_each(transcript.gaps, describe_gap)},
+                      {"backends", transcript.backends}};
+  if (on_segment == nullptr) description["segments"] = std::move(segments);
+  description["finish_reason"] = transcript.is_cancelled ? "cancelled" : "stop";
+  description["total_time_ms"] = rounded(time.seconds() * 1e3, 3);
+  description.update(describe_memory());
+  return description;
 }
 
 Json feed_stream(nopal_stream* stream, speech::Samples samples, bool flush) {
@@ -179,30 +207,10 @@ void nopal_audio_free(nopal_audio* audio) { delete audio; }
 nopal_status nopal_transcribe(nopal_model* model, nopal_audio* audio, const char* request,
                               nopal_segment_callback on_segment, void* user, nopal_result** result) {
   return respond(result, [&] {
-    const Stopwatch time;
     const auto self = share(model);
     const auto source = share(audio);
     const Exclusive exclusive(source->busy);
-    CallContext call(self->runtime(), source->cancellations);
-    Json segments = Json::array();
-    const auto listener = [&](const engine::TranscriptSegment& segment) {
-      if (on_segment != nullptr) return on_segment(user, dump_json(describe_segment(segment)).c_str()) == 0;
-      segments.push_back(describe_segment(segment));
-      return true;
-    };
-    const engine::TranscriptionResult transcript = engine::transcribe(
-        *self, *source->reader, read_transcription_request(request, self->runtime().router->policy()), listener, call);
-
-    Json description = {{"text", transcript.text},
-                        {"language", describe_language(transcript.language)},
-                        {"duration", rounded(transcript.duration, 3)},
-                        {"gaps", describe_each(transcript.gaps, describe_gap)},
-                        {"backends", transcript.backends}};
-    if (on_segment == nullptr) description["segments"] = std::move(segments);
-    description["finish_reason"] = transcript.is_cancelled ? "cancelled" : "stop";
-    description["total_time_ms"] = rounded(time.seconds() * 1e3, 3);
-    description.update(describe_memory());
-    return description;
+    return logged(*self, "transcription", [&] { return transcribe(*self, *source, request, on_segment, user); });
   });
 }
 

@@ -31,7 +31,7 @@ nopal_status nopal_download(nopal_runtime* runtime, const char* request, nopal_r
     const auto self = share(runtime);
     CallContext call(*self);
     const Request fields(request, "the request", {"model", "dry_run"});
-    const std::string name = fields->string("model");
+    const std::string name = engine::settings_of(*self, fields->string("model")).source;
     if (fields->boolean("dry_run", false)) {
       const std::optional<hub::HubId> id = hub::find_hub_id(name);
       if (!id) fields->reject("model", "a hub id or a name from the catalog");
@@ -71,7 +71,7 @@ nopal_status nopal_remove(nopal_runtime* runtime, const char* request, nopal_res
   return respond(result, [&] {
     const auto self = share(runtime);
     const Request fields(request, "the request", {"model", "source"});
-    const std::string name = fields->string("model");
+    const std::string name = engine::settings_of(*self, fields->string("model")).source;
     const hub::Store store(self->home, {});
     return Json{{"name", name},
                 {"bytes", fields->boolean("source", false) ? store.remove_source(name) : store.remove(name)}};

@@ -1,7 +1,7 @@
 add_executable(nopal_cli
   main.cpp arguments.cpp input.cpp parser.cpp table.cpp
   # The commands
-  benchmark.cpp check_plugin.cpp files.cpp placement.cpp score.cpp store.cpp text.cpp)
+  benchmark.cpp check_plugin.cpp device.cpp files.cpp placement.cpp score.cpp store.cpp text.cpp)
 add_subdirectory(retrieval)
 add_subdirectory(routing)
 add_subdirectory(run)

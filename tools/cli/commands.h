@@ -23,5 +23,9 @@ Command benchmark_command();
 Command backends_command();
 Command plan_command();
 Command check_plugin_command();
+Command route_command();
+Command check_config_command();
+Command prepare_command();
+Command doctor_command();
 
 }  // namespace nopal::cli

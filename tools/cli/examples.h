@@ -32,6 +32,10 @@ constexpr std::string_view kExamples[] = {
     "backends --plugin-dir /opt/vendor/nopal",
     "plan model.cact --config nopal.toml",
     "check-plugin libnopal_example.so",
+    R"(route smollm2-360m --config nopal.toml -p "What is 17 * 23?")",
+    "check-config --config device.toml",
+    "prepare --config device.toml --home image/home",
+    "doctor --config device.toml",
 };
 
 }  // namespace nopal::cli

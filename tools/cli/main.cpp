@@ -20,6 +20,7 @@ std::vector<Flag> global_flags() {
   return {
       {"--json", Flag::kSwitch, "", "Print the result as one JSON value"},
       {"--config", Flag::kText, "FILE", "The TOML configuration (default: $NOPAL_CONFIG)"},
+      {"--home", Flag::kText, "DIR", "Where models, indexes and caches are kept (default: $NOPAL_HOME)"},
       {"--encoding", Flag::kText, "NAME",
        "The encoding of text files and piped input that are not UTF-8, such as cp1252"},
       {"--threads", Flag::kInteger, "N", "Threads to compute with (default: every available core)", 1, 1024},
@@ -38,11 +39,12 @@ void check_encoding(const std::string& name) {
 }
 
 void dispatch(Invocation& invocation, std::span<const char* const> words) {
-  const Command commands[] = {run_command(),       transcribe_command(), embed_command(),    search_command(),
-                              serve_command(),     calibrate_command(),  convert_command(),  optimize_command(),
-                              download_command(),  list_command(),       remove_command(),   inspect_command(),
-                              verify_command(),    tokenize_command(),   template_command(), score_command(),
-                              benchmark_command(), backends_command(),   plan_command(),     check_plugin_command()};
+  const Command commands[] = {run_command(),       transcribe_command(),   embed_command(),    search_command(),
+                              serve_command(),     calibrate_command(),    convert_command(),  optimize_command(),
+                              download_command(),  list_command(),         remove_command(),   inspect_command(),
+                              verify_command(),    tokenize_command(),     template_command(), score_command(),
+                              benchmark_command(), backends_command(),     plan_command(),     check_plugin_command(),
+                              route_command(),     check_config_command(), prepare_command(),  doctor_command()};
   // A usage error must be reported as JSON too, before the flags have been parsed.
   if (std::ranges::count(words, std::string_view("--json")) > 0) invocation.arguments["json"] = true;
 

@@ -1,6 +1,7 @@
 // nopal backends and plan: what can run a model, and what will.
 #include <algorithm>
 
+#include "tools/cli/placement.h"
 #include "tools/cli/table.h"
 #include "tools/common/invocation.h"
 
@@ -9,15 +10,9 @@ namespace {
 
 void backends(Invocation& invocation) {
   invocation.show(invocation.call(&Runtime::backends), [&](const Json& result) {
-    std::string text;
-    for (const Json& backend : result["backends"]) {
-      const bool available = backend["available"];
-      text += fmt::format(
-          "{}: {} ({})\n  {}\n", backend["name"].get<std::string>(), available ? "available" : "unavailable",
-          backend[available ? "description" : "reason"].get<std::string>(), backend["path"].get<std::string>());
-    }
-    if (text.empty()) invocation.console.warn("no plugins were found; reinstall them, or give --plugin-dir");
-    return text;
+    if (result["backends"].empty())
+      invocation.console.warn("no plugins were found; reinstall them, or give --plugin-dir");
+    return format_backends(result["backends"]);
   });
 }
 
@@ -48,17 +43,35 @@ void draw_phase(Table& rows, const std::string& phase, const Json& layers) {
 }
 
 void plan(Invocation& invocation) {
-  invocation.show(invocation.call(&Model::plan, invocation.pick({"measure"})), [](const Json& result) {
-    Table picture, rows = {{"Phase", "Layers", "Backend", "Reason"}};
-    for (const char* phase : {"prefill", "decode"}) {
-      draw_phase(picture, phase, result[phase]);
-      add_phase(rows, phase, result[phase]);
-    }
-    return format_table(picture) + "\n" + format_table(rows);
-  });
+  invocation.show(invocation.call(&Model::plan, invocation.pick({"measure"})), format_plan);
 }
 
 }  // namespace
+
+std::string format_backends(const Json& backends) {
+  std::string text;
+  for (const Json& backend : backends) {
+    const bool available = backend["available"];
+    const Json failure = backend.value("last_failure", Json());
+    text += fmt::format("{}: {} ({})\n  {}\n", backend.value("name", ""),
+                        !available          ? "unavailable"
+                        : failure.is_null() ? "available"
+                                            : "available, but it has failed",
+                        backend.value(available ? "description" : "reason", ""), backend.value("path", ""));
+    if (!failure.is_null())
+      text += fmt::format("  at {} it {}\n", failure.value("time", ""), failure.value("reason", ""));
+  }
+  return text;
+}
+
+std::string format_plan(const Json& plan) {
+  Table picture, rows = {{"Phase", "Layers", "Backend", "Reason"}};
+  for (const char* phase : {"prefill", "decode"}) {
+    draw_phase(picture, phase, plan[phase]);
+    add_phase(rows, phase, plan[phase]);
+  }
+  return format_table(picture) + "\n" + format_table(rows);
+}
 
 Command backends_command() {
   return {

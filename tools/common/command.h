@@ -40,7 +40,8 @@ inline Flag required(Flag flag) {
 
 inline Flag model_flag() {
   return {"MODEL", Flag::kText, "",
-          "A .cact or GGUF file, a model's folder, a hub id (owner/repo[:file]) or a catalog name"};
+          "A .cact or GGUF file, a model's folder, a hub id (owner/repo[:file]) or a name from the catalog or the "
+          "configuration"};
 }
 
 struct Command {

@@ -27,12 +27,14 @@ Json Invocation::pick(std::initializer_list<const char*> keys) const {
 }
 
 Json Invocation::runtime_options() const {
-  Json options = pick({"config", "threads", "backend", "trace"});
-  options["probe"] = true;
+  Json options = pick({"config", "threads", "backend", "trace", "home"});
+  if (Json::parse(read_configuration(dump_json(options)))["probe"].is_null()) options["probe"] = true;
   options["retry_plugins"] = has("retry");
   if (has("plugin_dir")) options["plugin_dirs"] = arguments["plugin_dir"];
   return options;
 }
+
+Json Invocation::configuration() const { return Json::parse(read_configuration(dump_json(runtime_options()))); }
 
 const Runtime& Invocation::runtime() {
   if (!runtime_) {

@@ -32,6 +32,8 @@ class Invocation {
   const Runtime& runtime();
   const Model& model();
   Json runtime_options() const;
+  // What the configuration file and the flags say, as the file is now.
+  Json configuration() const;
   Json call(Method<Runtime> method, const Json& request = Json::object());
   Json call(Method<Model> method, const Json& request = Json::object());
 

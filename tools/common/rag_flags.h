@@ -23,6 +23,11 @@ inline Json read_rerank(const Invocation& invocation) {
 // The value of a completion's "rag", or null without --rag.
 inline Json read_rag(const Invocation& invocation) {
   if (invocation.has("rag")) {
+    if (invocation.configuration()["indexes"].contains(invocation.text("rag"))) {
+      if (invocation.has("rag_model"))
+        throw UsageError("an index of the configuration has its own model, so leave out --rag-model");
+      return {{"index", invocation.text("rag")}, {"rerank", read_rerank(invocation)}};
+    }
     return {{"path", invocation.text("rag")},
             {"encoding", invocation.text("encoding")},
             {"model", invocation.arguments.value("rag_model", NOPAL_DEFAULT_EMBEDDING_MODEL)},

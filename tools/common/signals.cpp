@@ -18,6 +18,7 @@ constexpr unsigned kSecondsToExit = 5;
 std::atomic<nopal_runtime*> current_runtime;
 std::atomic<int> presses;
 std::atomic<int> terminations;
+std::atomic<bool> has_hangup;
 
 void on_signal(int signal) {
   if (signal != SIGINT) {
@@ -39,6 +40,12 @@ void handle_signals() {
   action.sa_handler = on_signal;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
+
+void catch_hangups() {
+  std::signal(SIGHUP, [](int /*signal*/) { has_hangup = true; });
+}
+
+bool take_hangup() { return has_hangup.exchange(false); }
 
 void cancel_on_signal(nopal_runtime* runtime) { current_runtime = runtime; }
 

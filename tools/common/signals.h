@@ -8,6 +8,10 @@ namespace nopal::cli {
 // Also turns a closed pipe and a file-size limit into errors of the write that met them, and a mapped file that
 // shrinks into a line and status 1.
 void handle_signals();
+// From now on SIGHUP does not end the process. The second function says whether one has come since its last call.
+void catch_hangups();
+bool take_hangup();
+
 // The runtime that a signal cancels, or null.
 void cancel_on_signal(nopal_runtime* runtime);
 // For a call that began just after the signal came.

@@ -11,7 +11,7 @@ if(NOT NOPAL_WITH_NETWORK)
 endif()
 
 target_sources(nopal_server PRIVATE
-  serve.cpp
+  serve.cpp service_manager.cpp start.cpp
   api/anthropic.cpp api/anthropic_request.cpp api/ollama.cpp api/ollama_request.cpp api/responses.cpp
   api/responses_request.cpp api/blocks.cpp api/generation.cpp api/openapi.cpp api/protocol.cpp api/tiktoken.cpp
   api/choices.cpp api/completion_request.cpp api/completions.cpp api/embeddings.cpp api/messages.cpp api/rerank.cpp
@@ -45,3 +45,5 @@ file(READ openapi.yaml contents)
 file(CONFIGURE OUTPUT openapi.inc CONTENT "R\"yaml(@contents@)yaml\"" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS openapi.yaml)
 set_source_files_properties(api/openapi.cpp api/page.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+install(FILES nopal.service DESTINATION share/nopal)

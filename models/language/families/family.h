@@ -14,6 +14,7 @@ namespace nopal::language {
 constexpr const char* kComponent = "language";
 constexpr const char* kTokenizerBlob = "language/tokenizer";
 constexpr const char* kTemplateBlob = "language/chat_template";
+constexpr const char* kCalibrationBlob = "language/calibration";
 
 // How a tensor of the source becomes the one that the graph reads.
 enum class Import {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "models/language/generation/step_buffers.h"
+#include "models/language/model.h"
 
 namespace nopal::language {
 namespace {
@@ -12,6 +13,9 @@ constexpr std::uint32_t kMaxSequences = 16;
 // A batch waits this long, and a quarter of its predecessor's time, for those who are still picking their tokens. One
 // that comes later, such as from a slow callback, joins the batch after.
 constexpr std::chrono::milliseconds kMinWait{2};
+
+// A step of eight tokens takes about twice as long as a step of one.
+constexpr std::size_t kPrefillTokensPerAnswer = 7;
 
 // There is room for the largest single step, and a token for each of the others.
 npl_limits batch_limits(const npl_limits& single) {
@@ -38,6 +42,7 @@ class Batcher::Runner {
         outputs_(program_) {}
 
   void run(std::span<Slot* const> slots) {
+    if (charge_.bytes() == 0) charge_ = {program_.runtime().memory(), program_.working_bytes()};
     steps_.clear();
     for (const Slot* slot : slots) steps_.push_back(slot->job_->step);
     for_each_part(program_.inputs(), inputs_, slots,
@@ -55,7 +60,10 @@ class Batcher::Runner {
     }
   }
 
-  void trim() const {
+  std::uint64_t charged_bytes() const { return charge_.bytes(); }
+
+  void trim() {
+    charge_ = {};
     executor_.trim();
     inputs_.release();
     outputs_.release();
@@ -82,6 +90,7 @@ class Batcher::Runner {
   Inputs inputs_;
   Outputs outputs_;
   std::vector<host::Step> steps_;
+  host::Memory::Charge charge_;
 };
 
 Batcher::Slot::Slot(Batcher& batcher) : batcher_(batcher), is_member_(can_batch(batcher.program_)) {
@@ -90,10 +99,23 @@ Batcher::Slot::Slot(Batcher& batcher) : batcher_(batcher), is_member_(can_batch(
 
 Batcher::Slot::~Slot() {
   if (!is_member_) return;
+  set_long(false);
   const std::lock_guard lock(batcher_.mutex_);
   --batcher_.members_;
   batcher_.stop_awaiting(*this);
   if (batcher_.awaited_ == 0) batcher_.changed_.notify_all();
+}
+
+void Batcher::Slot::set_long(bool is_long) {
+  if (std::exchange(is_long_, is_long) != is_long) is_long ? ++batcher_.long_members_ : --batcher_.long_members_;
+}
+
+std::size_t Batcher::Slot::prefill_step(std::size_t left) {
+  if (!is_member_) return kStepTokens;
+  set_long(left > kStepTokens);
+  const std::size_t reading = batcher_.long_members_, members = std::max<std::size_t>(batcher_.members_, reading);
+  if (!is_long_ || members == reading) return kStepTokens;
+  return std::clamp<std::size_t>(kPrefillTokensPerAnswer * (members - reading) / reading, 1, kStepTokens);
 }
 
 void Batcher::Slot::run(const StepJob& job) {
@@ -101,13 +123,22 @@ void Batcher::Slot::run(const StepJob& job) {
   job.executor.run(job.phase, {&job.step, 1}, job.inputs, job.outputs);
 }
 
-Batcher::Batcher(const host::Program& program) : program_(program) { taken_.reserve(kMaxSequences); }
+Batcher::Batcher(const host::Program& program)
+    : program_(program),
+      holder_(program.runtime().memory(), [this](bool /*drop_cache*/) { trim(); }, [this] { return idle_bytes(); }) {
+  taken_.reserve(kMaxSequences);
+}
 
 Batcher::~Batcher() = default;
 
 void Batcher::trim() {
   const std::lock_guard lock(mutex_);
   if (!is_running_ && runner_) runner_->trim();
+}
+
+std::uint64_t Batcher::idle_bytes() {
+  const std::lock_guard lock(mutex_);
+  return members_ < 2 && !is_running_ && runner_ ? runner_->charged_bytes() : 0;
 }
 
 // The last to arrive runs the batch, since it is awake already.

@@ -39,14 +39,20 @@ class Batcher {
     ~Slot();
 
     bool is_batched() const { return is_member_ && batcher_.members_ > 1; }
+    // How many tokens the next step of a prompt may read, of which `left` are unread. A long prompt takes short steps
+    // while other sequences are answering, since each of their tokens waits for a whole step.
+    std::size_t prefill_step(std::size_t left);
     // Returns when the step is done, by this thread or another.
     void run(const StepJob& job);
 
    private:
     friend class Batcher;
 
+    void set_long(bool is_long);
+
     Batcher& batcher_;
     bool is_member_;
+    bool is_long_ = false;
     const StepJob* job_ = nullptr;  // until it is done
     std::exception_ptr failure_;
     std::uint64_t last_batch_ = 0;
@@ -63,9 +69,11 @@ class Batcher {
   void stop_awaiting(Slot& slot);
   void lead(std::unique_lock<std::mutex>& lock);
   void take_what_fits();
+  std::uint64_t idle_bytes();
 
   const host::Program& program_;
   std::atomic<std::size_t> members_ = 0;
+  std::atomic<std::size_t> long_members_ = 0;  // of those, the ones that are reading a long prompt
   std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<Slot*> queue_;
@@ -76,6 +84,7 @@ class Batcher {
   // These belong to the thread that runs a batch.
   std::vector<Slot*> taken_;
   std::unique_ptr<Runner> runner_;
+  host::Memory::Holder holder_;
 };
 
 }  // namespace nopal::language

@@ -25,6 +25,7 @@ class DraftModel final : public DraftSource {
   std::optional<Guess> next() override;
 
   void trim(bool drop_cache);
+  std::uint64_t reserved_bytes() { return sequence_.reserved_bytes(); }
 
  private:
   std::size_t first_kept(Tokens history) const;

@@ -21,6 +21,7 @@ class Drafter {
   void record(std::size_t step_tokens, double seconds, Tokens gained);
 
   void trim(bool drop_cache);
+  std::uint64_t reserved_bytes() { return draft_model_ ? draft_model_->reserved_bytes() : 0; }
 
  private:
   // What is known of one source, and its guesses in this step.

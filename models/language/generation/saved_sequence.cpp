@@ -5,6 +5,7 @@
 #include "plugin-api/kit/layout.h"
 #include "support/checksum.h"
 #include "support/error.h"
+#include "support/running_checksum.h"
 
 namespace nopal::language {
 namespace {
@@ -40,6 +41,16 @@ std::uint64_t layout_of(const Model& model) {
   return checksum(std::as_bytes(std::span(numbers)));
 }
 
+// The pages count as one part, and each later part's checksum is seeded with the one before.
+std::uint64_t checksum_of(const host::SequenceState& state) {
+  const std::vector<std::span<std::byte>> parts = state.contents();
+  RunningChecksum pages;
+  for (const std::span<std::byte> page : std::span(parts).first(state.page_count())) pages.add(page);
+  std::uint64_t sum = pages.value();
+  for (const std::span<std::byte> part : std::span(parts).subspan(state.page_count())) sum = checksum(part, sum);
+  return sum;
+}
+
 [[noreturn]] void fail_damaged(const Path& path) {
   fail(ErrorKind::kBadFile, "the saved session {} is damaged; start a new one", path.string());
 }
@@ -67,7 +78,7 @@ SessionHeader read_session_header(const File& file, const Model& model) {
 }  // namespace
 
 void save_sequence(const Path& path, const Model& model, std::span<const text::Token> marks,
-                   const host::SequenceState& state) {
+                   host::SequenceState& state) {
   SessionHeader header{.model = model.file().reader().header().checksum,
                        .layout = layout_of(model),
                        .mark = state.mark(),
@@ -78,9 +89,9 @@ void save_sequence(const Path& path, const Model& model, std::span<const text::T
   std::uint64_t offset = sizeof header + marks.size_bytes();
   for (const std::span<const std::byte> part : state.contents()) {
     saved.file().write_at(offset, part);
-    header.state_checksum = checksum(part, header.state_checksum);
     offset += part.size();
   }
+  header.state_checksum = checksum_of(state);
   header.checksum = header.own_checksum();
   saved.file().write_at(0, std::as_bytes(std::span(&header, 1)));
   saved.commit();
@@ -95,14 +106,13 @@ SavedSequence load_sequence(const Path& path, const Model& model) {
   if (checksum(marks) != header.marks_checksum) fail_damaged(path);
   if (header.layout != layout_of(model)) return saved;
 
-  saved.state.emplace(model.graph(), model.program().limits()).skip_to(header.mark);
-  std::uint64_t offset = sizeof header + marks.size(), state_checksum = 0;
+  saved.state.emplace(model.graph(), model.program().limits(), &model.memory()).skip_to(header.mark);
+  std::uint64_t offset = sizeof header + marks.size();
   for (const std::span<std::byte> part : saved.state->contents()) {
     file.read_at(offset, part);
-    state_checksum = checksum(part, state_checksum);
     offset += part.size();
   }
-  if (state_checksum != header.state_checksum || offset != file.size()) fail_damaged(path);
+  if (checksum_of(*saved.state) != header.state_checksum || offset != file.size()) fail_damaged(path);
   return saved;
 }
 

@@ -19,7 +19,7 @@ struct SavedSequence {
 
 // Whole, or not at all.
 void save_sequence(const Path& path, const Model& model, std::span<const text::Token> marks,
-                   const host::SequenceState& state);
+                   host::SequenceState& state);
 SavedSequence load_sequence(const Path& path, const Model& model);
 
 }  // namespace nopal::language

@@ -24,7 +24,12 @@ std::vector<Token> marks_of(Tokens tokens, Insertions insertions) {
 }
 
 Sequence::Sequence(const Model& model, const host::Program& program)
-    : model_(model), executor_(program), state_(model.graph(), program.limits()), inputs_(program), outputs_(program) {
+    : model_(model),
+      program_(program),
+      executor_(program),
+      state_(model.graph(), program.limits(), &model.memory()),
+      inputs_(program),
+      outputs_(program) {
   marks_.reserve(model.context());
 }
 
@@ -42,7 +47,9 @@ void Sequence::prefill(Tokens tokens, Reporter& reporter, Insertions insertions)
   std::span<const float> inserted;  // of the first of `insertions`, once it is computed
   for (std::size_t done = 0; done < tokens.size();) {
     reporter.progress("reading the prompt", static_cast<double>(done), static_cast<double>(tokens.size()));
-    const Tokens part = tokens.subspan(done, std::min<std::size_t>(kStepTokens, tokens.size() - done));
+    const std::size_t left = tokens.size() - done;
+    const std::size_t most = slot_ != nullptr ? slot_->prefill_step(left) : kStepTokens;
+    const Tokens part = tokens.subspan(done, std::min(most, left));
     const std::size_t start = size(), end = start + part.size();
     std::array<Token, kStepTokens> marks{};
     std::ranges::copy(part, marks.begin());
@@ -64,6 +71,7 @@ void Sequence::prefill(Tokens tokens, Reporter& reporter, Insertions insertions)
 }
 
 void Sequence::run(host::Phase phase, Tokens marks, std::size_t wanted) {
+  const std::lock_guard lock(state_lock_);
   const host::Step step{&state_, static_cast<std::uint32_t>(marks.size()), static_cast<std::uint32_t>(wanted)};
   if (slot_ != nullptr) {
     slot_->run({executor_, phase, step, inputs_.buffers(), outputs_.buffers()});
@@ -72,20 +80,64 @@ void Sequence::run(host::Phase phase, Tokens marks, std::size_t wanted) {
   }
   first_wanted_ = marks.size() - wanted;
   marks_.insert(marks_.end(), marks.begin(), marks.end());
+  size_ = marks_.size();
 }
 
-void Sequence::rewind(std::size_t size) { marks_.resize(state_.rewind(static_cast<std::uint32_t>(size))); }
+void Sequence::set_marks(Tokens marks) {
+  marks_.assign(marks.begin(), marks.end());
+  size_ = marks_.size();
+}
+
+void Sequence::rewind(std::size_t size) {
+  const std::lock_guard lock(state_lock_);
+  marks_.resize(size_ = state_.rewind(static_cast<std::uint32_t>(size)));
+}
 
 void Sequence::rewind_to_prefix_of(Tokens marks) { rewind(std::ranges::mismatch(marks_, marks).in1 - marks_.begin()); }
 
-void Sequence::save(const Path& path) const { save_sequence(path, model_, marks_, state_); }
+void Sequence::share_prefix(Sequence& other, Tokens marks) {
+  // The prefix cache lets one sequence at a time do this, so the two locks cannot deadlock.
+  const std::lock_guard theirs(other.state_lock_), own(state_lock_);
+  const auto common = static_cast<std::uint32_t>(std::ranges::mismatch(marks, other.marks_).in1 - marks.begin());
+  if (other.state_.reachable(common) <= size()) return;
+  state_.fork(other.state_, common);
+  set_marks(marks.first(state_.position()));
+}
+
+std::uint64_t Sequence::bytes_to_reserve(std::size_t end) {
+  const std::lock_guard lock(state_lock_);
+  return state_.bytes_to_reserve(end) + (working_memory_.bytes() == 0 ? program_.working_bytes() : 0) +
+         state_.bounded_bytes() - bounded_state_.bytes();
+}
+
+void Sequence::reserve(std::size_t end) {
+  const std::lock_guard lock(state_lock_);
+  state_.reserve(end);
+  working_memory_ = {model_.memory(), program_.working_bytes()};
+  bounded_state_ = {model_.memory(), state_.bounded_bytes()};
+}
+
+std::uint64_t Sequence::reserved_bytes() {
+  const std::lock_guard lock(state_lock_);
+  return state_.page_bytes() + working_memory_.bytes() + bounded_state_.bytes();
+}
+
+void Sequence::shrink_to_fit() {
+  const std::lock_guard lock(state_lock_);
+  state_.shrink_to_fit();
+}
+
+void Sequence::save(const Path& path) {
+  const std::lock_guard lock(state_lock_);
+  save_sequence(path, model_, marks_, state_);
+}
 
 void Sequence::restore(const Path& path, Reporter& reporter) {
   SavedSequence saved = load_sequence(path, model_);
   if (saved.state) {
+    const std::lock_guard lock(state_lock_);
     state_ = std::move(*saved.state);
-    marks_.assign(saved.marks.begin(), saved.marks.end());
-    return;
+    return set_marks(saved.marks);
   }
   // Inserted rows cannot be computed again from their digests. The next request brings them.
   saved.marks.erase(std::ranges::find_if(saved.marks, [](Token mark) { return mark < 0; }), saved.marks.end());
@@ -98,11 +150,14 @@ void Sequence::trim() {
   executor_.trim();
   inputs_.release();
   outputs_.release();
+  working_memory_ = {};
 }
 
 void Sequence::clear() {
+  const std::lock_guard lock(state_lock_);
   state_.clear();
-  marks_.clear();
+  set_marks({});
+  bounded_state_ = {};
 }
 
 }  // namespace nopal::language

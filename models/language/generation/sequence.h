@@ -25,7 +25,8 @@ class Sequence {
 
   const Model& model() const { return model_; }
   host::Executor& executor() { return executor_; }
-  std::size_t size() const { return marks_.size(); }
+  // Any thread may ask.
+  std::size_t size() const { return size_; }
 
   // Its steps go through the slot, which must be for its program, until this is called with null.
   void join(Batcher::Slot* slot) { slot_ = slot; }
@@ -44,8 +45,19 @@ class Sequence {
   void rewind(std::size_t size);
   void rewind_to_prefix_of(Tokens marks);
 
+  // Takes the start of `marks` from another sequence of this model, if that has more of it. The other may be in use.
+  void share_prefix(Sequence& other, Tokens marks);
+
+  // What the memory budget must have room for, if this is to grow to `end` tokens.
+  std::uint64_t bytes_to_reserve(std::size_t end);
+  // Counts that memory as used, until the next `trim` or `clear`.
+  void reserve(std::size_t end);
+  // What it counts as using. A shared page is divided among its owners.
+  std::uint64_t reserved_bytes();
+  void shrink_to_fit();
+
   // The file is described in docs/format.md. One that is refused changes nothing.
-  void save(const Path& path) const;
+  void save(const Path& path);
   void restore(const Path& path, Reporter& reporter);
 
   // Gives back all memory but the state's.
@@ -54,12 +66,17 @@ class Sequence {
   void clear();
 
  private:
+  void set_marks(Tokens marks);
   void run(host::Phase phase, Tokens marks, std::size_t wanted);
 
   const Model& model_;
+  const host::Program& program_;
   host::Executor executor_;
   host::SequenceState state_;
   std::vector<Token> marks_;
+  std::atomic<std::size_t> size_ = 0;  // of those
+  TicketLock state_lock_;              // held to change these three, since another sequence may be sharing from them
+  host::Memory::Charge working_memory_, bounded_state_;
   Inputs inputs_;
   Outputs outputs_;
   Batcher::Slot* slot_ = nullptr;

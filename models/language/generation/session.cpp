@@ -132,25 +132,18 @@ class BatchMembership {
   Sequence& sequence_;
 };
 
-// False if it was cancelled.
-bool read_prompt(Sequence& sequence, Tokens prompt, Insertions insertions, Reporter& reporter) {
-  try {
-    sequence.prefill(prompt.subspan(sequence.size()), reporter, insertions);
-    return true;
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kCancelled) throw;
-    return false;
-  }
-}
+// With a memory budget, an answer is given room for this many tokens at a time.
+constexpr std::size_t kTokensPerReservation = 256;
 
 // Each step reads the newest token, those that it forced, and a draft of what follows. Every token is still picked from
 // its own logits, in order, so a draft decides only how many of the step's rows turn out to be of use. Speculative
 // decoding is off in a batch, which is already bound by compute.
 void decode(Sequence& sequence, const BatchMembership& membership, Answer& answer, std::size_t longest_step,
-            Drafter* drafter, Completion& completion) {
+            Drafter* drafter, const std::function<void()>& before_step, Completion& completion) {
   Reporter silent;
   std::array<Token, 1 + kMaxDraftLength> step{};
   while (!answer.finish_reason()) {
+    before_step();
     const std::size_t known = answer.history().size();
     const Tokens unread = answer.history().subspan(sequence.size());
     std::span<Token> draft;
@@ -182,6 +175,28 @@ void decode(Sequence& sequence, const BatchMembership& membership, Answer& answe
 
 }  // namespace
 
+Session::Session(const Model& model, const Model* draft_model)
+    : batcher_(model.batcher()),
+      sequence_(model, batcher_.program()),
+      drafter_(model, draft_model),
+      prefix_(model.prefixes(), sequence_),
+      holder_(
+          model.memory(),
+          [this](bool drop_cache) {
+            if (const std::unique_lock lock(in_use_, std::try_to_lock); lock) release(drop_cache);
+          },
+          [this] {
+            const std::unique_lock lock(in_use_, std::try_to_lock);
+            return lock ? sequence_.reserved_bytes() + drafter_.reserved_bytes() : 0;
+          }) {}
+
+void Session::reserve(std::size_t end, const GenerationOptions& options) {
+  if (!options.admit) return;
+  const host::Memory::Charge room = options.admit(sequence_.bytes_to_reserve(end), sequence_.reserved_bytes());
+  // Without a budget, pages are better taken as they are needed.
+  sequence_.reserve(sequence_.model().memory().budget() > 0 ? end : 0);
+}
+
 Completion Session::generate(Tokens prompt, const GenerationOptions& options, const TextSink& sink,
                              Reporter& reporter) {
   const Model& model = sequence_.model();
@@ -193,27 +208,50 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
   model.require_known(prompt);
   Answer answer(model, prompt, options, sink);
   Completion completion;
+  const std::lock_guard lock(in_use_);
+  holder_.touch();
+  const std::unique_ptr<Session, void (*)(Session*)> at_end(this, [](Session* self) {
+    self->prefix_.end_prompt();
+    self->sequence_.shrink_to_fit();
+  });
   sequence_.executor().forget_backends();
-
   // The last token is read even if it is cached, for its logits.
-  sequence_.rewind_to_prefix_of(Tokens(marks_of(prompt, options.insertions)).first(prompt.size() - 1));
-  completion.cached_tokens = sequence_.size();
-  const BatchMembership membership(batcher_, sequence_);
-  const Stopwatch prefill_time;
-  const bool has_prompt = read_prompt(sequence_, prompt, options.insertions, reporter);
+  const std::vector<Token> marks = marks_of(prompt, options.insertions);
+  const Tokens reusable = Tokens(marks).first(prompt.size() - 1);
+  sequence_.rewind_to_prefix_of(reusable);
+  sequence_.shrink_to_fit();
+  std::size_t reserved = 0;
+  const std::function<void()> make_room = [&] {
+    const std::size_t size = answer.history().size();
+    if (size + std::min<std::size_t>(answer.room(), kMaxDraftLength) <= reserved) return;
+    reserve(reserved = size + std::min(answer.room(), kTokensPerReservation), options);
+  };
+  std::optional<BatchMembership> membership;
+  Stopwatch time;
+  try {
+    prefix_.begin_prompt(reusable, reporter);
+    completion.cached_tokens = sequence_.size();
+    make_room();
+    membership.emplace(batcher_, sequence_);
+    time = {};
+    sequence_.prefill(prompt.subspan(sequence_.size()), reporter, options.insertions);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kCancelled) throw;
+    membership.reset();
+  }
+  prefix_.end_prompt();
   completion.prefill_tokens = sequence_.size() - completion.cached_tokens;
-  completion.prefill_seconds = prefill_time.seconds();
-
-  if (has_prompt) {
+  completion.prefill_seconds = time.seconds();
+  if (membership) {
     // A backend that cannot verify drafts was placed to decode one token at a time.
     const bool can_draft = model.can_draft();
-    const Stopwatch decode_time;
+    time = {};
     Drafter* drafter = options.draft && can_draft ? &drafter_ : nullptr;
     if (drafter != nullptr) drafter->start_request(options.sampling, prompt);
     answer.add_forced();
     if (answer.forced_tokens() == 0) answer.extend(sequence_, 0);
-    decode(sequence_, membership, answer, can_draft ? 1 + kMaxDraftLength : 1, drafter, completion);
-    completion.decode_seconds = decode_time.seconds();
+    decode(sequence_, *membership, answer, can_draft ? 1 + kMaxDraftLength : 1, drafter, make_room, completion);
+    completion.decode_seconds = time.seconds();
     completion.decode_tokens = answer.history().size() - prompt.size();
     completion.forced_tokens = answer.forced_tokens();
     completion.finish_reason = *answer.finish_reason();
@@ -223,12 +261,27 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
   return completion;
 }
 
-void Session::trim(bool drop_cache) {
+void Session::release(bool drop_cache) {
   if (drop_cache) sequence_.clear();
   sequence_.trim();
   drafter_.trim(drop_cache);
+}
+
+void Session::trim(bool drop_cache) {
+  const std::lock_guard lock(in_use_);
+  release(drop_cache);
   batcher_.trim();
   sequence_.model().file().reader().release_pages();
+}
+
+void Session::save(const Path& path) {
+  const std::lock_guard lock(in_use_);
+  sequence_.save(path);
+}
+
+void Session::restore(const Path& path, Reporter& reporter) {
+  const std::lock_guard lock(in_use_);
+  sequence_.restore(path, reporter);
 }
 
 }  // namespace nopal::language

@@ -35,6 +35,8 @@ struct GenerationOptions {
   std::vector<Token> markers;  // the special tokens that are spelled in the text; the others are left out
   Insertions insertions;
   std::vector<text::LogitBias> first_token_bias;  // of tokens in the vocabulary
+  // Waits for room in the memory budget, given what the session holds already. Without it, nothing waits.
+  std::function<host::Memory::Charge(std::uint64_t bytes, std::uint64_t held)> admit;
 };
 
 enum class FinishReason { kStop, kLength, kRepetition, kCancelled };
@@ -64,8 +66,7 @@ using TextSink = std::function<bool(std::string_view)>;
 class Session {
  public:
   // A draft model must have passed `require_same_tokens`.
-  explicit Session(const Model& model, const Model* draft_model = nullptr)
-      : batcher_(model.batcher()), sequence_(model, batcher_.program()), drafter_(model, draft_model) {}
+  explicit Session(const Model& model, const Model* draft_model = nullptr);
 
   // The reporter hears of the prompt's progress, and can cancel there. A free decode step allocates nothing.
   Completion generate(Tokens prompt, const GenerationOptions& options, const TextSink& sink, Reporter& reporter);
@@ -73,13 +74,19 @@ class Session {
   // Gives back scratch memory and the model's mapped pages. The next request takes what it needs again.
   void trim(bool drop_cache);
 
-  void save(const Path& path) const { sequence_.save(path); }
-  void restore(const Path& path, Reporter& reporter) { sequence_.restore(path, reporter); }
+  void save(const Path& path);
+  void restore(const Path& path, Reporter& reporter);
 
  private:
+  void reserve(std::size_t end, const GenerationOptions& options);
+  void release(bool drop_cache);
+
   Batcher& batcher_;
   Sequence sequence_;
   Drafter drafter_;
+  PrefixCache::Entry prefix_;
+  TicketLock in_use_;  // so that the runtime, from another thread, trims only an idle session
+  host::Memory::Holder holder_;
 };
 
 }  // namespace nopal::language

@@ -70,8 +70,6 @@ Samples Chunk::samples_of(Scores scores) const {
   return samples().subspan((scores.data() - scores_.data()) * kFrameSamples, scores.size() * kFrameSamples);
 }
 
-Samples Chunk::samples_of(const Segment& segment) const { return samples_of(scores_of(segment)); }
-
 bool Chunk::confirms(const Segment& segment, bool is_retry) const {
   if (trim(segment.text, " .").empty()) return false;
   if (is_retry && seconds() < kMinSentenceSeconds) return segment.confidence >= kSureConfidence;

@@ -24,7 +24,6 @@ class Chunk {
   Chunk part(Scores scores) const;
 
   // These take a segment whose times count from the chunk's start.
-  Samples samples_of(const Segment& segment) const;
   // Whether there is text, and either the detector or the recognizer is sure of it. Models invent text for noise.
   // They also do for a laugh or a hesitation, so a short chunk that they once passed over needs a sure recognizer.
   bool confirms(const Segment& segment, bool is_retry = false) const;

@@ -64,12 +64,11 @@ void Transcriber::deliver(const Chunk& chunk, std::vector<Segment> segments, int
   for (Segment& segment : segments) {
     recover(missed_speech(chunk.between(covered, segment.start), &segment != &segments.front(), true));
     covered = std::max(covered, segment.end);
-    const Samples samples = chunk.samples_of(segment);
     chunk.restore_times(segment);
     segment.start = std::max(segment.start, last_end_);
     last_end_ = segment.end = std::max(segment.end, segment.start + kFrameSeconds);
     has_heard_speech_ = true;
-    sink_(std::move(segment), samples);
+    sink_(std::move(segment));
   }
   recover(missed_speech(chunk.between(covered, chunk.seconds()), !segments.empty(), false));
 }

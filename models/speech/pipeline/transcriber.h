@@ -10,8 +10,8 @@ namespace nopal::speech {
 
 class Transcriber {
  public:
-  // Gets each segment in order, with the recording's times, and its audio.
-  using Sink = std::function<void(Segment segment, Samples audio)>;
+  // Gets each segment in order, with the recording's times.
+  using Sink = std::function<void(Segment segment)>;
 
   // The family must outlive it.
   Transcriber(const Family& family, Options options, Sink sink);

@@ -45,7 +45,7 @@ enum {
   NOPAL_BACKEND_FAILED = 8,
   NOPAL_OUT_OF_MEMORY = 9,
   NOPAL_CANCELLED = 10,
-  NOPAL_BUSY = 11, /* the session is in another call */
+  NOPAL_BUSY = 11, /* the session is in another call, or other calls leave no room in the memory budget */
   NOPAL_INTERNAL_ERROR = 12
 };
 
@@ -78,12 +78,21 @@ NOPAL_API nopal_status nopal_runtime_create(const char* options, nopal_event_cal
 /* Stops every call in progress on the runtime, its models and their sessions, at its next step. Later calls are not
  * affected. Safe from any thread, a callback or a signal handler. */
 NOPAL_API void nopal_runtime_cancel(nopal_runtime* runtime);
+/* For the system's memory warning: gives back the scratch memory and mapped pages of every model, session and index,
+ * and with {"drop_cache": true} the caches of idle sessions. Safe from any thread, also during an answer, which goes on
+ * unchanged. It does not wait for a call to end. */
+NOPAL_API nopal_status nopal_runtime_trim(nopal_runtime* runtime, const char* options);
 NOPAL_API void nopal_runtime_free(nopal_runtime* runtime);
+
+/* Checks a runtime's options and the configuration file that they name, and says what they mean. It opens no plugin. */
+NOPAL_API nopal_status nopal_read_configuration(const char* options, nopal_result** result);
+/* Fills the home with the conversions, compiled programs, calibrations and indexes that the configuration needs. */
+NOPAL_API nopal_status nopal_prepare(nopal_runtime* runtime, const char* request, nopal_result** result);
 
 /* The events since the last such call, for an app that cannot be called on other threads. It does not wait. */
 NOPAL_API nopal_status nopal_take_events(nopal_runtime* runtime, const char* request, nopal_result** result);
 
-/* Every plugin file that was looked at, and whether it is usable. */
+/* Every plugin file that was looked at, whether it is usable and how it has fared, and the memory in use. */
 NOPAL_API nopal_status nopal_backends(nopal_runtime* runtime, const char* request, nopal_result** result);
 
 /* The store. Other threads and processes may use it at the same time. */
@@ -100,9 +109,10 @@ NOPAL_API nopal_status nopal_verify(nopal_runtime* runtime, const char* request,
 
 /* ---- Models ----------------------------------------------------------------------------------------------------- */
 
-/* `name` is a .cact file, a GGUF file, a folder in Hugging Face's layout, or a hub id. What is not yet a .cact file on
- * this machine is downloaded and converted once, unless the option "convert" is false. The file must not be written to
- * while it is open. The model is placed on backends by the first call that needs them. */
+/* `name` is a name from the configuration, a .cact file, a GGUF file, a folder in Hugging Face's layout, or a hub id.
+ * What is not yet a .cact file on this machine is downloaded and converted once, unless the option "convert" is false.
+ * The file must not be written to while it is open. The model is placed on backends by the first call that needs them.
+ */
 NOPAL_API nopal_status nopal_model_open(nopal_runtime* runtime, const char* name, const char* options,
                                         nopal_model** model);
 /* The .cact file that starts at `offset`, a multiple of 4, as in an app's package. The caller may then close the

@@ -136,6 +136,9 @@ class Owner {
 
 inline const char* version() noexcept { return nopal_version(); }
 inline std::string describe_completion() { return detail::ask(nopal_describe_completion, "{}"); }
+inline std::string read_configuration(const std::string& options = "{}") {
+  return detail::ask(nopal_read_configuration, options.c_str());
+}
 inline void register_plugin(const npl_plugin* (*entry)()) { detail::check(nopal_register_plugin(entry)); }
 
 class Runtime : public detail::Owner<nopal_runtime> {
@@ -145,6 +148,8 @@ class Runtime : public detail::Owner<nopal_runtime> {
       : Runtime(std::make_shared<OnText>(std::move(on_event)), options) {}
 
   void cancel() const noexcept { nopal_runtime_cancel(get()); }
+  void trim(const std::string& options = "{}") const { detail::check(nopal_runtime_trim(get(), options.c_str())); }
+  std::string prepare(const std::string& request = "{}") const { return ask(nopal_prepare, request); }
   std::string take_events(const std::string& request = "{}") const { return ask(nopal_take_events, request); }
   std::string backends(const std::string& request = "{}") const { return ask(nopal_backends, request); }
   std::string download(const std::string& request) const { return ask(nopal_download, request); }

@@ -9,11 +9,11 @@
 extern "C" {
 #endif
 
-/* Fits the model's confidence to questions with known answers, reports on those that it held out, and picks a
+/* Refines the model's confidence with the owner's questions, reports on those that it held out, and picks a
  * threshold. The result is saved in the runtime's home, and used by the sessions that are created afterwards. */
 NOPAL_API nopal_status nopal_calibrate(nopal_model* model, const char* request, nopal_result** result);
 
-/* The key for later hand-offs, in place of the environment's. NULL brings that one back. */
+/* The key for later hand-offs to the first endpoint, in place of the environment's. NULL brings that one back. */
 NOPAL_API nopal_status nopal_set_cloud_key(nopal_runtime* runtime, const char* key);
 
 /* Takes the reply as it comes: its HTTP status, its "Name: value" lines (once is enough; or NULL), and more of its

@@ -97,7 +97,7 @@ struct Pipeline : testing::Test, Script, Family {
 
   std::vector<Segment> transcribe() {
     std::vector<Segment> segments;
-    Transcriber transcriber(*this, {}, [&](const Segment& segment, Samples) { segments.push_back(segment); });
+    Transcriber transcriber(*this, {}, [&](const Segment& segment) { segments.push_back(segment); });
     transcriber.push(recording.frames, reporter);
     delivered_before_the_end = segments.size();
     transcriber.finish(reporter);

@@ -1,1 +1,1 @@
-target_sources(nopal_cli PRIVATE calibrate.cpp plot.cpp)
+target_sources(nopal_cli PRIVATE calibrate.cpp plot.cpp route.cpp)

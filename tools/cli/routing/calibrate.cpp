@@ -18,8 +18,9 @@ Json read_questions(const Invocation& invocation, const Path& path) {
     if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
     const Json value = parse_json(line, where);
     const JsonFields fields(value, where);
-    questions.push_back({{"question", fields.string("question")}, {"answers", fields.at("answers")}});
-    if (fields.strings("answers").empty()) fields.reject("answers", "a list of at least one answer");
+    questions.push_back({{"question", fields.string("question")}, {"answers", value.value("answers", Json())}});
+    if (fields.find("answers") != nullptr && fields.strings("answers").empty())
+      fields.reject("answers", "a list of at least one answer");
   }
   return questions;
 }
@@ -89,20 +90,20 @@ void calibrate(Invocation& invocation) {
 }  // namespace
 
 Command calibrate_command() {
-  return {
-      "calibrate",
-      "Fit a model's confidence to your questions, and pick the threshold for a hand-off",
-      {model_flag(),
-       {"--data", Flag::kText, "FILE", "JSON lines of question and answers; a third are held out"},
-       {"--system", Flag::kText, "TEXT", "The system prompt that your app uses"},
-       {"--max-tokens", Flag::kInteger, "N", "The start of each answer that is judged (default: 24)", 1, 4096},
-       {"--max-handoff", Flag::kNumber, "SHARE", "Hand off at most this share of questions (default: 0.3)", 0, 1},
-       {"--max-error", Flag::kNumber, "SHARE", "Or: answer at most this share locally and wrongly, at 95% confidence",
-        0, 1},
-       {"--check", Flag::kSwitch, "", "Try the saved calibration on all the questions, and change nothing"},
-       {"--ask-cloud", Flag::kSwitch, "", "Send the held-out questions to the cloud, to measure its side of the curve"},
-       {"--plot", Flag::kText, "FILE", "Where to write the curve as SVG (default: beside the calibration)"}},
-      calibrate};
+  return {"calibrate",
+          "Refine a model's confidence with your questions, and pick the threshold for a hand-off",
+          {model_flag(),
+           {"--data", Flag::kText, "FILE",
+            "JSON lines of a question, and its answers if they are known; a third are held out"},
+           {"--system", Flag::kText, "TEXT", "The system prompt that your app uses"},
+           {"--max-tokens", Flag::kInteger, "N", "The start of each answer that is judged (default: 24)", 1, 4096},
+           {"--max-handoff", Flag::kNumber, "SHARE", "Hand off at most this share of questions (default: 0.3)", 0, 1},
+           {"--max-error", Flag::kNumber, "SHARE",
+            "Or: answer at most this share locally and wrongly, at 95% confidence", 0, 1},
+           {"--check", Flag::kSwitch, "", "Try the saved calibration on all the questions, and change nothing"},
+           {"--ask-cloud", Flag::kSwitch, "", "Send the questions to the cloud, to learn where it does better"},
+           {"--plot", Flag::kText, "FILE", "Where to write the curve as SVG (default: beside the calibration)"}},
+          calibrate};
 }
 
 }  // namespace nopal::cli

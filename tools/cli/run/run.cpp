@@ -77,7 +77,7 @@ Command run_command() {
        rerank_flag(),
        rerank_model_flag(),
        {"--draft-model", Flag::kText, "MODEL", "A small model with the same tokenizer, to speed up decoding"},
-       {"--route", Flag::kText, "local|hybrid|cloud", "Who answers; it can only send less than is configured"},
+       {"--route", Flag::kText, "local|hybrid|cloud", "Who answers, as far as the configuration allows"},
        {"--threshold", Flag::kNumber, "X", "Hand off answers of less confidence; at most the configured one", 0, 1},
        {"--context", Flag::kInteger, "N", "Tokens of prompt and answer to keep (default: the model's limit)", 2}},
       run};

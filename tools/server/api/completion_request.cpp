@@ -84,7 +84,7 @@ CompletionRequest read_common(const JsonFields& body) {
   asked.common = read_options(body);
   if (body.find("response_format") != nullptr) read_response_format(object_in(body, "response_format"), asked.common);
   if (const Json* router = body.find("router")) {
-    fields_of(*router, "router").reject_unknown({"mode", "threshold", "allow", "keep_local"});
+    fields_of(*router, "router").reject_unknown({"mode", "threshold", "allow", "keep_local", "documents"});
     if (dump_json(*router).size() > kMaxRouterBytes) refuse(kTooLarge, "\"router\" may have {} bytes", kMaxRouterBytes);
     asked.common["router"] = *router;
   }

@@ -37,9 +37,6 @@ void account_for(Service& service, const Json& result) {
   if (result["decode_tokens"] > 0) {
     service.metrics.observe(kFirstToken, "", result.value("time_to_first_token_ms", 0.0) / 1e3);
   }
-  if (const Json megabytes = result.value("ram_private_mb", Json()); megabytes.is_number()) {
-    service.cache.shrink_to_budget(megabytes.get<double>() * 1e6);
-  }
 }
 
 }  // namespace

@@ -16,6 +16,8 @@ std::vector<float> read_s16le(std::string_view bytes) {
 
 void update_captions(const RequestContext& context, const std::function<std::string(const Stream&)>& step) {
   const auto entry = context.service.captions.find(context.path_parameter);
+  const std::unique_lock turn(entry->feeding, std::try_to_lock);
+  if (!turn) refuse(kConflict, "the stream is in another call; wait for it");
   const Reply::Canceller canceller(context.reply, [&] { entry->stream.cancel(); });
   Json update = Json::parse(step(entry->stream));
   update["answered_by"] = "device";
@@ -29,7 +31,7 @@ void open_captions(const RequestContext& context) {
   Service& service = context.service;
   const ModelInfo info = service.registry.find(body->string("model", ""), "speech");
   const Json options = picked(*body, {"language", "translate", "vocabulary", "step"});
-  const std::string id = service.captions.open(service.cache.lease(info, context.reply), options);
+  const std::string id = service.captions.open(service.cache.lease(info), options);
   send_json(context.reply, {{"id", id}, {"model", info.id}});
 }
 

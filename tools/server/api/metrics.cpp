@@ -16,9 +16,9 @@ void Metrics::count(const Metric& metric, const std::string& labels, double amou
   series(metric, "counter", labels).value += amount;
 }
 
-void Metrics::set(const Metric& metric, double value) {
+void Metrics::set(const Metric& metric, double value, const std::string& labels, const char* type) {
   const std::lock_guard lock(mutex_);
-  series(metric, "gauge", "").value = value;
+  series(metric, type, labels).value = value;
 }
 
 void Metrics::observe(const Metric& metric, const std::string& labels, double seconds) {

@@ -18,7 +18,8 @@ struct Metric {
 class Metrics {
  public:
   void count(const Metric& metric, const std::string& labels, double amount = 1);
-  void set(const Metric& metric, double value);
+  // `type` is "counter" for a total that is kept elsewhere.
+  void set(const Metric& metric, double value, const std::string& labels = "", const char* type = "gauge");
   void observe(const Metric& metric, const std::string& labels, double seconds);
   std::string text() const;
 

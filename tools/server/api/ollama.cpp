@@ -71,7 +71,7 @@ void load_model(const RequestContext& context, const JsonFields& body, AnswerFor
   const ModelInfo info = named_model(context, body);
   const Json* keep_alive = body.find("keep_alive");
   const bool unloads = keep_alive != nullptr && (*keep_alive == 0 || *keep_alive == "0" || *keep_alive == "0s");
-  if (!unloads) context.service.cache.lease(info, context.reply);
+  if (!unloads) context.service.cache.lease(info);
   if (unloads && !context.service.cache.close(info)) refuse(kConflict, "{} is in use", info.id);
   Json response = ollama_chunk(info, format("", {}, {}), {});
   response.update({{"done", true}, {"done_reason", unloads ? "unload" : "load"}});

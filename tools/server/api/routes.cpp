@@ -82,7 +82,7 @@ ErrorCode error_code_of(nopal_status status) {
     case NOPAL_NETWORK_FAILED: return kCloudFailed;
     case NOPAL_OUT_OF_MEMORY: return kNoMemory;
     case NOPAL_CANCELLED: return kClientClosed;
-    case NOPAL_BUSY: return kConflict;
+    case NOPAL_BUSY: return kBusy;
     default: return kInternalError;
   }
 }
@@ -105,33 +105,54 @@ HttpError current_error() {
 
 }  // namespace
 
+std::shared_ptr<Service> Routes::service() const {
+  const std::lock_guard lock(mutex_);
+  return service_;
+}
+
+void Routes::replace(std::shared_ptr<Service> service) {
+  const std::lock_guard lock(mutex_);
+  service_.swap(service);
+}
+
 Route Routes::admit(const Request& request, Reply& head) {
-  access_.check_host(request);
+  const std::shared_ptr<Service> current = service();
+  current->access.check_host(request);
   const std::string_view method = request.method == "HEAD" ? "GET" : std::string_view(request.method);
   // The page holds no secret, and other sites may link to it.
   if (const PageFile* file = find_page_file(request.path); file != nullptr && method == "GET") {
     return {"page", kNoBody, [file](const Request&, Reply& reply) { send_page_file(*file, reply); }};
   }
-  access_.check_origin(request, head);
+  current->access.check_origin(request, head);
   if (is_preflight(request)) return {"preflight", kNoBody, send_preflight};
   const Endpoint& endpoint = endpoint_for(method, request.path);
-  if (endpoint.needs_key) access_.check_key(request);
-  return {endpoint.path, endpoint.body, [this, &endpoint](const Request& whole, Reply& reply) {
-            const NamedRequests::Entry entry(service_.named_requests, whole, reply);
-            endpoint.answer({service_, whole, reply, whole.path.substr(std::string_view(endpoint.path).size())});
+  if (endpoint.needs_key) current->access.check_key(request);
+  return {endpoint.path, endpoint.body, [current, &endpoint](const Request& whole, Reply& reply) {
+            const NamedRequests::Entry entry(current->named_requests, whole, reply);
+            endpoint.answer({*current, whole, reply, whole.path.substr(std::string_view(endpoint.path).size())});
           }};
 }
 
 void Routes::send_error(const Request& request, Reply& reply) {
   const HttpError error = current_error();
   const int status = error.code.status;
-  if (status >= kInternalError.status && status != kStopping.status) service_.log.warn(error.what());
-  send_failure(request, reply, error.code, service_.paths.apply(error.what()));
+  if (status >= kInternalError.status && status != kStopping.status) service()->log.warn(error.what());
+  send_failure(request, reply, error.code, service()->paths.apply(error.what()));
 }
 
 void Routes::record(const char* route, int status, double seconds) {
-  service_.metrics.count(kRequests, fmt::format(R"(route="{}",status="{}")", route, status));
-  service_.metrics.observe(kDuration, fmt::format(R"(route="{}")", route), seconds);
+  const std::shared_ptr<Service> current = service();
+  // A monitor asks for these every few seconds.
+  const bool is_routine =
+      status == 200 && (route == std::string_view("/health") || route == std::string_view("/metrics"));
+  if (!is_routine)
+    current->request_log.write(status >= 500            ? Log::kError
+                               : status == kBusy.status ? Log::kWarning
+                                                        : Log::kInfo,
+                               "http",
+                               {{"route", route}, {"status", status}, {"total_time_ms", std::round(seconds * 1e3)}});
+  current->metrics.count(kRequests, fmt::format(R"(route="{}",status="{}")", route, status));
+  current->metrics.observe(kDuration, fmt::format(R"(route="{}")", route), seconds);
 }
 
 }  // namespace nopal::server

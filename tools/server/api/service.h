@@ -1,10 +1,12 @@
 // What the endpoints share, and the endpoints.
 #pragma once
 
+#include "support/log.h"
 #include "tools/server/api/metrics.h"
 #include "tools/server/api/named_requests.h"
 #include "tools/server/api/path_filter.h"
 #include "tools/server/api/tiktoken.h"
+#include "tools/server/http/access_policy.h"
 #include "tools/server/http/reply.h"
 #include "tools/server/models/admission_queue.h"
 #include "tools/server/models/captions.h"
@@ -12,23 +14,38 @@
 
 namespace nopal::server {
 
+// What outlasts a reload of the configuration.
+struct Lasting {
+  Download download;
+  CaptionStreams captions;
+  Metrics metrics;
+  NamedRequests named_requests;
+};
+
+// What one reading of the configuration makes. A request keeps the one that it began with.
 struct Service {
   Runtime runtime;
   cli::Console& log;
+  Log request_log;
+  AccessPolicy access;
+  double stall_seconds;
   Json rag;  // as nopal_complete takes it, or null
   std::optional<TiktokenVocabulary> tiktoken;
   ModelRegistry registry;
   ModelCache cache;
   AdmissionQueue text_queue;
   AdmissionQueue audio_queue;
-  Download download;
-  CaptionStreams captions;
-  Metrics metrics;
+  Download& download;
+  CaptionStreams& captions;
+  Metrics& metrics;
+  NamedRequests& named_requests;
   PathFilter paths;
-  NamedRequests named_requests;
 };
 
-// A loaded model, and a turn to run it. The model comes first, so that a request that waits for memory takes no turn.
+// "ok"; "degraded" once a backend has failed; or "stalled" while one has work and finishes none.
+std::string health_of(const Service& service);
+
+// A loaded model, and a turn to run it.
 struct Admission {
   ModelCache::Lease loaded;
   AdmissionQueue::Slot slot;
@@ -36,9 +53,9 @@ struct Admission {
 
 // What an endpoint gets for one request.
 struct RequestContext {
-  // Waits for both, and throws if the server is busy or the client disconnects.
+  // Waits for the turn, and throws if the server is busy or the client disconnects.
   [[nodiscard]] Admission admit(const ModelInfo& model) const {
-    return {service.cache.lease(model, reply),
+    return {service.cache.lease(model),
             (model.kind == "speech" ? service.audio_queue : service.text_queue).enter(reply)};
   }
 

@@ -12,6 +12,13 @@ constexpr Metric kRunning{"nopal_requests_running", "Requests that a model is wo
 constexpr Metric kWaiting{"nopal_requests_waiting", "Requests that wait for their turn or for memory"};
 constexpr Metric kLiveStreams{"nopal_caption_streams", "Live caption streams that are open"};
 constexpr Metric kModelBytes{"nopal_loaded_model_bytes", "Size of the files of the loaded models"};
+constexpr Metric kBudgetBytes{"nopal_memory_budget_bytes", "The memory budget"};
+constexpr Metric kUsedBytes{"nopal_memory_used_bytes", "What counts against the memory budget"};
+constexpr Metric kBackendUp{"nopal_backend_up", "1 for a backend that is usable, has not failed and is not stalled"};
+constexpr Metric kBackendRuns{"nopal_backend_runs_total", "Spans that a backend has run"};
+constexpr Metric kBackendFailures{"nopal_backend_failures_total", "Times that a model went on without the backend"};
+constexpr Metric kBackendStall{"nopal_backend_stalled_seconds",
+                               "For how long a backend has had work and finished none"};
 constexpr Metric kResidentBytes{"process_resident_memory_bytes", "Resident memory, mapped pages included"};
 
 Json describe_model(const ModelInfo& info, const ModelCache& cache) {
@@ -42,7 +49,38 @@ std::string without_config_folder(std::string reason) {
   return reason;
 }
 
+// Of one entry of nopal_backends. One that is not usable was never relied on.
+std::string_view backend_health(const Json& backend, const Service& service) {
+  return backend.value("stalled_seconds", 0.0) > service.stall_seconds ? "stalled"
+         : backend.value("failures", 0) > 0                            ? "degraded"
+                                                                       : "ok";
+}
+
+void set_backend_metrics(const Json& backends, const Service& service) {
+  // Of several plugins with one name, the first that is usable is the backend, so it comes last.
+  std::vector<Json> sorted(backends.begin(), backends.end());
+  std::ranges::stable_partition(sorted, [](const Json& backend) { return backend["available"] == false; });
+  for (const Json& backend : sorted) {
+    const std::string labels = "backend=" + dump_json(backend["name"]);
+    service.metrics.set(kBackendUp, backend["available"] == true && backend_health(backend, service) == "ok" ? 1 : 0,
+                        labels);
+    service.metrics.set(kBackendRuns, backend.value("runs", 0.0), labels, "counter");
+    service.metrics.set(kBackendFailures, backend.value("failures", 0.0), labels, "counter");
+    service.metrics.set(kBackendStall, backend.value("stalled_seconds", 0.0), labels);
+  }
+}
+
 }  // namespace
+
+std::string health_of(const Service& service) {
+  std::string_view health = "ok";
+  const Json backends = Json::parse(service.runtime.backends())["backends"];
+  for (const Json& backend : backends) {
+    const std::string_view own = backend_health(backend, service);
+    if (own != "ok" && health != "stalled") health = own;
+  }
+  return std::string(health);
+}
 
 void list_models(const RequestContext& context) {
   Json models = Json::array();
@@ -57,13 +95,21 @@ void show_model(const RequestContext& context) {
             describe_model(context.service.registry.find(context.path_parameter, ""), context.service.cache));
 }
 
-void show_health(const RequestContext& context) { send_json(context.reply, {{"status", "ok"}}); }
+void show_health(const RequestContext& context) {
+  const std::string health = health_of(context.service);
+  send_json(context.reply, {{"status", health}}, health == "stalled" ? 503 : 200);
+}
 
 void show_metrics(const RequestContext& context) {
   Service& service = context.service;
   Metrics& metrics = service.metrics;
-  metrics.set(kRunning, service.text_queue.running() + service.audio_queue.running());
-  metrics.set(kWaiting, service.text_queue.waiting() + service.audio_queue.waiting() + service.cache.waiting());
+  const Json runtime = Json::parse(service.runtime.backends()), &memory = runtime["memory"];
+  const double parked = memory["waiting"];
+  set_backend_metrics(runtime["backends"], service);
+  metrics.set(kBudgetBytes, memory["budget_bytes"].is_null() ? 0 : memory["budget_bytes"].get<double>());
+  metrics.set(kUsedBytes, memory["used_bytes"]);
+  metrics.set(kRunning, std::max(0.0, service.text_queue.running() + service.audio_queue.running() - parked));
+  metrics.set(kWaiting, service.text_queue.waiting() + service.audio_queue.waiting() + parked);
   metrics.set(kLiveStreams, service.captions.size());
   metrics.set(kModelBytes, service.cache.open_bytes());
   if (double size = 0, pages = 0; std::ifstream("/proc/self/statm") >> size >> pages) {
@@ -78,6 +124,7 @@ void show_status(const RequestContext& context) {
   for (Json& backend : status["backends"]) {
     for (Json& value : backend) {
       if (value.is_string()) value = service.paths.apply(value);
+      if (value.is_object()) value["reason"] = service.paths.apply(value["reason"]);
     }
   }
   status["version"] = version();

@@ -16,7 +16,8 @@ AdmissionQueue::Slot AdmissionQueue::enter(const Reply& reply) {
     refuse(kBusy, "the server is busy, with {} requests running and {} waiting", running_, queue_.size());
   }
   const auto place = queue_.insert(queue_.end(), &reply);
-  while (!reply.is_abandoned() && (place != queue_.begin() || running_ == max_running_))
+  while (!reply.is_abandoned() &&
+         (place != queue_.begin() || (running_ >= max_running_ && running_ >= max_running_ + parked_())))
     changed_.wait_for(lock, kPollInterval);
   queue_.erase(place);
   changed_.notify_all();

@@ -14,6 +14,7 @@ class CaptionStreams {
     ModelCache::Lease lease;
     Stream stream;
     Stopwatch since_used;
+    std::mutex feeding;
   };
 
   // Returns its id.

@@ -21,15 +21,16 @@ std::string short_name(const Path& model) {
 
 bool ModelInfo::has_name(std::string_view name) const { return id == name || std::ranges::count(aliases, name) > 0; }
 
-ModelRegistry::ModelRegistry(Runtime runtime, cli::Console& log)
+ModelRegistry::ModelRegistry(Runtime runtime, Json configured, cli::Console& log)
     : runtime_(std::move(runtime)),
       log_(log),
+      configured_(std::move(configured)),
       catalog_(Json::parse(runtime_.list(R"({"catalog": true})")).at("catalog")) {}
 
 ModelInfo ModelRegistry::add(const std::string& argument, const std::optional<std::string>& draft_model) {
   const std::size_t sign = path_exists(argument) ? std::string::npos : argument.find('=');
   const std::string model = sign == std::string::npos ? argument : argument.substr(sign + 1);
-  const std::string usual_name = path_exists(model) ? short_name(model) : model;
+  const std::string usual_name = path_exists(model) && !configured_.contains(model) ? short_name(model) : model;
   ModelInfo info = describe(model);
   info.id = sign == std::string::npos || sign == 0 ? usual_name : argument.substr(0, sign);
   // Opening the two together now finds a mismatch before any request does.
@@ -97,6 +98,12 @@ ModelInfo ModelRegistry::describe(const std::string& model) const {
                  .has_vision = metadata.value("vision", false),
                  .has_thinking = metadata.value("thinking", false),
                  .has_infill = metadata.value("infill", false)};
+  if (configured_.contains(model)) {
+    const Json& settings = configured_[model];
+    info.configured_name = model;
+    info.is_preloaded = settings["preload"];
+    if (settings["context"].is_number()) info.context = settings["context"];
+  }
   if (struct stat status{}; stat(info.path.c_str(), &status) == 0) info.created = status.st_mtime;
   return info;
 }

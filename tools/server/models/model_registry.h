@@ -1,5 +1,5 @@
-// The models that a request may name: those of the command line, then the store's converted ones. A request's `model`
-// is only compared with their names, so it cannot make the server open or download anything else.
+// The models that a request may name: those of the command line and the configuration, then the store's converted ones.
+// A request's `model` is only compared with their names, so it cannot make the server open or download anything else.
 #pragma once
 
 #include <filesystem>
@@ -16,6 +16,8 @@ namespace nopal::server {
 
 struct ModelInfo {
   bool has_name(std::string_view name) const;
+  // What opens it with its settings.
+  const std::string& source() const { return configured_name.empty() ? path : configured_name; }
 
   std::string id;
   std::vector<std::string> aliases;
@@ -32,11 +34,14 @@ struct ModelInfo {
   bool has_infill = false;
   std::int64_t created = 0;
   bool is_stored = false;
+  std::string configured_name;
+  bool is_preloaded = false;
 };
 
 class ModelRegistry {
  public:
-  ModelRegistry(Runtime runtime, cli::Console& log);
+  // `configured` are the configuration's models, by name.
+  ModelRegistry(Runtime runtime, Json configured, cli::Console& log);
 
   // MODEL or NAME=MODEL, which is downloaded and converted if need be.
   ModelInfo add(const std::string& argument, const std::optional<std::string>& draft_model);
@@ -59,6 +64,7 @@ class ModelRegistry {
 
   const Runtime runtime_;
   cli::Console& log_;
+  const Json configured_;
   const Json catalog_;
   std::mutex mutex_;
   std::string home_;

@@ -40,11 +40,6 @@ void SessionPool::trim() {
   for (const Entry& entry : idle_) entry.session.trim();
 }
 
-void SessionPool::clear() {
-  const std::lock_guard lock(mutex_);
-  idle_.clear();
-}
-
 // While the pool can grow, a session is reused only if the request keeps more than half of its cache.
 std::list<SessionPool::Entry>::iterator SessionPool::choose(std::string_view text) {
   const bool has_room = idle_.size() + leased_ < max_sessions_;

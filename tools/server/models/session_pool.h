@@ -34,9 +34,8 @@ class SessionPool {
 
   SessionPool(Model model, std::size_t max_sessions) : model_(std::move(model)), max_sessions_(max_sessions) {}
 
-  // These leave alone the sessions that are in use. Trimming keeps the caches.
+  // It keeps the caches, and leaves alone the sessions that are in use.
   void trim();
-  void clear();
 
  private:
   std::list<Entry>::iterator choose(std::string_view text);

@@ -1,0 +1,34 @@
+#include "support/log.h"
+
+#include <cstdio>
+
+#include "support/json.h"
+
+namespace nopal {
+
+bool append_line(const Path& path, std::string_view line) {
+  std::FILE* file = std::fopen(path.c_str(), "ae");
+  if (file == nullptr) return false;
+  const bool written = std::fwrite(line.data(), 1, line.size(), file) == line.size();
+  return std::fclose(file) == 0 && written;
+}
+
+void Log::write(Level severity, std::string_view event, const Json& fields) const {
+  if (severity > level) return;
+  Json entry = {{"time", utc_time(std::time(nullptr))}, {"level", kLevelNames[severity]}, {"event", event}};
+  entry.update(fields);
+  const std::string line = dump_json(entry) + '\n';
+  if (file.empty()) {
+    std::fputs(line.c_str(), stderr);
+  } else {
+    append_line(file, line);
+  }
+}
+
+std::string utc_time(std::time_t time) {
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&time, &parts))};
+}
+
+}  // namespace nopal
