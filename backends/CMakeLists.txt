@@ -1,8 +1,8 @@
 nopal_plugin(reference SOURCES reference/ops.cpp reference/plugin.cpp LINKS nopal_kit)
 
 nopal_library(nopal_cpu
-  SOURCES cpu/attention_stage.cpp cpu/backend.cpp cpu/encoder_attention_stage.cpp cpu/matmul_stage.cpp cpu/plan.cpp
-    cpu/program.cpp cpu/row_stage.cpp
+  SOURCES cpu/attention_stage.cpp cpu/backend.cpp cpu/delta_stage.cpp cpu/encoder_attention_stage.cpp
+    cpu/expert_stage.cpp cpu/matmul_stage.cpp cpu/plan.cpp cpu/program.cpp cpu/row_stage.cpp
   LINKS nopal_kit)
 
 # One tier's kernels. They are optimised in every build type, since they are templates that must inline. Multiplies

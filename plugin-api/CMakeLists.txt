@@ -4,7 +4,7 @@ set_target_properties(nopal_plugin_api PROPERTIES EXPORT_NAME plugin_api)
 
 # C++ over the ABI's structs, for the host and the built-in backends alike. It needs only the standard library.
 nopal_library(nopal_kit
-  SOURCES kit/arena.cpp kit/graph.cpp kit/kv.cpp kit/ops.cpp kit/weights.cpp
+  SOURCES kit/arena.cpp kit/experts.cpp kit/graph.cpp kit/kv.cpp kit/ops.cpp kit/weights.cpp
   LINKS nopal_plugin_api)
 
 add_subdirectory(conformance)

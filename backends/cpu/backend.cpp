@@ -52,15 +52,19 @@ Backend::Backend(const npl_host& host, npl_device& device, std::span<const Tier>
 
 const char* Backend::decline_reason(const npl_op& op) {
   switch (op.kind) {
+    case NPL_OP_EXPERT_MATMUL:
     case NPL_OP_MATMUL: return reason_to_decline_matrix(*op.weights[0]);
     case NPL_OP_ROTATE:
-      return op.inputs[0]->width / op.weights[1]->rows < kLanes ? "the Hadamard order is below 16" : nullptr;
+      return op.weights[0]->columns / op.weights[1]->rows < kLanes ? "the Hadamard order is below 16" : nullptr;
     case NPL_OP_STORE_KV:
     case NPL_OP_ATTENTION:
     case NPL_OP_RELATIVE_ATTENTION:
       return op.state->width % kLanes != 0 || op.state->width > kMaxHeadWidth
                  ? "the head width is not a multiple of 16, up to 512"
                  : nullptr;
+    case NPL_OP_DELTA_RULE:
+      return kit::parameters<npl_delta_rule>(op).key_width > kMaxDeltaKeyWidth ? "the keys are wider than 256"
+                                                                               : nullptr;
     default: return has_row_kernel(op) ? nullptr : "the op has no kernel";
   }
 }

@@ -12,6 +12,7 @@ namespace nopal::cpu {
 // is the same whether threads share out the queries, as in prefill, or the positions, as in decode.
 constexpr std::size_t kChunkPositions = 256;
 constexpr std::size_t kMaxHeadWidth = 512;
+constexpr std::size_t kMaxDeltaKeyWidth = 256;
 // The most queries that one call of `attend` takes, and one of `attend_block`.
 constexpr std::size_t kMaxQueries = 4;
 constexpr std::size_t kMaxBlockQueries = 128;
@@ -105,6 +106,26 @@ struct QueryBlock {
   std::size_t count;
 };
 
+// Up to NPL_MAX_UNDO consecutive tokens of one head of the delta rule. A record is as in plugin.h.
+struct DeltaChunk {
+  std::size_t key_width;
+  std::size_t value_width;
+  std::size_t tokens;
+  const float* queries;  // the first token's, as are the next two
+  const float* keys;
+  const float* values;
+  std::size_t x_stride;
+  const float* strengths;  // one for each token
+  const float* source;     // the matrix, which lacks the update of the record `pending`
+  const float* pending;
+  float* target;   // may be the source
+  bool is_last;    // the target gets the matrix before the first token, and otherwise that before the last one
+  float* records;  // one for each token, of which the caller has written the share that is forgotten
+  std::size_t record_stride;
+  float* y;
+  std::size_t y_stride;
+};
+
 struct Kernels {
   const char* name;
 
@@ -135,6 +156,13 @@ struct Kernels {
   // Turns scores into probabilities, in place.
   void (*normalize)(const PartialSoftmax& softmax, float* scores, std::size_t count);
   void (*scale)(const float* x, float factor, std::size_t width, float* y);
+  // y += factor * x
+  void (*add_scaled)(const float* x, float factor, std::size_t width, float* y);
+
+  void (*delta_chunk)(const DeltaChunk& chunk);
+  // Applies one record to a head's matrix. The target may be the source.
+  void (*delta_update)(const float* source, const float* record, std::size_t key_width, std::size_t value_width,
+                       float* target);
 };
 
 }  // namespace nopal::cpu

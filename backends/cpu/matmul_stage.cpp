@@ -18,6 +18,12 @@ std::size_t matmul_workspace_bytes(const npl_op& op) {
              : 0;
 }
 
+std::size_t matmul_input_bytes(const npl_weight& matrix) {
+  if (matrix.type == NPL_GROUPED) return kit::ceil_div(matrix.columns, kit::kBlockColumns) * sizeof(QuantizedBlock);
+  if (matrix.type == NPL_CODEBOOK) return kit::round_up(matrix.columns, kQuantizedRowAlignment) + kit::kLineBytes;
+  return matrix.columns * sizeof(float);
+}
+
 void run_matmuls(const Context& context) {
   OpTimer timer(context.run.op_seconds);
   const std::size_t tokens = context.rows.size();

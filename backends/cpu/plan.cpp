@@ -41,6 +41,11 @@ class Planner {
         levels = *split_levels(*op.weights[0]);
         uses[0] = rounded(index, uses[0]);
       }
+    } else if (op.kind == NPL_OP_EXPERT_MATMUL) {
+      stage = Stage::kExperts;
+      if (kit::has_codes(op.weights[0]->type)) levels = *split_levels(*op.weights[0]);
+    } else if (op.kind == NPL_OP_DELTA_RULE) {
+      stage = Stage::kDeltaRule;
     } else if (kit::is_attention(op)) {
       stage = is_encoder_attention(op) ? Stage::kEncoderAttention : Stage::kAttention;
     } else if (op.kind == NPL_OP_ROPE) {
@@ -84,7 +89,11 @@ class Planner {
     for (const kit::Op op : std::span(span_.ops, span_.op_count)) {
       if (op->kind == NPL_OP_MATMUL) own = std::max(own, matmul_workspace_bytes(*op));
       if (op->kind == NPL_OP_ROTATE) own = std::max(own, op->inputs[0]->width * sizeof(float));
-      if (is_encoder_attention(*op)) {
+      if (op->kind == NPL_OP_DELTA_RULE) own = std::max(own, delta_workspace_bytes(*op));
+      if (op->kind == NPL_OP_EXPERT_MATMUL) {
+        own = std::max(own, expert_workspace_bytes(*op, limits_));
+        shared = std::max(shared, expert_shared_bytes(*op, limits_));
+      } else if (is_encoder_attention(*op)) {
         own = std::max(own, encoder_attention_workspace_bytes(*op));
       } else if (kit::is_attention(*op)) {
         shared = std::max(shared, attention_workspace_bytes(*op, limits_));
@@ -154,8 +163,7 @@ class Planner {
     const Step::Kind kind = is_grouped ? Step::kQuantizeBlocks : Step::kQuantize;
     // A tile of rows may begin at any block, and go past the last row.
     const Buffer buffer{
-        is_grouped ? kit::ceil_div(x->width, kit::kBlockColumns) * sizeof(QuantizedBlock)
-                   : kit::round_up(x->width, kQuantizedRowAlignment) + kit::kLineBytes,
+        matmul_input_bytes(*span_.ops[index]->weights[0]),
         kit::round_up(kit::max_rows(x, limits_) + (with_blocks_ ? kQuantizedRowGroup : 0), kQuantizedRowGroup)};
     const auto [result, is_new] = find_or_make(x, kind, buffer);
     if (is_new) append({kind, index, span_.ops[index]}, {source, kNone, result, kNone}, Stage::kRows, x->rows);
@@ -173,8 +181,14 @@ class Planner {
     return result;
   }
 
-  bool joins_last_stage(Stage::Kind kind, std::uint32_t rows, const Uses& uses) const {
+  bool joins_last_stage(const npl_op& op, Stage::Kind kind, std::uint32_t rows, const Uses& uses) const {
     if (plan_.stages.empty() || plan_.stages.back().kind != kind || plan_.stages.back().rows != rows) return false;
+    if (kind == Stage::kExperts) {
+      const npl_op& last = *plan_.steps.back().op;
+      const npl_weight &ours = *op.weights[0], &theirs = *last.weights[0];
+      return std::ranges::equal(kit::inputs(op), kit::inputs(last)) && op.outputs[0]->width == last.outputs[0]->width &&
+             ours.type == theirs.type && ours.rows == theirs.rows && ours.columns == theirs.columns;
+    }
     if (kind != Stage::kMatmuls) return kind == Stage::kRows;
     const Buffer& x = buffers_[uses[0]];
     return x.first_stage != plan_.stages.size() - 1;
@@ -199,7 +213,7 @@ class Planner {
 
   void append(const Step& step, const Uses& uses, Stage::Kind kind, std::uint32_t rows) {
     const bool waits = waits_for_last_pass(step, uses);
-    if (waits || !joins_last_stage(kind, rows, uses)) begin_stage(kind, rows, waits);
+    if (waits || !joins_last_stage(*step.op, kind, rows, uses)) begin_stage(kind, rows, waits);
     ++plan_.stages.back().end_step;
     plan_.steps.push_back(step);
     uses_.push_back(uses);

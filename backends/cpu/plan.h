@@ -52,6 +52,8 @@ struct Stage {
     kMatmuls,           // independent of each other, so that their panels make one job
     kAttention,         // one step
     kEncoderAttention,  // likewise
+    kDeltaRule,         // likewise
+    kExperts,           // matmuls of one shape, by the same experts of the same input
   };
 
   Kind kind;

@@ -26,6 +26,8 @@ void run_stages(Context context, std::span<const Stage> stages) {
       case Stage::kMatmuls: run_matmuls(context); break;
       case Stage::kAttention: run_attention(context); break;
       case Stage::kEncoderAttention: run_encoder_attention(context); break;
+      case Stage::kDeltaRule: run_delta_rule(context); break;
+      case Stage::kExperts: run_experts(context); break;
     }
   }
 }

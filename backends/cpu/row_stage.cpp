@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "backends/cpu/stages.h"
+#include "plugin-api/kit/experts.h"
 #include "plugin-api/kit/export.h"
 #include "plugin-api/kit/weights.h"
 
@@ -25,11 +26,24 @@ void write_rope_table(const npl_weight& frequencies, std::uint32_t position, flo
 void causal_conv(const Kernels& kernels, const npl_op& op, const kit::Row& row, const float* x, float* y) {
   const npl_state_memory& memory = *row.sequence->states[op.state->id];
   const std::size_t width = op.state->width, kept = op.state->heads, token = row.position - row.sequence->position;
-  for (std::size_t tap = 0; tap <= kept; ++tap) {
-    const float* source = token + tap >= kept ? x - (kept - tap) * width : memory.previous + (token + tap) * width;
-    kernels.multiply_add(source, floats(op.weights[0]) + tap * width, tap == 0 ? nullptr : y, width, y);
-    if (tap > 0 && token + 1 == row.sequence->tokens) std::copy_n(source, width, memory.next + (tap - 1) * width);
-  }
+  const std::size_t reach = op.weights[0]->rows - 1;
+  const auto earlier = [&](std::size_t steps) {
+    return steps <= token ? x - steps * width : memory.previous + (kept + token - steps) * width;
+  };
+  for (std::size_t tap = 0; tap <= reach; ++tap)
+    kernels.multiply_add(earlier(reach - tap), floats(op.weights[0]) + tap * width, tap == 0 ? nullptr : y, width, y);
+  if (token + 1 < row.sequence->tokens) return;
+  const std::size_t needed = std::min(kept, reach + row.sequence->tokens);
+  float* next = std::fill_n(memory.next, (kept - needed) * width, 0.0F);
+  for (std::size_t steps = needed; steps-- > 0;) next = std::copy_n(earlier(steps), width, next);
+}
+
+void expert_sum(const Kernels& kernels, const npl_op& op, const float* x, const float* routes, float* y) {
+  const std::size_t width = op.outputs[0]->width;
+  std::fill_n(y, width, 0.0F);
+  kit::for_each_slot(
+      {routes, op.inputs[1]->width}, op.inputs[0]->width / width,
+      [&](std::size_t slot, std::size_t expert) { kernels.add_scaled(x + slot * width, routes[expert], width, y); });
 }
 
 void centered_conv(const Kernels& kernels, const npl_op& op, const kit::Row& row, const float* x, float* y) {
@@ -69,10 +83,12 @@ void run_step(const Context& context, const Step& step, std::size_t index, std::
       return kernels.multiply_add(a, floats(op.weights[0]), op.weight_count > 1 ? floats(op.weights[1]) : nullptr,
                                   width, y);
     case NPL_OP_ROTATE: {
-      const std::size_t blocks = op.weights[1]->rows;
-      const Rotation rotation{floats(op.weights[0]), floats(op.weights[1]), blocks, width / blocks,
+      const std::size_t blocks = op.weights[1]->rows, length = op.weights[0]->columns;
+      const Rotation rotation{floats(op.weights[0]), floats(op.weights[1]), blocks, length / blocks,
                               parameters<npl_rotate>(op).transposed != 0};
-      return kernels.rotate(rotation, a, context.plan.workspace.at(context.run, 0, thread), y);
+      for (std::size_t start = 0; start < width; start += length)
+        kernels.rotate(rotation, a + start, context.plan.workspace.at(context.run, 0, thread), y + start);
+      return;
     }
     case NPL_OP_ROPE: return kernels.rope(a, b, op.weights[0]->columns, width, y);
     case NPL_OP_STORE_KV: return kernels.store_kv(*op.state, *row.sequence->states[op.state->id], row.position, a, b);
@@ -84,6 +100,16 @@ void run_step(const Context& context, const Step& step, std::size_t index, std::
     case NPL_OP_CONCAT: std::copy_n(b, op.inputs[1]->width, std::copy_n(a, width, y)); return;
     case NPL_OP_CAUSAL_CONV: return causal_conv(kernels, op, row, a, y);
     case NPL_OP_CENTERED_CONV: return centered_conv(kernels, op, row, a, y);
+    case NPL_OP_REPEAT:
+      for (std::size_t i = 0, times = op.outputs[0]->width / width; i < width; ++i)
+        std::fill_n(y + i * times, times, a[i]);
+      return;
+    case NPL_OP_POSITION_SCALE: {
+      const std::uint32_t period = row.position / parameters<npl_position_scale>(op).period;
+      return kernels.scale(a, floats(op.weights[0])[std::min(period, op.weights[0]->columns - 1)], width, y);
+    }
+    case NPL_OP_ROUTE: return kit::route(op, a, y);
+    case NPL_OP_EXPERT_SUM: return expert_sum(kernels, op, a, b, y);
     default: return;
   }
 }
@@ -91,10 +117,11 @@ void run_step(const Context& context, const Step& step, std::size_t index, std::
 }  // namespace
 
 bool has_row_kernel(const npl_op& op) {
-  constexpr std::uint32_t kKinds[] = {NPL_OP_EMBED,       NPL_OP_RMS_NORM,     NPL_OP_LAYER_NORM, NPL_OP_AFFINE,
-                                      NPL_OP_ROTATE,      NPL_OP_ROPE,         NPL_OP_STORE_KV,   NPL_OP_ADD,
-                                      NPL_OP_ACTIVATION,  NPL_OP_PICK,         NPL_OP_SLICE,      NPL_OP_CONCAT,
-                                      NPL_OP_CAUSAL_CONV, NPL_OP_CENTERED_CONV};
+  constexpr std::uint32_t kKinds[] = {
+      NPL_OP_EMBED,          NPL_OP_RMS_NORM, NPL_OP_LAYER_NORM,  NPL_OP_AFFINE,        NPL_OP_ROTATE,
+      NPL_OP_ROPE,           NPL_OP_STORE_KV, NPL_OP_ADD,         NPL_OP_ACTIVATION,    NPL_OP_PICK,
+      NPL_OP_SLICE,          NPL_OP_CONCAT,   NPL_OP_CAUSAL_CONV, NPL_OP_CENTERED_CONV, NPL_OP_REPEAT,
+      NPL_OP_POSITION_SCALE, NPL_OP_ROUTE,    NPL_OP_EXPERT_SUM};
   return std::ranges::count(kKinds, op.kind) > 0;
 }
 

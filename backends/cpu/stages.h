@@ -11,6 +11,8 @@ void run_rows(const Context& context);
 void run_matmuls(const Context& context);
 void run_attention(const Context& context);
 void run_encoder_attention(const Context& context);
+void run_delta_rule(const Context& context);
+void run_experts(const Context& context);
 
 bool has_row_kernel(const npl_op& op);
 // Whether every query of a sequence sees the same positions, with nothing else asked.
@@ -18,6 +20,11 @@ bool is_encoder_attention(const npl_op& op);
 
 std::size_t encoder_attention_workspace_bytes(const npl_op& op);
 std::size_t matmul_workspace_bytes(const npl_op& op);
+// Of one token, in the form that the kernels multiply this matrix by.
+std::size_t matmul_input_bytes(const npl_weight& matrix);
+std::size_t delta_workspace_bytes(const npl_op& op);
+std::size_t expert_workspace_bytes(const npl_op& op, const npl_limits& limits);
+std::size_t expert_shared_bytes(const npl_op& op, const npl_limits& limits);
 std::size_t attention_workspace_bytes(const npl_op& op, const npl_limits& limits);
 
 // Reads the clock only if the run is being profiled.

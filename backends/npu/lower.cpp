@@ -185,7 +185,6 @@ const char* lowering_decline_reason(const npl_op& op) {
     case NPL_OP_MATMUL:
     case NPL_OP_RMS_NORM:
     case NPL_OP_LAYER_NORM:
-    case NPL_OP_ROTATE:
     case NPL_OP_ROPE:
     case NPL_OP_STORE_KV:
     case NPL_OP_ADD:
@@ -194,6 +193,11 @@ const char* lowering_decline_reason(const npl_op& op) {
     case NPL_OP_AFFINE:
     case NPL_OP_SLICE:
     case NPL_OP_CONCAT: return nullptr;
+    case NPL_OP_ROTATE: return op.revision == 1 ? nullptr : "it does not rotate several runs of a row";
+    case NPL_OP_DELTA_RULE: return "the delta rule goes token by token, which a static graph cannot";
+    case NPL_OP_ROUTE:
+    case NPL_OP_EXPERT_MATMUL:
+    case NPL_OP_EXPERT_SUM: return "a static graph would have to run every expert";
     case NPL_OP_ATTENTION: return attention_decline_reason(op);
     default: return "the NPU backends do not support this op";
   }

@@ -6,9 +6,11 @@
 #include <numbers>
 #include <numeric>
 
+#include "plugin-api/kit/experts.h"
 #include "plugin-api/kit/export.h"
 #include "plugin-api/kit/kv.h"
 #include "plugin-api/kit/layout.h"
+#include "plugin-api/kit/recurrence.h"
 #include "plugin-api/kit/weights.h"
 
 namespace nopal::reference {
@@ -59,7 +61,7 @@ void affine(const RowCall& c) {
   }
 }
 
-void rotate(const RowCall& c) {
+void rotate_run(const RowCall& c) {
   const bool transposed = parameters<npl_rotate>(c.op).transposed != 0;
   const float* scales = floats(c.op.weights[0]);
   const float* mix = floats(c.op.weights[1]);
@@ -78,6 +80,12 @@ void rotate(const RowCall& c) {
       sum += mix[transposed ? k * m + block : block * m + k] * v[k * order + i % order];
     c.y[i] = sum / std::sqrt(order) * (transposed ? scales[i] : 1);
   }
+}
+
+void rotate(const RowCall& c) {
+  const std::size_t length = c.op.weights[0]->columns;
+  for (std::size_t start = 0; start < c.width; start += length)
+    rotate_run({c.op, c.row, c.a + start, nullptr, c.y + start, length, c.workspace});
 }
 
 void rope(const RowCall& c) {
@@ -158,11 +166,93 @@ void causal_conv(const RowCall& c) {
     return steps <= t ? c.a - steps * c.width : c.memory().previous + (kept + t - steps) * c.width;
   };
   std::fill_n(c.y, c.width, 0.0F);
-  for (std::size_t tap = 0; tap <= kept; ++tap) {
-    const float* x = earlier(kept - tap);
+  const std::size_t reach = c.op.weights[0]->rows - 1;
+  for (std::size_t tap = 0; tap <= reach; ++tap) {
+    const float* x = earlier(reach - tap);
     for (std::size_t i = 0; i < c.width; ++i) c.y[i] += floats(c.op.weights[0])[tap * c.width + i] * x[i];
-    if (tap > 0 && t + 1 == sequence.tokens) std::copy_n(x, c.width, c.memory().next + (tap - 1) * c.width);
   }
+  if (t + 1 < sequence.tokens) return;
+  std::fill_n(c.memory().next, kept * c.width, 0.0F);
+  for (std::size_t steps = 0; steps < std::min(kept, reach + sequence.tokens); ++steps)
+    std::copy_n(earlier(steps), c.width, c.memory().next + (kept - 1 - steps) * c.width);
+}
+
+// All the tokens of one head of a sequence, of which `c` is the first.
+void delta_rule_head(const RowCall& c, const kit::DeltaLayout& layout, std::size_t head) {
+  const std::size_t keys = layout.key_width, values = layout.value_width, tokens = c.row.sequence->tokens;
+  float *matrix = c.workspace, *record = matrix + layout.matrix_size();
+  const auto entry = [&](std::size_t i, std::size_t j) -> float& { return matrix[(j / 16 * keys + i) * 16 + j % 16]; };
+  const auto read = [&](const float* key, std::size_t j) {
+    double sum = 0;
+    for (std::size_t i = 0; i < keys; ++i) sum += key[i] * entry(i, j);
+    return sum;
+  };
+  const auto apply = [&](const float* update) {
+    for (std::size_t i = 0; i < keys; ++i) {
+      for (std::size_t j = 0; j < values; ++j)
+        entry(i, j) = (1 - update[keys + values]) * entry(i, j) + update[i] * update[keys + j];
+    }
+  };
+  std::copy_n(c.memory().previous + layout.matrix(head), layout.matrix_size(), matrix);
+  for (std::size_t row = 0; row < kit::kMaxUndo; ++row) apply(c.memory().previous + layout.record(row, head));
+
+  for (std::size_t t = 0; t < tokens; ++t) {
+    const float *x = c.a + t * c.width, *query = x + layout.query(head), *key = x + layout.key(head);
+    const kit::DeltaGates gates(c.op, c.b + t * 2 * layout.heads, head);
+    const double key_norm = std::sqrt(dot(key, key, keys) + 1e-6),
+                 query_norm = std::sqrt(dot(query, query, keys) + 1e-6);
+    for (std::size_t i = 0; i < keys; ++i) record[i] = key[i] / key_norm;
+    for (std::size_t j = 0; j < values; ++j)
+      record[keys + j] = gates.strength * (x[layout.value(head) + j] - (1 - gates.forgotten) * read(record, j));
+    record[keys + values] = gates.forgotten;
+
+    const std::size_t left = tokens - t;
+    if (left == std::min(tokens, kit::kMaxUndo))
+      std::copy_n(matrix, layout.matrix_size(), c.memory().next + layout.matrix(head));
+    if (left <= kit::kMaxUndo)
+      std::copy_n(record, layout.record_size(), c.memory().next + layout.record(kit::kMaxUndo - left, head));
+    apply(record);
+    for (std::size_t j = 0; j < values; ++j)
+      c.y[(t * layout.heads + head) * values + j] = read(query, j) / query_norm / std::sqrt(keys);
+  }
+}
+
+void delta_rule(const RowCall& c) {
+  if (c.row.position != c.row.sequence->position) return;
+  const kit::DeltaLayout layout(c.op);
+  std::fill_n(c.memory().next, layout.rows() * layout.row_size(), 0.0F);
+  for (std::size_t head = 0; head < layout.heads; ++head) delta_rule_head(c, layout, head);
+}
+
+void repeat(const RowCall& c) {
+  const std::size_t times = c.op.outputs[0]->width / c.width;
+  for (std::size_t i = 0; i < c.width * times; ++i) c.y[i] = c.a[i / times];
+}
+
+void position_scale(const RowCall& c) {
+  const npl_weight& factors = *c.op.weights[0];
+  const std::uint32_t index =
+      std::min(c.row.position / parameters<npl_position_scale>(c.op).period, factors.columns - 1);
+  for (std::size_t i = 0; i < c.width; ++i) c.y[i] = c.a[i] * floats(&factors)[index];
+}
+
+void expert_matmul(const RowCall& c) {
+  const kit::ExpertShape shape(c.op);
+  std::fill_n(c.y, shape.slots * shape.rows, 0.0F);
+  kit::for_each_slot({c.b, shape.experts}, shape.slots, [&](std::size_t slot, std::size_t expert) {
+    for (std::size_t row = 0; row < shape.rows; ++row) {
+      kit::read_row(*c.op.weights[0], expert * shape.rows + row, c.workspace);
+      c.y[slot * shape.rows + row] = dot(c.workspace, c.a + slot * shape.slot_stride, shape.columns);
+    }
+  });
+}
+
+void expert_sum(const RowCall& c) {
+  const std::size_t width = c.op.outputs[0]->width;
+  std::fill_n(c.y, width, 0.0F);
+  kit::for_each_slot({c.b, c.op.inputs[1]->width}, c.width / width, [&](std::size_t slot, std::size_t expert) {
+    for (std::size_t i = 0; i < width; ++i) c.y[i] += c.b[expert] * c.a[slot * width + i];
+  });
 }
 
 void centered_conv(const RowCall& c) {
@@ -204,6 +294,12 @@ void evaluate_row(const Call& call, std::size_t r, float* workspace) {
     case NPL_OP_SLICE: std::copy_n(c.a + parameters<npl_slice>(op).first, op.outputs[0]->width, c.y); return;
     case NPL_OP_CONCAT: std::copy_n(c.b, op.inputs[1]->width, std::copy_n(c.a, c.width, c.y)); return;
     case NPL_OP_CENTERED_CONV: return centered_conv(c);
+    case NPL_OP_DELTA_RULE: return delta_rule(c);
+    case NPL_OP_REPEAT: return repeat(c);
+    case NPL_OP_POSITION_SCALE: return position_scale(c);
+    case NPL_OP_ROUTE: return kit::route(op, c.a, c.y);
+    case NPL_OP_EXPERT_MATMUL: return expert_matmul(c);
+    case NPL_OP_EXPERT_SUM: return expert_sum(c);
     default: return;
   }
 }
@@ -222,6 +318,7 @@ void evaluate_matmul_column(const Call& call, std::size_t column, float* workspa
 }  // namespace
 
 std::size_t workspace_floats(const npl_op& op, const npl_limits& limits) {
+  if (op.kind == NPL_OP_DELTA_RULE) return kit::DeltaLayout(op).matrix_size() + kit::DeltaLayout(op).record_size();
   return kit::is_attention(op) ? std::size_t{2} * op.state->width + limits.context : op.inputs[0]->width;
 }
 

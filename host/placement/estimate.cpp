@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plugin-api/kit/experts.h"
+
 namespace nopal::host {
 namespace {
 
@@ -19,6 +21,11 @@ double assumed_seconds(const npl_op& op, const npl_limits& typical, unsigned thr
   if (op.kind == NPL_OP_MATMUL) {
     bytes += op.weights[0]->bytes;
     products = rows * op.weights[0]->rows * op.weights[0]->columns;
+  } else if (op.kind == NPL_OP_EXPERT_MATMUL) {
+    const kit::ExpertShape shape(op);
+    const double uses = rows * static_cast<double>(shape.slots);
+    bytes += static_cast<double>(op.weights[0]->bytes) * std::min(1.0, uses / static_cast<double>(shape.experts));
+    products = uses * static_cast<double>(shape.rows * shape.columns);
   } else if (kit::is_attention(op)) {
     products = 2 * rows * op.inputs[0]->width * std::min(typical.context, kTypicalPositions);
   }

@@ -148,7 +148,7 @@ void warn_if_slow(const Runtime& runtime, std::span<const kit::Op> ops, const Pl
   const Settings& settings = runtime.settings();
   for (std::size_t i = 0; i < ops.size(); ++i) {
     const Backend& backend = *placement.backend_of_op[i];
-    if (ops[i]->kind != NPL_OP_MATMUL || backend.device().kind != NPL_DEVICE_LAST_RESORT) continue;
+    if (!kit::is_matmul(*ops[i]) || backend.device().kind != NPL_DEVICE_LAST_RESORT) continue;
     const auto pins_it = [&](const Pin& pin) {
       return pin.backend == backend.name() && pin.layers.matches(ops[i]->layer);
     };

@@ -1,4 +1,4 @@
-// The ops that read a matrix of any format: matmul and embed.
+// The ops that read a matrix of any format: matmul, expert_matmul and embed.
 #include "plugin-api/conformance/comparison.h"
 
 namespace nopal::conformance {
@@ -65,6 +65,20 @@ std::vector<Trial> overflow_trials(Format format) {
   return trials;
 }
 
+std::vector<Trial> expert_trials(Format format) {
+  const auto trial = [=](Shape shape, bool by_slot, Schedule schedule) {
+    const auto build = [=](Model& m) {
+      constexpr std::uint32_t kExperts = 7, kSlots = 3;
+      const kit::Tensor x = m.input((by_slot ? kSlots : 1) * shape.columns), routes = m.input(kExperts, fill_routes);
+      for (int i = 0; i < 2; ++i)
+        m.graph.expert_matmul(x, routes, m.matrix(format, kExperts * shape.rows, shape.columns), kSlots);
+    };
+    return Trial{describe(format, shape) + (by_slot ? ", an input for each slot" : ""), build, std::move(schedule)};
+  };
+  return {trial({16, 33}, false, steps_of({1, 2, 70})), trial({144, 64}, true, steps_of({1, 9})),
+          trial({32, 17}, true, mixed_batches())};
+}
+
 Trial embed_trial(Format format, Shape shape) {
   const auto build = [=](Model& m) { m.graph.embed(m.ids(shape.rows), m.matrix(format, shape.rows, shape.columns)); };
   return {describe(format, shape), build, steps_of({1, 2, 33})};
@@ -87,6 +101,7 @@ void add_matrix_cases(Cases& cases) {
     const std::string matmul = "matmul/" + format.name();
     cases.push_back({"embed/" + format.name(), Comparison{NPL_OP_EMBED, embed_trials(format), true}});
     cases.push_back({matmul + "/random", Comparison{NPL_OP_MATMUL, matmul_trials(format, fill_normal)}});
+    cases.push_back({"expert_" + matmul, Comparison{NPL_OP_EXPERT_MATMUL, expert_trials(format)}});
     zeros.trials.push_back(matmul_trial(format, {33, 100}, format.bits % 2 == 1, fill_some_zeros, steps_of({1, 17})));
     if (!kit::has_codes(format.type)) continue;
     cases.push_back({matmul + "/overflow", Comparison{NPL_OP_MATMUL, overflow_trials(format)}});

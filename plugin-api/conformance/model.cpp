@@ -44,6 +44,10 @@ void fill_some_zeros(Random& random, std::uint32_t position, std::span<float> ro
   for (float& value : row) value = position % 3 == 0 ? 0 : random.normal();
 }
 
+void fill_routes(Random& random, std::uint32_t /*position*/, std::span<float> row) {
+  for (float& value : row) value = random.below(3) == 0 ? random.normal() : 0;
+}
+
 kit::Tensor Model::input(std::uint32_t width, Fill fill) {
   return inputs_.emplace(graph.input(text("x", inputs_.size()), NPL_F32, width), std::move(fill)).first->first;
 }

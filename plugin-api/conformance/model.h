@@ -37,6 +37,8 @@ std::vector<Format> all_formats();
 using Fill = std::function<void(Random& random, std::uint32_t position, std::span<float> row)>;
 void fill_normal(Random& random, std::uint32_t position, std::span<float> row);
 void fill_some_zeros(Random& random, std::uint32_t position, std::span<float> row);
+// A third of the experts on average, so that a token may have too few for its slots, or too many.
+void fill_routes(Random& random, std::uint32_t position, std::span<float> row);
 
 class Model {
  public:

@@ -95,11 +95,58 @@ Comparison activation(std::uint32_t function, bool gated) {
   return comparison;
 }
 
-Comparison causal_conv() {
-  return at_every_width(NPL_OP_CAUSAL_CONV, [](Model& m, std::uint32_t width) {
-    m.graph.causal_conv(m.input(width), m.matrix({NPL_F32}, 2 + width % 4, width));
+Comparison causal_conv(bool has_history) {
+  return at_every_width(NPL_OP_CAUSAL_CONV, [=](Model& m, std::uint32_t width) {
+    m.graph.causal_conv(m.input(width), m.matrix({NPL_F32}, 2 + width % 4, width), has_history);
   });
 }
+
+Comparison delta_rule() {
+  Comparison comparison{NPL_OP_DELTA_RULE};
+  const auto add = [&](npl_delta_rule shape, float deviation, Schedule schedule) {
+    const auto build = [=](Model& m) {
+      const kit::Tensor x =
+          m.input(2 * shape.key_heads * shape.key_width + shape.heads * shape.value_width, fill_some_zeros);
+      const npl_weight rates = m.vector(shape.heads, -2), biases = m.vector(shape.heads);
+      m.graph.delta_rule(x, m.input(2 * shape.heads, fill_scaled(deviation)), rates, biases, shape);
+    };
+    comparison.trials.push_back(
+        {text(shape.heads, " heads of ", shape.key_width, " by ", shape.value_width, ", gates of ", deviation), build,
+         std::move(schedule)});
+  };
+  add({0, 1, 1, 1, 16}, 1, steps_of({1, 2, 13}));
+  add({0, 6, 2, 19, 48}, 1, steps_of({1, 8, 1, 9, 7, 17}));
+  add({0, 2, 2, 128, 128}, 1, steps_of({20, 1}));
+  add({0, 2, 1, 16, 16}, 60, steps_of({1, 30}));
+  add({0, 2, 1, 8, 16}, 1, every_token_count());
+  add({0, 4, 2, 16, 32}, 1, mixed_batches());
+  return comparison;
+}
+
+Comparison position_scale() {
+  return at_every_width(NPL_OP_POSITION_SCALE, [](Model& m, std::uint32_t width) {
+    m.graph.position_scale(m.input(width), m.vector(4), 1 + width % 5);
+  });
+}
+
+Comparison route(bool sigmoid) {
+  return at_every_width(NPL_OP_ROUTE, [=](Model& m, std::uint32_t width) {
+    const npl_weight bias = m.vector(width, 0, 0.2F);
+    m.graph.route(m.input(width), sigmoid ? &bias : nullptr,
+                  {0, std::min(width, 1 + width % 7), sigmoid, width % 2, sigmoid ? 0.1F : 0});
+  });
+}
+
+void build_expert_sum(Model& m, std::uint32_t width) {
+  const kit::Tensor x = m.input(3 * width);
+  m.graph.expert_sum(x, m.input(8, fill_routes), 3);
+}
+
+void build_rotated_runs(Model& m, std::uint32_t width) {
+  m.graph.rotate(m.input((2 + width % 3) * 48), m.vector(48), m.matrix({NPL_F32}, 3, 3));
+}
+
+void build_repeat(Model& m, std::uint32_t width) { m.graph.repeat(m.input(1 + width % 7), width); }
 
 // The taps may reach further than a step is long.
 void build_centered_conv(Model& m, std::uint32_t width) {
@@ -143,10 +190,18 @@ void add_row_cases(Cases& cases) {
     cases.push_back({text("activation/", name, "/gated"), activation(function, true)});
   }
   cases.push_back({"pick", at_every_width(NPL_OP_PICK, build_pick)});
-  cases.push_back({"causal_conv", causal_conv()});
+  cases.push_back({"causal_conv", causal_conv(false)});
+  cases.push_back({"causal_conv/history", causal_conv(true)});
   cases.push_back({"centered_conv", at_every_width(NPL_OP_CENTERED_CONV, build_centered_conv)});
   cases.push_back({"slice", at_every_width(NPL_OP_SLICE, build_slices)});
   cases.push_back({"concat", at_every_width(NPL_OP_CONCAT, build_concat)});
+  cases.push_back({"rotate/runs", at_every_width(NPL_OP_ROTATE, build_rotated_runs)});
+  cases.push_back({"delta_rule", delta_rule()});
+  cases.push_back({"repeat", at_every_width(NPL_OP_REPEAT, build_repeat)});
+  cases.push_back({"position_scale", position_scale()});
+  cases.push_back({"route/softmax", route(false)});
+  cases.push_back({"route/sigmoid", route(true)});
+  cases.push_back({"expert_sum", at_every_width(NPL_OP_EXPERT_SUM, build_expert_sum)});
 }
 
 }  // namespace nopal::conformance

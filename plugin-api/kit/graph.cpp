@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "plugin-api/kit/recurrence.h"
+
 namespace nopal::kit {
 namespace {
 
@@ -25,8 +27,10 @@ const npl_state* Graph::state(std::uint32_t kind, std::uint32_t type, std::uint3
                               std::uint32_t window) {
   require(heads > 0 && width > 0, "a state", "is empty");
   require(type != NPL_I8 || width % 4 == 0, "an int8 state", "needs a width that is a multiple of 4");
-  require((kind == NPL_STATE_RING) == (window > 0), "a state",
-          "must have a window if it is a ring, and none otherwise");
+  require(kind == NPL_STATE_FIXED ? window == 0 || (window >= kMaxUndo && window <= heads)
+                                  : (kind == NPL_STATE_RING) == (window > 0),
+          "a state",
+          "must have a window if it is a ring, may have a history if it is fixed, and has neither otherwise");
   const auto id = static_cast<std::uint32_t>(states_.size());
   return &states_.emplace_back(npl_state{sizeof(npl_state), id, kind, type, heads, width, window});
 }
@@ -61,11 +65,14 @@ Tensor Graph::affine(Tensor x, const npl_weight& gain, const npl_weight* bias) {
 }
 
 Tensor Graph::rotate(Tensor x, const npl_weight& scales, const npl_weight& mix, bool transposed) {
-  require_vector(scales, x->width);
-  require(mix.type == NPL_F32 && mix.rows == mix.columns && divides(mix.rows, x->width) &&
-              std::has_single_bit(x->width / mix.rows),
-          mix.name, "must be a square float matrix, and the input's width divided by its order must be a power of two");
-  return with(npl_rotate{sizeof(npl_rotate), transposed}, append(NPL_OP_ROTATE, x->width, {x}, {&scales, &mix}));
+  const std::uint32_t run = divides(scales.columns, x->width) ? scales.columns : x->width;
+  require_vector(scales, run);
+  require(
+      mix.type == NPL_F32 && mix.rows == mix.columns && divides(mix.rows, run) && std::has_single_bit(run / mix.rows),
+      mix.name, "must be a square float matrix, and the input's width divided by its order must be a power of two");
+  const Tensor y = append(NPL_OP_ROTATE, x->width, {x}, {&scales, &mix});
+  if (run != x->width) nodes_.back().op.revision = 2;
+  return with(npl_rotate{sizeof(npl_rotate), transposed}, y);
 }
 
 Tensor Graph::rope(Tensor x, const npl_weight& frequencies) {
@@ -128,10 +135,14 @@ Tensor Graph::pick(Tensor x) {
   return append(NPL_OP_PICK, x->width, {x});
 }
 
-Tensor Graph::causal_conv(Tensor x, const npl_weight& taps) {
+Tensor Graph::causal_conv(Tensor x, const npl_weight& taps, bool has_history) {
   require(taps.type == NPL_F32 && taps.rows > 1 && taps.columns == x->width && x->rows == NPL_ROWS_TOKENS, taps.name,
           "must be two or more rows of floats, as wide as its input");
-  return append(NPL_OP_CAUSAL_CONV, x->width, {x}, {&taps}, state(NPL_STATE_FIXED, NPL_F32, taps.rows - 1, x->width));
+  const std::uint32_t rows = taps.rows - 1 + (has_history ? NPL_MAX_UNDO : 0);
+  const Tensor y = append(NPL_OP_CAUSAL_CONV, x->width, {x}, {&taps},
+                          state(NPL_STATE_FIXED, NPL_F32, rows, x->width, has_history ? rows : 0));
+  if (has_history) nodes_.back().op.revision = 2;
+  return y;
 }
 
 Tensor Graph::centered_conv(Tensor x, const npl_weight& taps) {
@@ -149,6 +160,57 @@ Tensor Graph::concat(Tensor a, Tensor b) {
   require(a->rows == b->rows && b->width <= UINT32_MAX - a->width, b->name,
           "cannot be concatenated: the rows differ, or the result is too wide");
   return append(NPL_OP_CONCAT, a->width + b->width, {a, b});
+}
+
+Tensor Graph::delta_rule(Tensor x, Tensor gates, const npl_weight& rates, const npl_weight& biases,
+                         npl_delta_rule shape) {
+  shape.struct_size = sizeof shape;
+  const DeltaLayout layout(shape);
+  require(shape.heads > 0 && divides(shape.key_heads, shape.heads) && shape.key_width > 0 && shape.value_width > 0 &&
+              shape.value_width % kPanelRows == 0,
+          x->name, "needs a multiple of its key heads, and values whose width is a multiple of 16");
+  require(
+      x->rows == NPL_ROWS_TOKENS && x->width == layout.value(shape.heads) && layout.matrix(shape.heads) <= INT32_MAX,
+      x->name, "does not hold the queries, keys and values of its heads");
+  require(gates->rows == x->rows && gates->width == 2 * shape.heads, gates->name, "must have two values for each head");
+  require_vector(rates, shape.heads);
+  require_vector(biases, shape.heads);
+  return with(shape, append(NPL_OP_DELTA_RULE, shape.heads * shape.value_width, {x, gates}, {&rates, &biases},
+                            state(NPL_STATE_FIXED, NPL_F32, layout.rows(), layout.row_size(), NPL_MAX_UNDO)));
+}
+
+Tensor Graph::repeat(Tensor x, std::uint32_t times) {
+  require(times > 0 && times <= UINT32_MAX / x->width, x->name, "cannot be repeated that many times");
+  return append(NPL_OP_REPEAT, x->width * times, {x});
+}
+
+Tensor Graph::position_scale(Tensor x, const npl_weight& factors, std::uint32_t period) {
+  require_vector(factors, factors.columns);
+  require(period > 0, factors.name, "needs a period");
+  return with(npl_position_scale{sizeof(npl_position_scale), period},
+              append(NPL_OP_POSITION_SCALE, x->width, {x}, {&factors}));
+}
+
+Tensor Graph::route(Tensor logits, const npl_weight* bias, npl_route options) {
+  options.struct_size = sizeof options;
+  require(options.count > 0 && options.count <= logits->width, logits->name, "has too few experts to choose from");
+  if (bias != nullptr) require_vector(*bias, logits->width);
+  return with(options, append(NPL_OP_ROUTE, logits->width, {logits}, {bias}));
+}
+
+Tensor Graph::expert_matmul(Tensor x, Tensor routes, const npl_weight& matrices, std::uint32_t slots) {
+  require(x->rows == routes->rows && slots > 0 && slots <= routes->width, routes->name,
+          "does not fit its input or its slots");
+  require(divides(routes->width * kPanelRows, matrices.rows), matrices.name,
+          "must have a multiple of 16 rows for each expert");
+  require(x->width == matrices.columns || x->width == std::size_t{slots} * matrices.columns, matrices.name,
+          "is not as wide as its input");
+  return append(NPL_OP_EXPERT_MATMUL, matrices.rows / routes->width * slots, {x, routes}, {&matrices});
+}
+
+Tensor Graph::expert_sum(Tensor x, Tensor routes, std::uint32_t slots) {
+  require(x->rows == routes->rows && divides(slots, x->width), routes->name, "does not fit its input or its slots");
+  return append(NPL_OP_EXPERT_SUM, x->width / slots, {x, routes});
 }
 
 const char* Graph::keep(std::string text) { return names_.emplace_back(std::move(text)).c_str(); }

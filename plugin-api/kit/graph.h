@@ -46,10 +46,17 @@ class Graph {
   Tensor add(Tensor a, Tensor b);
   Tensor activation(std::uint32_t function, Tensor a, Tensor b = nullptr);
   Tensor pick(Tensor x);
-  Tensor causal_conv(Tensor x, const npl_weight& taps);
+  // With a history, the host can undo its last tokens.
+  Tensor causal_conv(Tensor x, const npl_weight& taps, bool has_history = false);
   Tensor centered_conv(Tensor x, const npl_weight& taps);
   Tensor slice(Tensor x, std::uint32_t first, std::uint32_t width);
   Tensor concat(Tensor a, Tensor b);
+  Tensor delta_rule(Tensor x, Tensor gates, const npl_weight& rates, const npl_weight& biases, npl_delta_rule shape);
+  Tensor repeat(Tensor x, std::uint32_t times);
+  Tensor position_scale(Tensor x, const npl_weight& factors, std::uint32_t period);
+  Tensor route(Tensor logits, const npl_weight* bias, npl_route options);
+  Tensor expert_matmul(Tensor x, Tensor routes, const npl_weight& matrices, std::uint32_t slots);
+  Tensor expert_sum(Tensor x, Tensor routes, std::uint32_t slots);
 
   std::span<const Op> ops() const { return ops_; }
   const std::deque<npl_state>& states() const { return states_; }
@@ -62,7 +69,9 @@ class Graph {
     std::array<Tensor, 2> inputs{};
     std::array<Tensor, 2> outputs{};
     std::array<const npl_weight*, 2> weights{};
-    std::variant<npl_norm, npl_rotate, npl_slice, npl_attention, npl_activation> parameters;
+    std::variant<npl_norm, npl_rotate, npl_slice, npl_attention, npl_activation, npl_delta_rule, npl_position_scale,
+                 npl_route>
+        parameters;
   };
 
   const char* keep(std::string text);

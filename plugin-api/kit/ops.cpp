@@ -29,7 +29,7 @@ double tolerance(const npl_op& op) {
 
 const char* unknown_feature(const npl_op& op) {
   if (op_traits(op.kind).kind == 0) return "unknown op";
-  if (op.revision != 1) return "unknown revision of the op";
+  if (op.revision == 0 || op.revision > op_traits(op.kind).last_revision) return "unknown revision of the op";
   if (!std::all_of(op.inputs, op.inputs + op.input_count, is_known_tensor) ||
       !std::all_of(op.outputs, op.outputs + op.output_count, is_known_tensor)) {
     return "unknown kind of tensor";

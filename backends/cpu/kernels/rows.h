@@ -49,6 +49,10 @@ struct RowKernels {
     V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA { at.put(y, at(x) * factor); });
   }
 
+  static void add_scaled(const float* x, float factor, std::size_t width, float* y) {
+    V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA { at.put(y, Isa::fma(at(x), V::splat(factor), at(y))); });
+  }
+
   static void activation(std::uint32_t function, const float* a, const float* b, std::size_t width, float* y) {
     const auto apply = [&](auto transform) NOPAL_INLINE_LAMBDA {
       V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA {

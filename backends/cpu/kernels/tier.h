@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/attention.h"
+#include "backends/cpu/kernels/delta_rule.h"
 #include "backends/cpu/kernels/encoder_attention.h"
 #include "backends/cpu/kernels/matmul.h"
 #include "backends/cpu/kernels/rotate.h"
@@ -29,6 +30,9 @@ constexpr Kernels make_kernels(const char* name) {
       .merge = AttentionKernels<Isa>::merge,
       .normalize = AttentionKernels<Isa>::normalize,
       .scale = RowKernels<Isa>::scale,
+      .add_scaled = RowKernels<Isa>::add_scaled,
+      .delta_chunk = DeltaKernels<Isa>::chunk,
+      .delta_update = DeltaKernels<Isa>::update,
   };
 }
 

@@ -20,7 +20,7 @@ extern "C" {
 #endif
 
 #define NPL_ABI_MAJOR 1
-#define NPL_ABI_MINOR 0
+#define NPL_ABI_MINOR 1
 
 #define NPL_HAS(pointer, type, field) ((pointer)->struct_size >= offsetof(type, field) + sizeof((pointer)->field))
 
@@ -95,6 +95,11 @@ enum {
 
 #define NPL_PAGE_POSITIONS 64
 
+/* Since 1.1, a fixed state may begin with a history: `window` of its `heads` rows, one for each token, newest last.
+ * The host can then undo up to this many tokens of the last step. To undo n, it moves the history n rows towards its
+ * end, and zeroes its first n rows. */
+#define NPL_MAX_UNDO 8
+
 /* A page of keys and values holds one block a head, for 64 positions p and `width` dimensions d:
  *   NPL_F16  half keys[p][d], half values[p][d]
  *   NPL_I8   int8 keys[d / 4][p][d % 4], int8 values[p / 4][d][p % 4], float key_scales[p], float value_scales[p];
@@ -107,7 +112,7 @@ typedef struct npl_state {
   uint32_t type; /* NPL_F16 or NPL_I8; NPL_F32 when fixed */
   uint32_t heads;
   uint32_t width;
-  uint32_t window; /* of a ring; otherwise 0 */
+  uint32_t window; /* of a ring, or the rows of a fixed state's history; otherwise 0 */
 } npl_state;
 
 /* Where one sequence's state lies during one run. */
@@ -122,7 +127,7 @@ typedef struct npl_state_memory {
 
 /* ---- Ops -------------------------------------------------------------------------------------------------------- */
 
-/* Each op is at revision 1, works on every row alike, and has one output y unless it says otherwise. [Brackets] mark
+/* Unless it says otherwise, each op is at revision 1, works on every row alike, and has one output y. [Brackets] mark
  * what may be left out. The tolerance bounds |y - exact| / |exact| over a whole output. It is 0.005, which half
  * precision meets; where an op has a codebook or grouped weight, or an int8 state, it is 0.03, so activations may be
  * rounded to int8. */
@@ -136,7 +141,8 @@ enum {
   NPL_OP_RMS_NORM = 3,
   /* Input: x. Weights: a vector d, and an m by m matrix M. Parameters: npl_rotate. With H the orthonormal Sylvester
    * Hadamard matrix of order width / m, a power of two, and R = M (Kronecker) H:
-   * y = R (d * x), or, transposed, y = d * (R' x). */
+   * y = R (d * x), or, transposed, y = d * (R' x).
+   * Revision 2 (1.1): x holds several runs as long as d, and each is rotated by itself. */
   NPL_OP_ROTATE = 4,
   /* Input: x, in heads of 2n values. Weight: n frequencies f. In each head the pair (x[i], x[i + n]) turns by the angle
    * position * f[i]. */
@@ -155,7 +161,9 @@ enum {
   /* Input: x, a row a token. y = its wanted rows. */
   NPL_OP_PICK = 10,
   /* Input: x. Weight: n taps by width, oldest first. State: fixed, the last n - 1 rows of x, oldest first.
-   * y[t] = the sum over i of taps[i] * x[t - (n - 1) + i]. */
+   * y[t] = the sum over i of taps[i] * x[t - (n - 1) + i].
+   * Revision 2 (1.1): the state is a history of n - 1 + NPL_MAX_UNDO rows of x. A step leaves zeros in all but the
+   * last n - 1 + tokens. */
   NPL_OP_CAUSAL_CONV = 11,
   /* Input: x. Weights: a gain g, a bias b. Parameters: npl_norm.
    * With v = x - mean(x), y = g * v / sqrt(mean(v * v) + epsilon) + b. */
@@ -171,7 +179,33 @@ enum {
   NPL_OP_CENTERED_CONV = 16,
   /* As NPL_OP_ATTENTION, with one output, and a second input: 2n + 1 biases b for each head of the queries. After
    * scaling, the score of position p gains b[n + d], where d is p minus the row's position, limited to -n..n. */
-  NPL_OP_RELATIVE_ATTENTION = 17
+  NPL_OP_RELATIVE_ATTENTION = 17,
+
+  /* Since 1.1: */
+
+  /* The gated delta rule. Inputs: queries, keys and values side by side; b for each head, then a for each. Weights: r
+   * and c, a value for each head. Parameters: npl_delta_rule. Consecutive heads share a query and a key. Each head has
+   * a matrix S, and for each token in turn, with unit(x) = x / sqrt(sum(x * x) + 1e-6):
+   *   k = unit(key), f = max(1 - exp(-exp(r) * log(1 + exp(a + c))), 1e-30), u = sigmoid(b) * (value - (1 - f) S' k)
+   *   S = (1 - f) S + k u', y = S' unit(query) / sqrt(key_width)
+   * State: fixed. A row of its history of NPL_MAX_UNDO has k, u and f for each head. A step leaves there its own last
+   * tokens, after rows of zeros. Then comes each head's S as it was before those tokens, as S[value_width / 16]
+   * [key_width][16], and then zeros to the end of the row. */
+  NPL_OP_DELTA_RULE = 18,
+  /* Input: x. y = each value of x, as many times over as fill y. */
+  NPL_OP_REPEAT = 19,
+  /* Input: x. Weight: n factors f. Parameters: npl_position_scale. y = x * f[min(position / period, n - 1)]. */
+  NPL_OP_POSITION_SCALE = 20,
+  /* Input: a logit for each expert. [Weight: a bias.] Parameters: npl_route. The scores are the logits' softmax, or
+   * their sigmoids. y = the scores of the `count` experts with the largest score + bias, the first of equals, and 0 for
+   * the others. If `normalized`, y is divided by its sum + epsilon. */
+  NPL_OP_ROUTE = 21,
+  /* Inputs: x, and routes: a value for each expert. Weight: the experts' matrices, one below the other, each of whole
+   * panels. y has slots as long as one matrix has rows. Slot i = W x for the i-th expert whose route is not 0, or zeros
+   * if there are too few. x is as wide as W, or has such a run for each slot. */
+  NPL_OP_EXPERT_MATMUL = 22,
+  /* Inputs: x, in slots as wide as y, and routes. y = the sum of each slot times its expert's route. */
+  NPL_OP_EXPERT_SUM = 23
 };
 
 typedef struct npl_norm {
@@ -188,6 +222,27 @@ typedef struct npl_slice {
   size_t struct_size;
   uint32_t first;
 } npl_slice;
+
+typedef struct npl_delta_rule {
+  size_t struct_size;
+  uint32_t heads;
+  uint32_t key_heads;
+  uint32_t key_width;
+  uint32_t value_width; /* a multiple of 16 */
+} npl_delta_rule;
+
+typedef struct npl_position_scale {
+  size_t struct_size;
+  uint32_t period;
+} npl_position_scale;
+
+typedef struct npl_route {
+  size_t struct_size;
+  uint32_t count;
+  uint32_t sigmoid;
+  uint32_t normalized;
+  float epsilon;
+} npl_route;
 
 typedef struct npl_attention {
   size_t struct_size;
