@@ -150,6 +150,11 @@ Lowering with_weight(const JsonFields& fields, const Operands& in) {
   return [in](Stage& stage) { return (stage.graph.*op)(stage.tensor(*in[0]), stage.weight(*in[1])); };
 }
 
+Lowering causal_conv(const JsonFields& fields, const Operands& in) {
+  allow(fields);
+  return [in](Stage& stage) { return stage.graph.causal_conv(stage.tensor(*in[0]), stage.weight(*in[1])); };
+}
+
 Lowering on_host(const JsonFields& fields, const Operands& in) {
   allow(fields);
   in[0]->require_floats();
@@ -170,7 +175,7 @@ constexpr Definition kDefinitions[] = {{"activation", 1, 2, false, false, activa
                                        {"add", 2, 2, false, false, of_two<&kit::Graph::add>},
                                        {"affine", 2, 3, true, false, affine},
                                        {"attention", 3, 4, false, true, attention},
-                                       {"causal_conv", 2, 2, true, true, with_weight<&kit::Graph::causal_conv>},
+                                       {"causal_conv", 2, 2, true, true, causal_conv},
                                        {"centered_conv", 2, 2, true, false, with_weight<&kit::Graph::centered_conv>},
                                        {"concat", 2, 2, false, false, of_two<&kit::Graph::concat>},
                                        {"embed", 2, 2, true, false, embed},
