@@ -5,6 +5,7 @@
 
 #include "plugin-api/kit/kv.h"
 #include "plugin-api/kit/layout.h"
+#include "plugin-api/kit/recurrence.h"
 #include "support/error.h"
 
 namespace nopal::host {
@@ -12,10 +13,11 @@ namespace {
 
 using kit::kPagePositions;
 
-// Convolution state is checkpointed before and after every multi-token step, where prompts and answers begin, and
-// otherwise at this interval.
+// Fixed state is checkpointed before and after every step that is too long to undo, where prompts and answers begin,
+// and otherwise at this interval.
 constexpr std::uint32_t kCheckpointInterval = 32;
-constexpr std::size_t kMaxCheckpoints = 16;
+// The delta rule's state takes tens of megabytes, so it gets fewer.
+constexpr std::size_t kMinCheckpoints = 4, kMaxCheckpoints = 16, kCheckpointBytes = 64 << 20;
 
 std::size_t fixed_floats(const npl_state& state) { return std::size_t{state.heads} * state.width; }
 
@@ -44,14 +46,16 @@ SequenceState::SequenceState(const kit::Graph& graph, const npl_limits& limits) 
   for (const npl_state& state : graph.states()) {
     if (state.kind == NPL_STATE_APPENDED) appended_stride_ += kit::page_bytes(state);
     if (state.kind == NPL_STATE_FIXED) fixed_size += fixed_floats(state) * sizeof(float);
+    if (state.kind == NPL_STATE_FIXED && state.window == 0) most_undoable_ = 0;
     bounded_size += bounded_bytes(state, limits);
   }
   const std::size_t context_pages = kit::ceil_div(context_, kPagePositions);
   appended_ = reserve_context(context_pages * appended_stride_, context_);
   bounded_ = Mapping::allocate(bounded_size);
-  saved_ = Mapping::allocate(kMaxCheckpoints * fixed_size);
-  for (std::size_t i = 0; fixed_size > 0 && i < kMaxCheckpoints; ++i)
-    checkpoints_.push_back({0, saved_.data() + i * fixed_size});
+  const std::size_t count =
+      fixed_size > 0 ? std::clamp(kCheckpointBytes / fixed_size, kMinCheckpoints, kMaxCheckpoints) : 0;
+  saved_ = Mapping::allocate(count * fixed_size);
+  for (std::size_t i = 0; i < count; ++i) checkpoints_.push_back({0, saved_.data() + i * fixed_size});
 
   std::byte *appended = appended_.data(), *bounded = bounded_.data();
   slots_.reserve(graph.states().size());
@@ -90,9 +94,12 @@ const npl_state_memory* const* SequenceState::prepare(std::uint32_t tokens) {
 
 void SequenceState::commit(std::uint32_t tokens) {
   const std::uint32_t unsaved = position_ - (kept_ > 0 ? checkpoints_[kept_ - 1].position : 0);
-  const bool is_boundary = std::exchange(last_step_was_long_, tokens > 1) || tokens > 1;
+  const bool is_long = tokens > std::max(most_undoable_, 1U);
+  const bool is_boundary = std::exchange(last_step_was_long_, is_long) || is_long;
   if (!checkpoints_.empty() && unsaved >= (is_boundary ? 1 : kCheckpointInterval)) save_checkpoint();
   position_ += tokens;
+  undoable_ = std::min(tokens, most_undoable_);
+  if (is_long) prompt_end_ = position_;
   for (Slot& slot : slots_) {
     if (slot.state.kind != NPL_STATE_FIXED) continue;
     slot.memory.next = const_cast<float*>(std::exchange(slot.memory.previous, slot.memory.next));
@@ -101,8 +108,7 @@ void SequenceState::commit(std::uint32_t tokens) {
 
 std::uint32_t SequenceState::rewind(std::uint32_t position) {
   if (position >= position_) return position_;
-  while (kept_ > 0 && checkpoints_[kept_ - 1].position > position) --kept_;
-  if (!checkpoints_.empty()) position = kept_ > 0 ? checkpoints_[kept_ - 1].position : 0;
+  if (!checkpoints_.empty()) position = rewind_fixed_states(position);
   const auto is_overwritten = [&](const Slot& slot) {
     const std::uint32_t oldest_needed = position - std::min(position, slot.state.window);
     return slot.state.kind == NPL_STATE_RING && furthest_written_ > oldest_needed + slot.pages.size() * kPagePositions;
@@ -111,11 +117,28 @@ std::uint32_t SequenceState::rewind(std::uint32_t position) {
   if (position_ == 0) {
     furthest_written_ = kept_ = 0;
     zero_fixed_states();
-  } else if (kept_ > 0) {
-    for_each_fixed(checkpoints_[kept_ - 1],
-                   [](float* live, std::byte* saved, std::size_t size) { std::memcpy(live, saved, size); });
   }
   return position_;
+}
+
+std::uint32_t SequenceState::rewind_fixed_states(std::uint32_t position) {
+  std::uint32_t from = position_;
+  if (from - undoable_ > position) {
+    while (kept_ > 0 && checkpoints_[kept_ - 1].position - checkpoints_[kept_ - 1].undoable > position) --kept_;
+    if (kept_ == 0) return 0;
+    const Checkpoint& checkpoint = checkpoints_[kept_ - 1];
+    for_each_fixed(checkpoint, [](float* live, std::byte* saved, std::size_t size) { std::memcpy(live, saved, size); });
+    from = checkpoint.position;
+    undoable_ = checkpoint.undoable;
+    position = std::min(position, from);
+  }
+  for (const Slot& slot : slots_) {
+    if (slot.state.kind == NPL_STATE_FIXED && from > position)
+      kit::undo_tokens(slot.state, const_cast<float*>(slot.memory.previous), from - position);
+  }
+  undoable_ -= from - position;
+  while (kept_ > 0 && checkpoints_[kept_ - 1].position > position) --kept_;
+  return position;
 }
 
 void SequenceState::clear() {
@@ -184,6 +207,7 @@ void SequenceState::share(const npl_state& reader, const SequenceState& source, 
 }
 
 void SequenceState::zero_fixed_states() {
+  undoable_ = 0;
   for (const Slot& slot : slots_) {
     if (slot.state.kind != NPL_STATE_FIXED) continue;
     std::fill_n(const_cast<float*>(slot.memory.previous), fixed_floats(slot.state), 0.0F);
@@ -194,6 +218,7 @@ void SequenceState::zero_fixed_states() {
 void SequenceState::save_checkpoint() {
   if (kept_ == checkpoints_.size()) {
     const auto loss = [&](std::size_t i) {
+      if (checkpoints_[i].position == prompt_end_) return 2.0;  // above any ratio
       const std::uint32_t before = i > 0 ? checkpoints_[i - 1].position : 0, after = checkpoints_[i + 1].position;
       return static_cast<double>(after - before) / (position_ - before);
     };
@@ -205,6 +230,7 @@ void SequenceState::save_checkpoint() {
   }
   Checkpoint& checkpoint = checkpoints_[kept_++];
   checkpoint.position = position_;
+  checkpoint.undoable = undoable_;
   for_each_fixed(checkpoint, [](float* live, std::byte* saved, std::size_t size) { std::memcpy(saved, live, size); });
 }
 

@@ -22,8 +22,9 @@ class SequenceState {
   const npl_state_memory* const* prepare(std::uint32_t tokens);
   // Advances the position. Call it only when the whole prepared step has succeeded.
   void commit(std::uint32_t tokens);
-  // Rewinds to `position` or to the nearest earlier position possible, and returns it. Convolution state rewinds to a
-  // checkpoint. If a ring has overwritten positions that are needed, the state rewinds to 0.
+  // Rewinds to `position` or to the nearest earlier position possible, and returns it. A fixed state rewinds to a
+  // checkpoint, and through its history a few tokens into the step before the present or before a checkpoint. If a ring
+  // has overwritten positions that are needed, the state rewinds to 0.
   std::uint32_t rewind(std::uint32_t position);
   // Forgets everything, and gives the memory back.
   void clear();
@@ -54,9 +55,12 @@ class SequenceState {
   struct Checkpoint {
     std::uint32_t position;
     std::byte* memory;  // the fixed states, one after another
+    std::uint32_t undoable = 0;
   };
 
   bool has_wrapped(const Slot& slot) const;
+  // Returns the position that they reach.
+  std::uint32_t rewind_fixed_states(std::uint32_t position);
   void zero_fixed_states();
   void save_checkpoint();
   using Copy = void (*)(float* live, std::byte* saved, std::size_t size);
@@ -74,6 +78,9 @@ class SequenceState {
   std::vector<Checkpoint> checkpoints_;  // the first `kept_` are in use, oldest first
   std::size_t kept_ = 0;
   bool last_step_was_long_ = false;
+  std::uint32_t prompt_end_ = 0;                // of the last long step; its checkpoint is the likeliest to be needed
+  std::uint32_t most_undoable_ = NPL_MAX_UNDO;  // 0 if a fixed state has no history
+  std::uint32_t undoable_ = 0;                  // tokens of the last step
   std::vector<Slot> slots_;
   std::vector<const npl_state_memory*> memories_;
 };
