@@ -40,21 +40,20 @@ void Drafter::start_request(const text::SamplingOptions& sampling, Tokens prompt
   if (draft_model_) draft_model_->start_request(sampling, prompt);
 }
 
-std::size_t Drafter::propose(Tokens history, std::size_t unread, const text::Sampler& sampler, std::span<Token> draft) {
+std::size_t Drafter::propose(Tokens history, const text::Sampler& sampler, std::span<Token> draft) {
   lookup_record_.guess_count = model_record_.guess_count = 0;
   if (draft.empty()) return 0;
   // Lookup costs nothing, so it is scored even when it is not used.
   lookup_.begin(history, sampler);
-  const std::size_t looked_up = draw(lookup_, lookup_record_, unread, draft);
+  const std::size_t looked_up = draw(lookup_, lookup_record_, draft);
   const bool is_sure =
       looked_up > 0 && lookup_record_.acceptance[lookup_record_.guesses[0].confidence] >= kSureAcceptance;
   if (is_sure || !draft_model_) return looked_up;
-  const std::size_t guessed = draw_from_model(history, unread, sampler, draft);
+  const std::size_t guessed = draw_from_model(history, sampler, draft);
   return guessed > 0 ? guessed : looked_up;
 }
 
-std::size_t Drafter::draw_from_model(Tokens history, std::size_t unread, const text::Sampler& sampler,
-                                     std::span<Token> draft) {
+std::size_t Drafter::draw_from_model(Tokens history, const text::Sampler& sampler, std::span<Token> draft) {
   Record& record = model_record_;
   if (!is_worth(record.first_acceptance, record.guess_time + token_time_)) {
     // The text may become easier, so it is tried again after a while.
@@ -68,7 +67,7 @@ std::size_t Drafter::draw_from_model(Tokens history, std::size_t unread, const t
   try {
     draft_model_->begin(history, sampler);
     const Stopwatch time;
-    const std::size_t count = draw(*draft_model_, record, unread, draft);
+    const std::size_t count = draw(*draft_model_, record, draft);
     if (record.guess_count > 0 && unit_seconds_ > 0) {
       const double expected = static_cast<double>(record.guess_count) * record.guess_time * unit_seconds_;
       record.guess_time *= std::exp(4 * kSmoothing * log_error(time.seconds(), expected));
@@ -80,11 +79,7 @@ std::size_t Drafter::draw_from_model(Tokens history, std::size_t unread, const t
   }
 }
 
-std::size_t Drafter::draw(DraftSource& source, Record& record, std::size_t unread, std::span<Token> draft) {
-  // After a miss, a convolution's state goes back to the start of the step, whose tokens are then read again.
-  const auto time_to_verify = [&](double chance, std::size_t count) {
-    return token_time_ * (1 + (model_.has_fixed_state() ? (1 - chance) * static_cast<double>(unread + count) : 0));
-  };
+std::size_t Drafter::draw(DraftSource& source, Record& record, std::span<Token> draft) {
   double chance = 1;
   std::size_t count = 0;
   while (count < draft.size()) {
@@ -95,7 +90,7 @@ std::size_t Drafter::draw(DraftSource& source, Record& record, std::size_t unrea
     record.guesses[record.guess_count++] = *guess;
     chance *= record.acceptance[guess->confidence];
     const bool is_known = static_cast<std::uint32_t>(guess->token) < model_.vocabulary();
-    if (!is_known || !is_worth(chance, time_to_verify(chance, count))) break;
+    if (!is_known || !is_worth(chance, token_time_)) break;
     draft[count++] = guess->token;
   }
   return count;

@@ -15,8 +15,8 @@ class Drafter {
   Drafter(const Model& model, const Model* draft_model);
 
   void start_request(const text::SamplingOptions& sampling, Tokens prompt);
-  // Fills the start of `draft`, and returns how much of it. The step will also read the last `unread` of the history.
-  std::size_t propose(Tokens history, std::size_t unread, const text::Sampler& sampler, std::span<Token> draft);
+  // Fills the start of `draft`, and returns how much of it.
+  std::size_t propose(Tokens history, const text::Sampler& sampler, std::span<Token> draft);
   // After each proposal: how many tokens the step read, its time, and the tokens that the answer gained.
   void record(std::size_t step_tokens, double seconds, Tokens gained);
 
@@ -34,8 +34,8 @@ class Drafter {
     std::size_t guess_count = 0;
   };
 
-  std::size_t draw(DraftSource& source, Record& record, std::size_t unread, std::span<Token> draft);
-  std::size_t draw_from_model(Tokens history, std::size_t unread, const text::Sampler& sampler, std::span<Token> draft);
+  std::size_t draw(DraftSource& source, Record& record, std::span<Token> draft);
+  std::size_t draw_from_model(Tokens history, const text::Sampler& sampler, std::span<Token> draft);
   bool is_worth(double chance, double time) const { return chance > time * std::max(1.0, tokens_ / time_); }
 
   const Model& model_;

@@ -161,7 +161,7 @@ void decode(Sequence& sequence, const BatchMembership& membership, Answer& answe
     } else {
       std::ranges::copy(unread, step.begin());
       draft = std::span(step).subspan(unread.size(), std::min(step.size() - unread.size(), answer.room() - 1));
-      draft = draft.first(drafts ? drafter->propose(answer.history(), unread.size(), answer.sampler(), draft) : 0);
+      draft = draft.first(drafts ? drafter->propose(answer.history(), answer.sampler(), draft) : 0);
       const Stopwatch time;
       sequence.step(host::Phase::kDecode, Tokens(step).first(unread.size() + draft.size()), 1 + draft.size());
       seconds = time.seconds();

@@ -319,7 +319,7 @@ TEST_P(SessionTest, ADraftIsAsLongAsItsChanceAndItsTimeAllow) {
     std::size_t total = 0;
     for (int step = 0; step < 300; ++step) {
       std::vector<Token> draft(step % 4 == 0 ? 0 : kMaxDraftLength);
-      const std::size_t count = drafter.propose(history, 1, text::Sampler({}, 1), draft);
+      const std::size_t count = drafter.propose(history, text::Sampler({}, 1), draft);
       const std::vector<Token> gained{step % 10 < hits ? 1 : 0};
       drafter.record(1 + count, 1 + token_time * static_cast<double>(count), gained);
       total += step >= 200 ? count : 0;
