@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
+#include "convert/calibrate/delta_backward.h"
+#include "convert/calibrate/experts.h"
 #include "convert/calibrate/statistics.h"
 #include "support/error.h"
 
@@ -67,6 +70,21 @@ class Backward {
       case NPL_OP_CAUSAL_CONV: return convolution(op);
       case NPL_OP_SLICE: return slice(op);
       case NPL_OP_ACTIVATION: return activation(op);
+      case NPL_OP_CONCAT: return concat(op);
+      case NPL_OP_REPEAT: return repeat(op);
+      case NPL_OP_POSITION_SCALE: return position_scale(op);
+      case NPL_OP_DELTA_RULE:
+        return delta_backward(
+            team_, op, windows_,
+            {input(op, 0), input(op, 1), gradient(op.outputs[0]), gradient(op.inputs[0]), gradient(op.inputs[1])});
+      case NPL_OP_ROUTE:
+        return route_backward(op, input(op, 0), values_.at(op.outputs[0]), gradient(op.outputs[0]),
+                              gradient(op.inputs[0]));
+      case NPL_OP_EXPERT_MATMUL:
+        return Routing(op, input(op, 1)).backward(team_, gradient(op.outputs[0]), gradient(op.inputs[0]));
+      case NPL_OP_EXPERT_SUM:
+        return expert_sum_backward(input(op, 0), input(op, 1), gradient(op.outputs[0]), gradient(op.inputs[0]),
+                                   gradient(op.inputs[1]));
       default: refuse(op);
     }
   }
@@ -76,11 +94,12 @@ class Backward {
     fail(ErrorKind::kUnsupported, "calibration cannot differentiate this use of the {} op", kit::op_name(op.kind));
   }
 
+  const Matrix& input(const npl_op& op, std::size_t index) const { return values_.at(op.inputs[index]); }
   Matrix& gradient(kit::Tensor tensor) { return gradients_.try_emplace(tensor, tokens_, tensor->width).first->second; }
 
   void pass_on(const npl_op& op) {
     const std::span<const float> dy = gradient(op.outputs[0]).values();
-    for (const kit::Tensor input : kit::inputs(op)) add_scaled(gradient(input)[0], 1, dy.data(), dy.size());
+    for (const kit::Tensor x : kit::inputs(op)) add_scaled(gradient(x)[0], 1, dy.data(), dy.size());
   }
 
   void matmul(const npl_op& op) {
@@ -140,10 +159,51 @@ class Backward {
       add_scaled(dx[t] + kit::parameters<npl_slice>(op).first, 1, dy[t], dy.columns());
   }
 
+  void concat(const npl_op& op) {
+    const Matrix& dy = gradient(op.outputs[0]);
+    for (std::size_t first = 0; const kit::Tensor x : kit::inputs(op)) {
+      Matrix& dx = gradient(x);
+      for (std::size_t t = 0; t < tokens_; ++t) add_scaled(dx[t], 1, dy[t] + first, x->width);
+      first += x->width;
+    }
+  }
+
+  void repeat(const npl_op& op) {
+    const std::size_t times = op.outputs[0]->width / op.inputs[0]->width;
+    const float* dy = gradient(op.outputs[0])[0];
+    for (float& slope : gradient(op.inputs[0]).values()) {
+      slope = std::accumulate(dy, dy + times, slope);
+      dy += times;
+    }
+  }
+
+  void position_scale(const npl_op& op) {
+    const Matrix& dy = gradient(op.outputs[0]);
+    Matrix& dx = gradient(op.inputs[0]);
+    for (std::size_t t = 0; t < tokens_; ++t) {
+      const std::size_t period = positions_[t] / kit::parameters<npl_position_scale>(op).period;
+      add_scaled(dx[t], kit::floats(op.weights[0])[std::min<std::size_t>(period, op.weights[0]->columns - 1)], dy[t],
+                 dy.columns());
+    }
+  }
+
+  // A sigmoid, with or without a factor, or SiLU alone.
+  void sigmoid(const npl_op& op, bool is_silu) {
+    const std::span<const float> dy = gradient(op.outputs[0]).values();
+    const float *a = input(op, 0)[0], *b = op.input_count > 1 ? input(op, 1)[0] : nullptr;
+    float *da = gradient(op.inputs[0])[0], *db = op.input_count > 1 ? gradient(op.inputs[1])[0] : nullptr;
+    for (std::size_t i = 0; i < dy.size(); ++i) {
+      const float share = 1 / (1 + quick_exp(-a[i])), slope = share * (1 - share);
+      da[i] += dy[i] * (is_silu ? share + a[i] * slope : slope) * (b != nullptr ? b[i] : 1);
+      if (db != nullptr) db[i] += dy[i] * share;
+    }
+  }
+
   void activation(const npl_op& op) {
     const std::uint32_t function = kit::parameters<npl_activation>(op).function;
     const std::span<const float> dy = gradient(op.outputs[0]).values();
     if (op.input_count == 2 && (function == NPL_SILU || function == NPL_GELU_TANH)) return gate(op);
+    if (function == NPL_SIGMOID || function == NPL_SILU) return sigmoid(op, function == NPL_SILU);
     if (op.input_count == 2 && function == NPL_IDENTITY) {
       for (const int i : {0, 1})
         add_products(gradient(op.inputs[i])[0], values_.at(op.inputs[1 - i])[0], dy.data(), dy.size());

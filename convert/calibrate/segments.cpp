@@ -46,12 +46,12 @@ std::vector<Group> find_groups(const kit::Graph& graph) {
   const std::span ops = graph.ops();
   std::vector<Group> groups;
   for (std::size_t i = 0; i < ops.size(); ++i) {
-    if (ops[i]->kind != NPL_OP_MATMUL) continue;
+    if (!kit::is_matmul(*ops[i])) continue;
     const kit::Tensor x = ops[i]->inputs[0];
     const npl_op* before = i > 0 ? ops[i - 1] : nullptr;
     if (before != nullptr && before->kind == NPL_OP_ROTATE && before->outputs[0] == x) {
       groups.push_back({i - 1, before->inputs[0]});
-    } else if (before == nullptr || before->kind != NPL_OP_MATMUL || before->inputs[0] != x) {
+    } else if (before == nullptr || before->kind != ops[i]->kind || before->inputs[0] != x) {
       groups.push_back({i, x});
     }
     groups.back().matmuls.push_back(ops[i]);

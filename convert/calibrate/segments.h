@@ -21,6 +21,10 @@ std::vector<kit::Tensor> live_tensors(const kit::Graph& graph, std::size_t cut);
 
 // Consecutive matmuls of one input.
 struct Group {
+  bool has_experts() const { return matmuls[0]->kind == NPL_OP_EXPERT_MATMUL; }
+  // Of its matrices. The input of experts may have as many for each slot.
+  std::size_t columns() const { return matmuls[0]->weights[0]->columns; }
+
   std::size_t cut;  // the first of them, or the rotate op before it
   kit::Tensor input;
   std::vector<kit::Op> matmuls;

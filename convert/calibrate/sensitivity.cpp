@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "convert/calibrate/backward.h"
+#include "convert/calibrate/experts.h"
 #include "convert/calibrate/spill.h"
 #include "support/json.h"
 
@@ -33,9 +34,10 @@ std::vector<Layer> find_layers(std::span<const kit::Op> ops) {
 }
 
 // The gradients of a matrix that widens its input are nearly uncorrelated, and too many to estimate a block from.
-OutputMoments empty_moments(const npl_weight& matrix) {
+OutputMoments empty_moments(const npl_op& matmul) {
+  const npl_weight& matrix = *matmul.weights[0];
   OutputMoments moments{std::vector<float>(matrix.rows)};
-  if (matrix.rows <= 2 * matrix.columns) {
+  if (matmul.kind == NPL_OP_MATMUL && matrix.rows <= 2 * matrix.columns) {
     for (const RowBlock block : row_blocks(matrix.rows)) moments.blocks.emplace_back(block.count, block.count);
   }
   return moments;
@@ -112,8 +114,8 @@ class SensitivityEstimator {
     std::vector<GroupMoments> groups;
     for (Group& group : find_groups(network_.graph)) {
       if (group.cut < layer.begin || group.cut >= layer.end) continue;
-      GroupMoments& moments = groups.emplace_back(GroupMoments{group, Matrix(group.input->width, group.input->width)});
-      for (const kit::Op matmul : group.matmuls) moments.outputs.push_back(empty_moments(*matmul->weights[0]));
+      GroupMoments& moments = groups.emplace_back(GroupMoments{group, Matrix(group.columns(), group.columns())});
+      for (const kit::Op matmul : group.matmuls) moments.outputs.push_back(empty_moments(*matmul));
     }
 
     for (std::size_t batch = 0; batch < batches_.size(); ++batch) {
@@ -153,7 +155,23 @@ class SensitivityEstimator {
     return logits;
   }
 
+  // All the rows of all the experts count alike, so one that the text missed is not taken to be unimportant.
+  void accumulate_experts(GroupMoments& moments, const Activations& values, const Activations& gradients) {
+    const Matrix& all = values.at(moments.group.input);
+    const Matrix x = by_slot(all, moments.group.columns());
+    add_gram(team_, moments.inputs.view(), weighted_rows(x, {0, x.rows()}, token_weights(x, kMaxInputWeight)).view(),
+             share_ * static_cast<float>(all.rows()) / static_cast<float>(x.rows()));
+    for (std::size_t m = 0; m < moments.outputs.size(); ++m) {
+      const std::span<const float> g = gradients.at(moments.group.matmuls[m]->outputs[0]).values();
+      std::vector<float>& diagonal = moments.outputs[m].diagonal;
+      const double power = std::inner_product(g.begin(), g.end(), g.begin(), 0.0);
+      for (float& weight : diagonal)
+        weight += share_ * static_cast<float>(power / static_cast<double>(diagonal.size()));
+    }
+  }
+
   void accumulate(GroupMoments& moments, const Activations& values, const Activations& gradients) {
+    if (moments.group.has_experts()) return accumulate_experts(moments, values, gradients);
     const Matrix& x = values.at(moments.group.input);
     add_gram(team_, moments.inputs.view(), weighted_rows(x, {0, x.rows()}, token_weights(x, kMaxInputWeight)).view(),
              share_);

@@ -13,7 +13,7 @@ namespace {
 // Of the rotations and the key scales.
 std::uint64_t added_bytes(const kit::Graph& graph) {
   std::map<std::string, std::uint64_t> widths;
-  for (const Group& group : find_groups(graph)) widths[group.matmuls[0]->weights[0]->name] = group.input->width;
+  for (const Group& group : find_groups(graph)) widths[group.matmuls[0]->weights[0]->name] = group.columns();
   for (const npl_weight* table : embedding_tables(graph)) widths[table->name] = table->columns;
   std::set<std::uint64_t> mixes;
   std::uint64_t floats = 0;

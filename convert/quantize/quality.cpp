@@ -60,7 +60,7 @@ class Head {
 bool has_finite_outputs(const host::Runtime& runtime, const language::ModelFile& model) {
   Window window{chat::plain_prompt(model.tokenizer(), "The first test, of 2 or so.").tokens};
   window.tokens.resize(std::clamp<std::size_t>(window.size(), 1, 16));
-  const language::Network network = model.network();
+  const language::Network network = model.network(kWindowTokens);
   const Matrix hidden = hidden_states(runtime, network.graph, window);
   return std::isfinite(largest_magnitude(Head(runtime, {network, hidden.view()}).logits(0, window.size()).values()));
 }
@@ -93,7 +93,7 @@ Quality measure_quality(const host::Runtime& runtime, const language::ModelFile&
   // One long sequence tries the KV cache at a depth that no single window reaches.
   Window window = joined(windows);
   window.cut_to(source.family().context);
-  const language::Network exact = source.network(), rounded = model.network();
+  const language::Network exact = source.network(kWindowTokens), rounded = model.network();
   reporter.progress("checking quality", 0, static_cast<double>(window.size()));
   const Matrix expected = hidden_states(runtime, exact.graph, window);
   source.reader().release_pages();

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "convert/calibrate/built_in_text.h"
+#include "convert/calibrate/experts.h"
 #include "convert/calibrate/sensitivity.h"
 #include "convert/quantize/bit_widths.h"
 #include "convert/quantize/rounding.h"
@@ -129,14 +130,16 @@ class SequentialQuantizer {
 
   void round_group(const Group& group) {
     const std::vector<kit::Tensor> live = live_tensors(source_.graph, group.cut);
-    const Matrix& x = actual_.live()[index_of(live, group.input)];
+    const Matrix& input = actual_.live()[index_of(live, group.input)];
+    const Matrix slots = group.has_experts() ? by_slot(input, group.columns()) : Matrix();
+    const Matrix& x = group.has_experts() ? slots : input;
     if (cact::OwnedTensor* tied = model_.rounded(group.matmuls[0]->weights[0]->name)) {
       tied->weight.input_max =
           Rotator(runtime_, tied->rotation_scales->weight, tied->rotation_mix->weight).largest_input(team_, x);
       return;
     }
 
-    Moments moments = measure(group, live);
+    Moments moments = group.has_experts() ? measure_experts(x) : measure(group, live);
     std::vector<WeightedMatrix> matrices;
     matrices.reserve(group.matmuls.size());
     for (const kit::Op op : group.matmuls)
@@ -148,8 +151,9 @@ class SequentialQuantizer {
     parallel(team_, matrices.size(), [&](std::size_t m) {
       const npl_weight& matrix = *matrices[m].matrix;
       const std::vector<Factor> factors = sensitivities_.output_factors(matrix.name);
-      rounded[m] = round_matrix(team_, {matrix, space, *codebooks_.at(matrix.name), factors, &moments.corrections[m],
-                                        matrices[m].row_weights});
+      rounded[m] = round_matrix(
+          team_, {matrix, space, *codebooks_.at(matrix.name), factors,
+                  moments.corrections.empty() ? nullptr : &moments.corrections[m], matrices[m].row_weights});
       rounded[m]->weight.input_max = input_max;
     });
     for (auto& matrix : rounded) model_.replace(std::move(matrix));
@@ -164,6 +168,15 @@ class SequentialQuantizer {
     const std::span sum = kit::inputs(*ops[group.cut + 1]);
     const std::size_t own = index_of(sum, group.matmuls[0]->outputs[0]);
     return own < 2 && index_of(live, sum[1 - own]) < live.size() ? sum[1 - own] : nullptr;
+  }
+
+  // Experts get no correction, since each has too few tokens to fit one.
+  Moments measure_experts(const Matrix& x) const {
+    Moments moments{Matrix(x.columns(), x.columns())};
+    const std::vector<float> weights = token_weights(x, kMaxInputWeight);
+    for (const RowBlock rows : row_blocks(x.rows(), kTokensAtOnce))
+      add_gram(team_, moments.inputs.view(), weighted_rows(x, rows, weights).view(), 1 / static_cast<float>(x.rows()));
+    return moments;
   }
 
   Moments measure(const Group& group, std::span<const kit::Tensor> live) const {

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "convert/calibrate/built_in_text.h"
+#include "convert/calibrate/experts.h"
 #include "convert/calibrate/statistics.h"
 #include "convert/quantize/bit_widths.h"
 #include "convert/quantize/low_rank_rounding.h"
@@ -145,8 +147,10 @@ class QuickQuantizer {
   }
 
   void quantize_group(const Group& group, bool is_head) {
-    const Matrix& all = actual_.live()[index_of(live_tensors(source_.graph, group.cut), group.input)];
-    const Matrix x = weighted_rows(all, {0, all.rows() - windows_.back().size()}, token_weights(all, kMaxInputWeight));
+    const Matrix all =
+        by_slot(actual_.live()[index_of(live_tensors(source_.graph, group.cut), group.input)], group.columns());
+    const std::size_t held_out = windows_.back().size() * group.input->width / group.columns();
+    const Matrix x = weighted_rows(all, {0, all.rows() - held_out}, token_weights(all, kMaxInputWeight));
     if (!std::isfinite(largest_magnitude(all.values())))
       fail(ErrorKind::kBadFile, "the model's outputs are not finite numbers, so it cannot be converted");
     std::vector<float> input_powers(x.columns()), column_powers(x.columns());
@@ -161,10 +165,13 @@ class QuickQuantizer {
 
     for (const kit::Op op : group.matmuls) {
       const Matrix& input = exact_.value(source_.graph, group.input);
-      Matrix output(is_head ? 0 : input.rows(), op->weights[0]->rows);
+      Matrix output(is_head ? 0 : input.rows(), op->outputs[0]->width);
+      std::optional<Routing> routing;
+      if (group.has_experts()) routing.emplace(*op, exact_.value(source_.graph, op->inputs[1]));
       for (std::size_t t = 0; op->weight_count > 1 && t < output.rows(); ++t)
         std::copy_n(kit::floats(op->weights[1]), output.columns(), output[t]);
       const auto multiply = [&](RowBlock block, const Matrix& rows) {
+        if (routing) return routing->multiply(team_, input, block, rows, output);
         add_product(team_, output.view().column_range(block.first, block.count), input.view(),
                     rows.view().transposed());
       };

@@ -1,6 +1,7 @@
 nopal_library(nopal_recipes
   SOURCES
-    encoder_recipe.cpp grouped_import.cpp integer_import.cpp language.cpp tensor_import.cpp tokenizer_import.cpp
+    encoder_recipe.cpp grouped_import.cpp integer_import.cpp language.cpp language_arrangement.cpp
+    tensor_import.cpp tokenizer_import.cpp
     embedding.cpp embedding_sample.cpp sentence_transformers.cpp
     parakeet.cpp parakeet_arrangement.cpp speech_sample.cpp whisper.cpp
     vision.cpp vision_sample.cpp

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "convert/recipes/language_arrangement.h"
 #include "convert/recipes/tensor_import.h"
 #include "convert/recipes/tokenizer_import.h"
 #include "convert/sources/derived.h"
@@ -149,6 +150,8 @@ void import_language(std::unique_ptr<source::Source> original, const std::string
   if (config != source.config()) {
     reporter.warn("only the language model is converted; it will not see or hear");
     keep_language_model(source);
+  } else if (source.find_tensor("model.language_model.embed_tokens.weight") != nullptr) {
+    keep_language_model(source);  // Qwen3.5's text model is saved under the same names when it is alone
   }
   std::unique_ptr<language::Family> family = language::read_family(source.config());
   // Of two tied matrices, safetensors may have kept either.
@@ -160,6 +163,7 @@ void import_language(std::unique_ptr<source::Source> original, const std::string
     config["tie_word_embeddings"] = false;
     family = language::read_family(config);
   }
+  arrange_language(source, *family);
   for (const std::string& name : tensor_names(source)) adapt_tensor(source, name, *family);
   const auto build = [&](const cact::TensorLookup& lookup) {
     std::vector<cact::Builder> graphs;

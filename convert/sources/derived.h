@@ -13,6 +13,14 @@ namespace nopal::source {
 class DerivedSource : public Source {
  public:
   using Shape = std::vector<std::int64_t>;
+  using ReadRows = std::function<void(std::int64_t first_row, std::span<float> out)>;
+
+  // Some rows of a tensor, or some values of a vector.
+  struct Run {
+    std::string tensor;
+    std::int64_t first;
+    std::int64_t count;
+  };
 
   explicit DerivedSource(std::unique_ptr<Source> base);
 
@@ -23,6 +31,12 @@ class DerivedSource : public Source {
   void flatten(const std::string& name);
   // Adds or replaces a tensor. `make` gives all its values, when they are first read.
   void define(const std::string& name, Shape shape, std::function<std::vector<float>()> make);
+  // Adds or replaces a tensor that joins runs of others as they are now. It is never in memory whole.
+  void gather(const std::string& name, const std::vector<Run>& runs);
+  // Changes each row of a tensor as it is read.
+  void transform(const std::string& name, std::function<void(std::span<float> row)> change);
+  // Fails unless the tensor has that many rows, or values if it is a vector.
+  void require_length(const std::string& name, std::int64_t length) const;
 
   // All of a tensor as the model came, whatever has been done to it since. Fails unless it has this shape.
   std::vector<float> original(const std::string& name, const Shape& shape) const;
@@ -43,12 +57,16 @@ class DerivedSource : public Source {
   const Source& base() const { return *base_; }
 
  private:
-  // One or the other.
+  // One of these.
   struct Origin {
     const TensorInfo* stored = nullptr;
     std::function<std::vector<float>()> make;
+    ReadRows read{};
   };
 
+  // It stays valid when the tensor is dropped or replaced.
+  ReadRows reader(const TensorInfo& tensor) const;
+  const TensorInfo& require(const std::string& name) const;
   void insert(TensorInfo info, Origin origin);
 
   std::unique_ptr<Source> base_;

@@ -35,6 +35,30 @@ void read_gemma_options(GgufOptions& options, Json& config) {
   }
 }
 
+// llama.cpp always normalizes the routes of these families.
+void read_expert_options(GgufOptions& options, Json& config) {
+  config["num_experts"] = options.size("expert_count");
+  config["num_experts_per_tok"] = options.size("expert_used_count");
+  config["moe_intermediate_size"] = options.size("expert_feed_forward_length");
+  config["norm_topk_prob"] = true;
+}
+
+void read_convolution_options(GgufOptions& options, const TensorStore& store, Json& config) {
+  const std::vector<std::int64_t> kv_heads = options.by_layer(kKvHeads);
+  config["layer_types"] = layer_types(kv_heads, "full_attention", "conv");
+  config["num_key_value_heads"] = std::max<std::int64_t>(std::ranges::max(kv_heads), 1);
+  config["intermediate_size"] = options.size(kHiddenWidth);
+  config["block_auto_adjust_ff_dim"] = false;
+  config["norm_eps"] = config["rms_norm_eps"].get<double>();
+  config["conv_L_cache"] = options.size("shortconv.l_cache");
+  config["conv_bias"] =
+      store.contains(fmt::format("blk.{}.shortconv.conv.bias", std::ranges::find(kv_heads, 0) - kv_heads.begin()));
+}
+
+bool has_tensor(const TensorStore& store, std::string_view ending) {
+  return std::ranges::any_of(store.list(), [&](const TensorInfo& tensor) { return tensor.name.ends_with(ending); });
+}
+
 }  // namespace
 
 void read_llama_options(GgufOptions& options, const TensorStore& /*store*/, Json& config) {
@@ -81,16 +105,54 @@ void read_gemma4_options(GgufOptions& options, const TensorStore& store, Json& c
 }
 
 void read_lfm2_options(GgufOptions& options, const TensorStore& store, Json& config) {
-  const std::vector<std::int64_t> kv_heads = options.by_layer(kKvHeads);
-  config["layer_types"] = layer_types(kv_heads, "full_attention", "conv");
-  config["num_key_value_heads"] = std::max<std::int64_t>(std::ranges::max(kv_heads), 1);
-  config["intermediate_size"] = options.size(kHiddenWidth);
-  config["block_auto_adjust_ff_dim"] = false;
-  config["norm_eps"] = config["rms_norm_eps"].get<double>();
-  config["conv_L_cache"] = options.size("shortconv.l_cache");
-  config["conv_bias"] =
-      store.contains(fmt::format("blk.{}.shortconv.conv.bias", std::ranges::find(kv_heads, 0) - kv_heads.begin()));
+  read_convolution_options(options, store, config);
   options.require(kWindow, 0);
+}
+
+void read_lfm2_moe_options(GgufOptions& options, const TensorStore& store, Json& config) {
+  constexpr int kSigmoid = 2;
+  read_lfm2_options(options, store, config);
+  read_expert_options(options, config);
+  options.require("expert_gating_func", kSigmoid);
+  config["num_dense_layers"] = options.count("leading_dense_block_count");
+  config["use_expert_bias"] = has_tensor(store, ".exp_probs_b.bias");
+  if (const double scale = options.number("expert_weights_scale", 0); scale != 0)
+    config["routed_scaling_factor"] = scale;
+}
+
+void read_lfm3_options(GgufOptions& options, const TensorStore& store, Json& config) {
+  read_convolution_options(options, store, config);
+  const std::vector<std::int64_t> sliding = options.by_layer(kPattern);
+  for (std::size_t layer = 0; layer < sliding.size(); ++layer) {
+    if (sliding[layer] != 0) config["layer_types"][layer] = "sliding_attention";
+  }
+  config["sliding_window"] = options.count(kWindow);
+  config["rope_local_base_freq"] = options.number("rope.freq_base_swa", 1e4);
+  config["rope_parameters"] = Json::object();  // a tensor of divisors stops the pairs that do not turn
+  config["use_sandwich_norm"] = has_tensor(store, ".post_ffw_norm.weight");
+  config["use_attention_gate"] = has_tensor(store, ".attn_gate.weight");
+}
+
+void read_qwen3_moe_options(GgufOptions& options, const TensorStore& store, Json& config) {
+  read_llama_options(options, store, config);
+  read_expert_options(options, config);
+}
+
+void read_phi3_options(GgufOptions& options, const TensorStore& /*store*/, Json& config) {
+  read_uniform_sizes(options, config);
+  if (const std::int64_t window = options.count(kWindow); window > 0) config["sliding_window"] = window;
+  config["original_max_position_embeddings"] =
+      options.size("rope.scaling.original_context_length", options.size("context_length"));
+}
+
+void read_mistral3_options(GgufOptions& options, const TensorStore& store, Json& config) {
+  read_llama_options(options, store, config);
+  config["rope_parameters"] = Json::object();
+  Json& rope = config["rope_scaling"];
+  if (rope.is_null() || rope["rope_type"] != "yarn") return;
+  rope["mscale"] = 1;
+  rope["mscale_all_dim"] = options.number("rope.scaling.yarn_log_multiplier", 0);
+  rope["llama_4_scaling_beta"] = options.number("attention.temperature_scale", 0);
 }
 
 }  // namespace nopal::source

@@ -14,6 +14,8 @@ namespace nopal::source {
 namespace {
 
 constexpr std::int64_t kMaxSize = INT32_MAX;
+constexpr const char* kRopeDivisors = "rope_freqs.weight";
+constexpr const char *kLongFactors = "rope_factors_long.weight", *kShortFactors = "rope_factors_short.weight";
 
 double linear_rope_factor(GgufOptions& options) {
   const std::string_view type = options.string("rope.scaling.type", "linear");
@@ -42,21 +44,34 @@ Json yarn_scaling(GgufOptions& options) {
   return scaling;
 }
 
-Json rope_scaling(const GgufFile& file, const TensorStore& store, std::int64_t head_dim, GgufOptions& options) {
+Json read_divisors(const GgufFile& file, const TensorStore& store, const char* name, std::int64_t pairs,
+                   double factor) {
+  if (!store.contains(name) || store.info(name).shape != std::vector{pairs}) {
+    fail(ErrorKind::kBadFile, "{} in {} must have {} values", name, file.path(), pairs);
+  }
+  Json divisors = Json::array();
+  for (const float divisor : store.read_all(name)) {
+    if (!std::isfinite(divisor) || divisor <= 0) {
+      fail(ErrorKind::kBadFile, "{} in {} must be positive, but holds {}", name, file.path(), divisor);
+    }
+    divisors.push_back(divisor * factor);
+  }
+  return divisors;
+}
+
+Json rope_scaling(const GgufFile& file, const TensorStore& store, std::int64_t pairs, GgufOptions& options) {
+  if (store.contains(kLongFactors) || store.contains(kShortFactors)) {
+    options.ignore("rope.scaling.type");
+    return {{"rope_type", "longrope"},
+            {"long_factor", read_divisors(file, store, kLongFactors, pairs, 1)},
+            {"short_factor", read_divisors(file, store, kShortFactors, pairs, 1)},
+            {"attention_factor", options.number("rope.scaling.attn_factor", 1)}};
+  }
   if (options.string("rope.scaling.type", "") == "yarn" && !store.contains(kRopeDivisors)) return yarn_scaling(options);
   const double factor = linear_rope_factor(options);
   if (!store.contains(kRopeDivisors)) return factor == 1 ? Json() : Json{{"rope_type", "linear"}, {"factor", factor}};
-  if (store.info(kRopeDivisors).shape != std::vector{head_dim / 2}) {
-    fail(ErrorKind::kBadFile, "{} in {} must have {} values", kRopeDivisors, file.path(), head_dim / 2);
-  }
-  Json divisors = Json::array();
-  for (const float divisor : store.read_all(kRopeDivisors)) {
-    if (!std::isfinite(divisor) || divisor <= 0) {
-      fail(ErrorKind::kBadFile, "{} in {} must be positive, but holds {}", kRopeDivisors, file.path(), divisor);
-    }
-    divisors.push_back(divisor * factor);  // linear scaling divides every frequency too
-  }
-  return {{"rope_type", "divisors"}, {"divisors", std::move(divisors)}};
+  // Linear scaling divides every frequency too.
+  return {{"rope_type", "divisors"}, {"divisors", read_divisors(file, store, kRopeDivisors, pairs, factor)}};
 }
 
 bool has_bias(const TensorStore& store, std::string_view part_of_name) {
@@ -66,6 +81,10 @@ bool has_bias(const TensorStore& store, std::string_view part_of_name) {
 }
 
 }  // namespace
+
+bool is_gguf_setting(std::string_view tensor) {
+  return tensor == kRopeDivisors || tensor == kLongFactors || tensor == kShortFactors;
+}
 
 Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorStore& store) {
   GgufOptions options(file, family.architecture);
@@ -84,7 +103,12 @@ Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorSto
   config["head_dim"] = head_dim;
   config["rms_norm_eps"] = options.number("attention.layer_norm_rms_epsilon");
   config["rope_theta"] = options.number("rope.freq_base", 10000);
-  config["rope_scaling"] = rope_scaling(file, store, head_dim, options);
+  const std::int64_t turning = family.has_partial_rope ? options.size("rope.dimension_count", head_dim) : head_dim;
+  // The half keeps the share from being rounded down to one value fewer.
+  if (family.has_partial_rope)
+    config["partial_rotary_factor"] =
+        turning == head_dim ? 1 : (static_cast<double>(turning) + 0.5) / static_cast<double>(head_dim);
+  config["rope_scaling"] = rope_scaling(file, store, turning / 2, options);
   config["max_position_embeddings"] = options.size("context_length");
   config["vocab_size"] = options.size("vocab_size", store.info("token_embd.weight").rows());
   config["tie_word_embeddings"] = !store.contains("output.weight");
@@ -94,8 +118,10 @@ Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorSto
   config.update(gguf_token_ids(file));
 
   options.require("attention.value_length", head_dim);
-  options.require("rope.dimension_count", head_dim);
-  for (const char* name : {"expert_count", "expert_used_count", "pooling_type"}) options.require(name, 0);
+  options.require("rope.dimension_count", turning);
+  options.require("expert_count", config.value("num_experts", 0));
+  options.require("expert_used_count", config.value("num_experts_per_tok", 0));
+  options.require("pooling_type", 0);
   if (!options.boolean("attention.causal", true)) options.refuse("attention.causal", "false");
   options.refuse_unused();
   return config;

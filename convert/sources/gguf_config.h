@@ -6,8 +6,8 @@
 
 namespace nopal::source {
 
-// A setting that is stored as a tensor: what to divide each RoPE frequency by.
-inline constexpr const char* kRopeDivisors = "rope_freqs.weight";
+// Whether the tensor is a setting, such as what to divide each RoPE frequency by.
+bool is_gguf_setting(std::string_view tensor);
 
 // Fails on any option of the architecture that the result would not express. `store` has GGUF's names.
 Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorStore& store);

@@ -2,6 +2,7 @@
 
 #include "convert/sources/gguf_architectures.h"
 #include "convert/sources/gguf_file.h"
+#include "convert/sources/gguf_qwen35.h"
 #include "convert/sources/input.h"
 #include "support/error.h"
 
@@ -51,12 +52,69 @@ constexpr ModuleName kLfm2Modules[] = {
     {"blk.#.ffn_up", "model.layers.#.feed_forward.w3"},
     {"blk.#.ffn_down", "model.layers.#.feed_forward.w2"},
     {"token_embd_norm", "model.embedding_norm"},
+    {"blk.#.ffn_gate_inp", "model.layers.#.feed_forward.gate"},
+    {"blk.#.exp_probs_b", "model.layers.#.feed_forward.expert_bias", true},
+    {"blk.#.ffn_gate_exps", "model.layers.#.feed_forward.experts.gate_proj"},
+    {"blk.#.ffn_up_exps", "model.layers.#.feed_forward.experts.up_proj"},
+    {"blk.#.ffn_gate_up_exps", "model.layers.#.feed_forward.experts.gate_up_proj", true},
+    {"blk.#.ffn_down_exps", "model.layers.#.feed_forward.experts.down_proj"},
+};
+
+constexpr ModuleName kLfm3Modules[] = {
+    {"blk.#.attn_norm", "model.layers.#.operator_norm"},
+    {"blk.#.attn_gate", "model.layers.#.self_attn.gate_proj"},
+    {"blk.#.shortconv.in_proj", "model.layers.#.conv.in_proj"},
+    {"blk.#.shortconv.conv", "model.layers.#.conv.conv"},
+    {"blk.#.shortconv.out_proj", "model.layers.#.conv.out_proj"},
+    {"blk.#.post_attention_norm", "model.layers.#.post_operator_norm"},
+    {"blk.#.ffn_norm", "model.layers.#.ffn_norm"},
+    {"blk.#.ffn_gate", "model.layers.#.feed_forward.w1"},
+    {"blk.#.ffn_up", "model.layers.#.feed_forward.w3"},
+    {"blk.#.ffn_down", "model.layers.#.feed_forward.w2"},
+    {"blk.#.post_ffw_norm", "model.layers.#.post_ffn_norm"},
+    {"output_norm", "model.embedding_norm"},
+};
+
+constexpr ModuleName kQwen3MoeModules[] = {
+    {"blk.#.ffn_gate_inp", "model.layers.#.mlp.gate"},
+    {"blk.#.ffn_gate_exps", "model.layers.#.mlp.experts.gate_proj"},
+    {"blk.#.ffn_up_exps", "model.layers.#.mlp.experts.up_proj"},
+    {"blk.#.ffn_gate_up_exps", "model.layers.#.mlp.experts.gate_up_proj", true},
+    {"blk.#.ffn_down_exps", "model.layers.#.mlp.experts.down_proj"},
+};
+
+constexpr ModuleName kQwen35Modules[] = {
+    {"blk.#.post_attention_norm", "model.layers.#.post_attention_layernorm"},
+    {"blk.#.attn_qkv", "model.layers.#.linear_attn.in_proj_qkv"},
+    {"blk.#.attn_gate", "model.layers.#.linear_attn.in_proj_z"},
+    {"blk.#.attn_qkv_gate", "model.layers.#.linear_attn.in_proj_qkv_z"},
+    {"blk.#.ssm_beta", "model.layers.#.linear_attn.in_proj_b"},
+    {"blk.#.ssm_alpha", "model.layers.#.linear_attn.in_proj_a"},
+    {"blk.#.ssm_beta_alpha", "model.layers.#.linear_attn.in_proj_b_a"},
+    {"blk.#.ssm_conv1d", "model.layers.#.linear_attn.conv1d"},
+    {"blk.#.ssm_a", "model.layers.#.linear_attn.A_log", true},
+    {"blk.#.ssm_dt", "model.layers.#.linear_attn.dt_bias", true},
+    {"blk.#.ssm_norm", "model.layers.#.linear_attn.norm"},
+    {"blk.#.ssm_out", "model.layers.#.linear_attn.out_proj"},
+};
+
+constexpr ModuleName kPhi3Modules[] = {
+    {"blk.#.attn_qkv", "model.layers.#.self_attn.qkv_proj"},
+    {"blk.#.ffn_up", "model.layers.#.mlp.gate_up_proj"},
 };
 
 constexpr GgufFamily kFamilies[] = {
     {.architecture = "llama", .model_type = "llama", .read_options = read_llama_options, .pairs_are_adjacent = true},
     {"qwen2", "qwen2", read_llama_options},
     {"qwen3", "qwen3", read_llama_options},
+    {"qwen3moe", "qwen3_moe", read_qwen3_moe_options, kQwen3MoeModules},
+    {.architecture = "qwen35",
+     .model_type = "qwen3_5_text",
+     .read_options = read_qwen35_options,
+     .modules = kQwen35Modules,
+     .norm_offset = 1,
+     .has_partial_rope = true,
+     .restore = restore_qwen35},
     {.architecture = "gemma3",
      .model_type = "gemma3_text",
      .read_options = read_gemma3_options,
@@ -64,6 +122,17 @@ constexpr GgufFamily kFamilies[] = {
      .norm_offset = 1},
     {"gemma4", "gemma4_text", read_gemma4_options, kGemmaModules},
     {"lfm2", "lfm2", read_lfm2_options, kLfm2Modules},
+    {"lfm2moe", "lfm2_moe", read_lfm2_moe_options, kLfm2Modules},
+    {"lfm3", "lfm3", read_lfm3_options, kLfm3Modules},
+    {.architecture = "phi3",
+     .model_type = "phi3",
+     .read_options = read_phi3_options,
+     .modules = kPhi3Modules,
+     .has_partial_rope = true},
+    {.architecture = "mistral3",
+     .model_type = "ministral3",
+     .read_options = read_mistral3_options,
+     .pairs_are_adjacent = true},
     {.architecture = "smollm3",
      .model_type = "smollm3",
      .read_options = read_llama_options,
@@ -97,18 +166,19 @@ const GgufFamily& find_family(const GgufFile& file) {
 }
 
 std::optional<TranslatedName> translate_name(const GgufFamily& family, std::string_view gguf_name) {
-  if (!gguf_name.ends_with(".weight") && !gguf_name.ends_with(".bias")) return {};
-  const std::size_t dot = gguf_name.rfind('.');
+  const bool has_suffix = gguf_name.ends_with(".weight") || gguf_name.ends_with(".bias");
+  const std::size_t dot = has_suffix ? gguf_name.rfind('.') : gguf_name.size();
   for (const std::span<const ModuleName> modules : {family.modules, std::span<const ModuleName>(kCommonModules)}) {
     for (const ModuleName& module : modules) {
       const auto layer = match(module.gguf, gguf_name.substr(0, dot));
-      if (!layer) continue;
+      if (!layer || (!has_suffix && !module.is_buffer)) continue;
       std::string name(module.hugging_face);
       if (!layer->empty()) name.replace(name.find('#'), 1, *layer);
       if (!module.is_buffer) name += gguf_name.substr(dot);
       const bool turns = module.gguf.ends_with(".attn_q") || module.gguf.ends_with(".attn_k");
-      return TranslatedName{name, turns && family.pairs_are_adjacent,
-                            module.gguf.ends_with("_norm") ? family.norm_offset : 0};
+      return TranslatedName{
+          name, turns && family.pairs_are_adjacent,
+          module.gguf.ends_with("_norm") && !module.gguf.ends_with("ssm_norm") ? family.norm_offset : 0};
     }
   }
   return {};

@@ -10,6 +10,7 @@
 
 namespace nopal::source {
 
+class DerivedSource;
 class GgufFile;
 class GgufOptions;
 class TensorStore;
@@ -32,6 +33,9 @@ struct GgufFamily {
   // its rows reordered to make them neighbours.
   bool pairs_are_adjacent = false;
   float norm_offset = 0;  // what the file has added to the gains of norms
+  bool has_partial_rope = false;
+  // Undoes what else the file has done to the tensors, which have their new names by then.
+  void (*restore)(DerivedSource& source) = nullptr;
 };
 
 // Fails, naming the architecture, if it has no family.

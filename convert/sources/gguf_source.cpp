@@ -1,5 +1,8 @@
 #include "convert/sources/gguf_source.h"
 
+#include <cstdlib>
+
+#include "convert/sources/derived.h"
 #include "convert/sources/gguf_config.h"
 #include "convert/sources/gguf_split.h"
 #include "convert/sources/gguf_tokenizer.h"
@@ -19,7 +22,7 @@ class GgufSource final : public Source {
     generation_config_ = gguf_generation_config(file_);
     head_dim_ = config_.at("head_dim").get<std::int64_t>();
     for (const TensorInfo& stored : store_.list()) {
-      if (stored.name != kRopeDivisors) add_origin(family, stored);
+      if (!is_gguf_setting(stored.name) && !is_after_last_layer(family, stored.name)) add_origin(family, stored);
     }
     for (const auto& [name, origin] : origins_) {
       tensors_.push_back(store_.info(origin.gguf_name));
@@ -27,6 +30,7 @@ class GgufSource final : public Source {
     }
   }
 
+  const GgufFamily& family() const { return find_family(file_); }
   const Json& config() const override { return config_; }
   const Json& generation_config() const override { return generation_config_; }
   std::string tokenizer_json() const override { return gguf_tokenizer_json(file_); }
@@ -69,6 +73,14 @@ class GgufSource final : public Source {
     float offset;
   };
 
+  // Such blocks only predict further tokens.
+  bool is_after_last_layer(const GgufFamily& family, const std::string& name) const {
+    if (!name.starts_with("blk.")) return false;
+    const std::int64_t block = std::strtoll(name.c_str() + 4, nullptr, 10);
+    return block >= config_.at("num_hidden_layers").get<std::int64_t>() &&
+           block < file_.integer(std::string(family.architecture) + ".block_count", 1, INT32_MAX);
+  }
+
   void add_origin(const GgufFamily& family, const TensorInfo& stored) {
     const auto translated = translate_name(family, stored.name);
     if (!translated) {
@@ -100,6 +112,13 @@ class GgufSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_gguf(const Path& path) { return std::make_unique<GgufSource>(path); }
+std::unique_ptr<Source> open_gguf(const Path& path) {
+  auto stored = std::make_unique<GgufSource>(path);
+  const auto restore = stored->family().restore;
+  if (restore == nullptr) return stored;
+  auto restored = std::make_unique<DerivedSource>(std::move(stored));
+  restore(*restored);
+  return restored;
+}
 
 }  // namespace nopal::source

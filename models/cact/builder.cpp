@@ -29,16 +29,24 @@ kit::Tensor Builder::linear(kit::Tensor x, const std::string& module, std::uint3
     if (last_clamp_.input != x || last_clamp_.limit != limits[0]) last_clamp_ = {x, limits[0], clamp(x, limits[0])};
     x = last_clamp_.output;
   }
-  if (matrix.rotation_scales != nullptr) {
-    auto& last = last_rotation_;
-    if (last.input != x || last.scales != matrix.rotation_scales || last.mix != matrix.rotation_mix) {
-      last = {x, matrix.rotation_scales, matrix.rotation_mix,
-              rotate(x, matrix.rotation_scales->weight, matrix.rotation_mix->weight)};
-    }
-    x = last.output;
-  }
-  x = matmul(x, matrix.weight, bias ? &require(module + ".bias", 1, width).weight : nullptr);
+  x = matmul(rotate_for(matrix, x), matrix.weight, bias ? &require(module + ".bias", 1, width).weight : nullptr);
   return limits[1] > 0 ? clamp(x, limits[1]) : x;
+}
+
+kit::Tensor Builder::expert_linear(kit::Tensor x, kit::Tensor routes, const std::string& module, std::uint32_t slots,
+                                   std::uint32_t width, std::uint32_t columns) {
+  const Tensor& matrices = require(module + ".weight", routes->width * width, columns);
+  return expert_matmul(rotate_for(matrices, x), routes, matrices.weight, slots);
+}
+
+kit::Tensor Builder::rotate_for(const Tensor& matrix, kit::Tensor x) {
+  if (matrix.rotation_scales == nullptr) return x;
+  auto& last = last_rotation_;
+  if (last.input != x || last.scales != matrix.rotation_scales || last.mix != matrix.rotation_mix) {
+    last = {x, matrix.rotation_scales, matrix.rotation_mix,
+            rotate(x, matrix.rotation_scales->weight, matrix.rotation_mix->weight)};
+  }
+  return last.output;
 }
 
 std::array<float, 2> Builder::limits_of(const std::string& module) const {

@@ -31,6 +31,9 @@ class Builder : public kit::Graph {
   // Each takes a module's name, and uses its ".weight" and, if asked, its ".bias".
   kit::Tensor embedding(kit::Tensor ids, const std::string& module, std::uint32_t rows, std::uint32_t width);
   kit::Tensor linear(kit::Tensor x, const std::string& module, std::uint32_t width, bool bias = false);
+  // The weight holds a matrix of `width` rows for each expert. The input is shared, or has `columns` for each slot.
+  kit::Tensor expert_linear(kit::Tensor x, kit::Tensor routes, const std::string& module, std::uint32_t slots,
+                            std::uint32_t width, std::uint32_t columns);
   kit::Tensor norm(kit::Tensor x, const std::string& module, float epsilon);
   kit::Tensor layer_norm(kit::Tensor x, const std::string& module, float epsilon);
 
@@ -43,6 +46,7 @@ class Builder : public kit::Graph {
  private:
   const Tensor& require(const std::string& name, std::uint32_t rows, std::uint32_t columns) const;
   std::array<float, 2> limits_of(const std::string& module) const;
+  kit::Tensor rotate_for(const Tensor& matrix, kit::Tensor x);
   kit::Tensor clamp(kit::Tensor x, float limit);
   kit::Tensor repeat_columns(kit::Tensor x, std::uint32_t width);
 

@@ -37,13 +37,15 @@ Model::Model(const host::Runtime& runtime, const ModelFile& file, std::uint32_t 
     : runtime_(runtime),
       file_(file),
       context_(context),
-      network_(file.network()),
+      network_(file.network(context)),
+      has_fixed_state_(std::ranges::count(network_.graph.states(), std::uint32_t{NPL_STATE_FIXED}, &npl_state::kind) >
+                       0),
       program_(runtime, network_.graph, {network_.logits}, step_limits(1 + kMaxDraftLength, context)) {
   host::warn_if_slow(runtime, program_.ops(), program_.placement(host::Phase::kDecode));
 }
 
 void Model::measure(const host::Runtime& runtime, const ModelFile& file, std::uint32_t context, Reporter& reporter) {
-  const Network network = file.network();
+  const Network network = file.network(context);
   host::measure(runtime, network.graph.ops(), {&network.logits, 1}, step_limits(1, context), reporter);
 }
 
@@ -60,10 +62,6 @@ host::Program Model::compile(std::uint32_t wanted) const {
 
 bool Model::can_draft() const {
   return std::ranges::all_of(program().placement(host::Phase::kDecode).backend_of_op, &host::Backend::is_cpu);
-}
-
-bool Model::has_fixed_state() const {
-  return std::ranges::any_of(graph().states(), [](const npl_state& state) { return state.kind == NPL_STATE_FIXED; });
 }
 
 void Model::start_tapping() const {

@@ -18,6 +18,7 @@ namespace nopal::language {
 constexpr std::uint32_t kStepTokens = 120;
 // The most drafted tokens that one step verifies.
 constexpr std::uint32_t kMaxDraftLength = 7;
+static_assert(kMaxDraftLength < NPL_MAX_UNDO, "a fixed state must be able to undo a whole draft");
 
 class Model {
  public:
@@ -42,8 +43,8 @@ class Model {
   host::Program compile(std::uint32_t wanted) const;
   // Whether an accepted draft gives the very logits that single steps would.
   bool can_draft() const;
-  // Such as a convolution's, which can be rewound only to a checkpoint.
-  bool has_fixed_state() const;
+  // Such as a convolution's, which can be rewound only within the last step, or to a checkpoint.
+  bool has_fixed_state() const { return has_fixed_state_; }
 
   // From now on, `program` also gives the hidden states after a few layers. It is not so from the start because they
   // cost memory, and an accelerator may refuse them. Sequences that exist keep the program that they have.
@@ -58,6 +59,7 @@ class Model {
   const ModelFile& file_;
   std::uint32_t context_;
   Network network_;
+  bool has_fixed_state_;
   host::Program program_;
   mutable Batcher batcher_{program_};
   mutable std::mutex mutex_;

@@ -34,8 +34,8 @@ ModelFile::ModelFile(std::shared_ptr<const cact::Reader> reader)
     sampling_.logit_bias.push_back({static_cast<std::uint32_t>(token), -INFINITY});
 }
 
-Network ModelFile::network() const {
-  Network network(*family_, lookup(), component_.cache_type());
+Network ModelFile::network(std::uint32_t context) const {
+  Network network(family_->for_context(context), lookup(), component_.cache_type());
   choose_cache_types(network.graph, has_measured_keys());
   return network;
 }

@@ -32,7 +32,7 @@ class ModelFile {
 
   cact::TensorLookup lookup() const { return component_.lookup(); }
   // Its graph, in which each layer has the KV cache that it needs.
-  Network network() const;
+  Network network(std::uint32_t context) const;
   // Whether its conversion measured the keys. See families/kv_cache.h.
   bool has_measured_keys() const;
 

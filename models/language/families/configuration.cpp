@@ -42,14 +42,25 @@ std::uint32_t read_hidden_width(const JsonFields& config, std::string_view key) 
   return config.integer(key, 1, 1 << 18);
 }
 
+Experts read_experts(const JsonFields& config, std::string block) {
+  Experts experts{std::move(block)};
+  experts.count =
+      config.integer(config.find("num_local_experts") != nullptr ? "num_local_experts" : "num_experts", 1, 4096);
+  experts.width = read_hidden_width(config, "moe_intermediate_size");
+  if (experts.width % NPL_PANEL_ROWS != 0) config.reject("moe_intermediate_size", "a multiple of 16");
+  experts.route.count = config.integer("num_experts_per_tok", 1, experts.count);
+  experts.route.normalized = config.boolean("norm_topk_prob", false) ? 1 : 0;
+  return experts;
+}
+
 std::vector<bool> read_layer_types(const JsonFields& config, std::string_view other,
-                                   const std::function<bool(std::uint32_t layer)>& fallback) {
+                                   const std::function<bool(std::uint32_t layer)>& fallback, std::string_view third) {
   std::vector<bool> is_other(read_layers(config));
   const std::vector<std::string> types = config.strings("layer_types");
   if (!types.empty() && types.size() != is_other.size()) config.reject("layer_types", "a type for each layer");
   for (std::uint32_t layer = 0; layer < is_other.size(); ++layer) {
     is_other[layer] = types.empty() ? fallback(layer) : types[layer] == other;
-    if (types.empty() || is_other[layer] || types[layer] == "full_attention") continue;
+    if (types.empty() || is_other[layer] || types[layer] == "full_attention" || types[layer] == third) continue;
     fail(ErrorKind::kUnsupported, "the layer type \"{:.80}\" is not supported in this architecture", types[layer]);
   }
   return is_other;

@@ -26,10 +26,17 @@ void Decoder::begin_layer(std::uint32_t layer) {
   prefix_ = fmt::format("model.layers.{}.", layer);
 }
 
-Tensor Decoder::head(const std::string& norm_module, float cap) {
+void Decoder::begin_head() {
   graph_.begin_layer("head");
   prefix_ = "model.";
-  Tensor x = norm(norm_module);
+}
+
+Tensor Decoder::head(const std::string& norm_module, float cap) {
+  begin_head();
+  return logits(norm(norm_module), cap);
+}
+
+Tensor Decoder::logits(Tensor x, float cap) {
   if (cap != 0) x = scale(x, 1 / cap);
   x = graph_.linear(x, family_.tied ? "model.embed_tokens" : "lm_head", family_.vocabulary);
   return cap != 0 ? scale(graph_.activation(NPL_TANH, x), cap) : x;
@@ -60,8 +67,11 @@ Tensor Decoder::attend(Tensor x, const Attention& attention, const npl_state*& c
   };
 
   Tensor q = linear(x, "self_attn.q_proj", attention.heads * head_width, attention.input_bias);
+  Tensor gates = attention.gates > 0 ? linear(x, "self_attn.gate_proj", attention.gates,
+                                              attention.input_bias && attention.gates == q->width)
+                                     : nullptr;
   if (cache != nullptr) {
-    q = turn(q, attention.query_norm);
+    q = adjust_queries(turn(q, attention.query_norm), attention);
   } else {
     cache = graph_.state(attention.window > 0 ? NPL_STATE_RING : NPL_STATE_APPENDED,
                          head_width % 4 == 0 ? cache_type_ : std::uint32_t{NPL_F16}, attention.kv_heads, head_width,
@@ -69,12 +79,28 @@ Tensor Decoder::attend(Tensor x, const Attention& attention, const npl_state*& c
     const Tensor k = linear(x, "self_attn.k_proj", kv_width, attention.input_bias);
     Tensor v = attention.values_are_keys ? k : linear(x, "self_attn.v_proj", kv_width, attention.input_bias);
     if (attention.normalizes_values) v = graph_.rms_norm(v, filled(head_width, 1), family_.epsilon);
-    q = turn(q, attention.query_norm);
+    q = adjust_queries(turn(q, attention.query_norm), attention);
     graph_.store_kv(scale_keys(turn(k, attention.key_norm), cache), v, cache);
     q = after_storing(q);
   }
-  return linear(graph_.attention(scale_queries(q, cache), cache, attention.scale), "self_attn." + attention.output,
-                family_.width, attention.output_bias);
+  Tensor y = graph_.attention(scale_queries(q, cache), cache, attention.scale);
+  if (gates != nullptr) {
+    gates = remaining(gates);
+    y = graph_.activation(NPL_SIGMOID, gates->width == y->width ? gates : graph_.repeat(gates, y->width / gates->width),
+                          y);
+  }
+  return linear(y, "self_attn." + attention.output, family_.width, attention.output_bias);
+}
+
+Tensor Decoder::adjust_queries(Tensor queries, const Attention& attention) {
+  if (!attention.query_gains.empty()) {
+    std::vector<float> gains(queries->width);
+    for (std::size_t i = 0; i < gains.size(); ++i) gains[i] = attention.query_gains[i % attention.head_width];
+    queries = graph_.affine(queries, constant("query gains", std::move(gains)));
+  }
+  if (attention.position_factors.empty()) return queries;
+  return graph_.position_scale(queries, constant("position factors", attention.position_factors),
+                               attention.position_period);
 }
 
 Tensor Decoder::attend(Tensor x, const Attention& attention) {
@@ -104,6 +130,19 @@ Tensor Decoder::mlp(Tensor x, const GatedMlp& mlp) {
   const Tensor gate = linear(x, gate_module, mlp.width, mlp.bias);
   const Tensor up = linear(x, up_module, mlp.width, mlp.bias);
   return linear(graph_.activation(mlp.function, gate, up), down_module, family_.width, mlp.bias);
+}
+
+Tensor Decoder::mixture(Tensor x, const Experts& experts) {
+  const npl_weight* bias = experts.has_bias ? &floats(experts.block + ".expert_bias", 1, experts.count) : nullptr;
+  const Tensor routes = graph_.route(linear(x, experts.block + ".gate", experts.count), bias, experts.route);
+  const std::string matrices = prefix_ + experts.block + ".experts.";
+  const std::uint32_t slots = experts.route.count, width = family_.width;
+  const Tensor gate = graph_.expert_linear(x, routes, matrices + "gate_proj", slots, experts.width, width);
+  const Tensor up = graph_.expert_linear(x, routes, matrices + "up_proj", slots, experts.width, width);
+  x = graph_.expert_linear(graph_.activation(NPL_SILU, gate, up), routes, matrices + "down_proj", slots, width,
+                           experts.width);
+  x = graph_.expert_sum(x, routes, slots);
+  return experts.scale != 1 ? scale(x, experts.scale) : x;
 }
 
 Tensor Decoder::after_storing(Tensor x) {

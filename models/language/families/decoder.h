@@ -18,6 +18,10 @@ struct Attention {
   std::uint32_t window = 0;  // 0 sees everything
   float scale = 1;
   std::vector<float> frequencies;
+  std::vector<float> query_gains;       // of each value of a head, after RoPE; empty for none
+  std::vector<float> position_factors;  // of the queries, one for each `position_period` positions; empty for none
+  std::uint32_t position_period = 0;
+  std::uint32_t gates = 0;  // the rows of "gate_proj", whose sigmoids multiply equal parts of the result
   bool input_bias = false;
   bool output_bias = false;
   std::string query_norm;  // of each head; empty for none
@@ -34,6 +38,16 @@ struct GatedMlp {
   std::array<const char*, 3> modules = {"mlp.gate_proj", "mlp.up_proj", "mlp.down_proj"};
 };
 
+// A mixture of gated MLPs. Its block holds the router, "gate", and each projection's matrices under "experts".
+struct Experts {
+  std::string block;
+  std::uint32_t count = 0;
+  std::uint32_t width = 0;
+  npl_route route{};
+  bool has_bias = false;
+  float scale = 1;
+};
+
 // A model's residual stream as its graph grows. Names are relative to the current layer, or outside one to "model.".
 class Decoder {
  public:
@@ -46,9 +60,12 @@ class Decoder {
       : Decoder(family, graph, ids, cache_type, family.layers) {}
 
   void begin_layer(std::uint32_t layer);
+  void begin_head();
   void add(Tensor update) { stream = graph_.add(stream, update); }
   // The logits, which end the graph. They stay between -cap and cap, unless that is 0.
   Tensor head(const std::string& norm_module, float cap = 0);
+  // The same, from a final state that the family has made after `begin_head`.
+  Tensor logits(Tensor x, float cap = 0);
 
   Tensor norm(const std::string& module) { return norm(stream, module); }
   Tensor norm(Tensor x, const std::string& module);
@@ -63,10 +80,13 @@ class Decoder {
   Tensor attend(Tensor x, const Attention& attention, const npl_state*& cache);
   Tensor attend(Tensor x, const Attention& attention);
   Tensor mlp(Tensor x, const GatedMlp& mlp);
+  Tensor mixture(Tensor x, const Experts& experts);
 
   // Call this once a layer's state is written. After the last such layer only the wanted rows matter, so there it picks
   // those of the stream and of `x`.
   Tensor after_storing(Tensor x);
+  // The rows of `x` that the stream still has.
+  Tensor remaining(Tensor x) { return x->rows == stream->rows ? x : graph_.pick(x); }
 
   Tensor stream;
 
@@ -74,6 +94,7 @@ class Decoder {
   // If the file has key scales for this cache. See kv_cache.h.
   Tensor scale_keys(Tensor keys, const npl_state* cache);
   Tensor scale_queries(Tensor queries, const npl_state* cache);
+  Tensor adjust_queries(Tensor queries, const Attention& attention);
   const npl_weight& constant(const std::string& kind, std::vector<float> values);
 
   const Family& family_;

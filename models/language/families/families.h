@@ -24,6 +24,7 @@ std::unique_ptr<Family> make_family(const JsonFields& config) {
   return std::make_unique<Kind>(config);
 }
 
-extern const FamilyType kGemma3, kGemma4, kLfm2, kLlama, kQwen2, kQwen3, kSmolLm3;
+extern const FamilyType kGemma3, kGemma4, kLfm2, kLfm2Moe, kLfm3, kLlama, kMinistral3, kMistral, kPhi3, kQwen2, kQwen3,
+    kQwen35, kQwen3Moe, kQwen4, kSmolLm3;
 
 }  // namespace nopal::language

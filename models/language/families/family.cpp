@@ -7,7 +7,9 @@ namespace nopal::language {
 namespace {
 
 constexpr const char* kWhat = "the model's configuration";
-constexpr const FamilyType* kFamilies[] = {&kLlama, &kQwen2, &kQwen3, &kGemma3, &kGemma4, &kLfm2, &kSmolLm3};
+constexpr const FamilyType* kFamilies[] = {&kLlama, &kQwen2,   &kQwen3,  &kQwen3Moe, &kQwen35,
+                                           &kQwen4, &kGemma3,  &kGemma4, &kLfm2,     &kLfm2Moe,
+                                           &kLfm3,  &kSmolLm3, &kPhi3,   &kMistral,  &kMinistral3};
 
 const FamilyType& find_type(const std::string& model_type) {
   std::string known;
@@ -37,14 +39,18 @@ void refuse_other_uses(const JsonFields& config, const FamilyType& type) {
 
 Json text_config(const Json& config) {
   const JsonFields fields(config, kWhat);
+  constexpr const char* kTied = "tie_word_embeddings";
+  Json found;  // of several families, the one that the text's own type names, or else the first
   for (const FamilyType* type : kFamilies) {
     if (type->multimodal_type.empty() || type->multimodal_type != fields.string("model_type")) continue;
     Json text = fields.at("text_config");
     if (!text.is_object()) fields.reject("text_config", "an object");
+    if (!found.is_null() && text.value("model_type", Json()) != Json(type->model_type)) continue;
     text["model_type"] = type->model_type;
-    return text;
+    if (const Json* tied = fields.find(kTied); tied != nullptr && !text.contains(kTied)) text[kTied] = *tied;
+    found = std::move(text);
   }
-  return config;
+  return found.is_null() ? config : found;
 }
 
 std::unique_ptr<Family> read_family(const Json& config) {

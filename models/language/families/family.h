@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,15 @@ enum class Import {
   kUnused,
 };
 
+// How a source lays out the rows of its queries, keys and values, where conversion must rearrange them.
+struct HeadLayout {
+  std::uint32_t heads;
+  std::uint32_t kv_heads;
+  std::uint32_t head_width;
+  std::uint32_t rotary_width;  // the first values of a head, which RoPE turns
+  bool has_gates;              // each head's queries are followed by as many gates
+};
+
 class Family {
  public:
   virtual ~Family() = default;
@@ -34,6 +44,9 @@ class Family {
   // The graph may apply a factor before a matrix that the source applies after it, or leave out two that cancel. This
   // is the ratio of that matrix's activations to the source's.
   virtual float activation_scale(std::string_view /*tensor*/) const { return 1; }
+  // LongRoPE has other frequencies for a context beyond the default one.
+  virtual const Family& for_context(std::uint32_t /*context*/) const { return *this; }
+  virtual std::uint32_t default_context() const { return context; }
 
   std::string name;
   std::uint32_t vocabulary = 0;
@@ -43,6 +56,7 @@ class Family {
   float epsilon = 0;              // of its norms
   bool tied = false;              // the head is the embedding
   bool takes_insertions = false;  // set from the file, not from the configuration
+  std::optional<HeadLayout> head_layout;
 };
 
 // The part of a config.json that describes the language model: all of it, unless the model also sees or hears.

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "support/json.h"
+#include "models/language/families/configuration.h"
 
 namespace nopal::language {
 namespace {
@@ -61,13 +61,12 @@ void scale_as_yarn(const JsonFields& config, const JsonFields& rope, double base
   attention.scale *= std::pow(rope.number("attention_factor", 1e-3, 1e3, usual), 2);  // of the queries and the keys
 }
 
-// GGUF files store any other scaling this way.
-void divide_each(const JsonFields& rope, std::vector<float>& frequencies) {
-  const Json& divisors = rope.at("divisors");
+void divide_each(const JsonFields& rope, const char* key, std::vector<float>& frequencies) {
+  const Json& divisors = rope.at(key);
   const auto is_positive = [](const Json& divisor) { return divisor.is_number() && divisor.get<double>() > 0; };
   if (!divisors.is_array() || divisors.size() != frequencies.size() ||
       !std::all_of(divisors.begin(), divisors.end(), is_positive)) {
-    rope.reject("divisors", "a positive number for each rotary pair");
+    rope.reject(key, "a positive number for each rotary pair");
   }
   for (std::size_t i = 0; i < frequencies.size(); ++i) frequencies[i] /= divisors[i].get<float>();
 }
@@ -93,8 +92,8 @@ void apply_rope(const JsonFields& config, const Json& settings, double base, Att
     scale_as_llama3(rope, frequencies);
   } else if (type == "yarn") {
     scale_as_yarn(config, rope, base, attention);
-  } else if (type == "divisors") {
-    divide_each(rope, frequencies);
+  } else if (type == "divisors") {  // GGUF files store any other scaling this way
+    divide_each(rope, "divisors", frequencies);
   } else if (type != "default") {
     fail(ErrorKind::kUnsupported, "RoPE scaling of type \"{:.80}\" is not supported", type);
   }
@@ -118,6 +117,32 @@ Json rope_settings(const JsonFields& config) {
   return scaling.empty() ? object_at(config, "rope_parameters") : scaling;
 }
 
+// Phi-3's first files call it "su" or "yarn", so its factors tell.
+bool is_long_rope(const JsonFields& rope) { return rope.find("long_factor") != nullptr; }
+
+void scale_as_long_rope(const JsonFields& config, const JsonFields& rope, bool is_long, Attention& attention) {
+  const Yarn extension(config, rope);
+  divide_each(rope, is_long ? "long_factor" : "short_factor", attention.frequencies);
+  const double usual =
+      std::sqrt(1 + std::log(std::max(extension.factor, 1.0)) / std::log(std::max(extension.original_context, 2.0)));
+  attention.scale *= std::pow(rope.number("attention_factor", 1e-3, 1e3, usual), 2);
+}
+
+void apply_layer_rope(const JsonFields& config, bool is_proportional, Attention& attention) {
+  refuse_other_layouts(config);
+  const Json parameters = object_at(config, "rope_parameters");
+  const JsonFields by_type(parameters, kRopeSettings, ErrorKind::kUnsupported);
+  by_type.reject_unknown({"sliding_attention", "full_attention"});
+  const bool slides = attention.window > 0;
+  Json settings = object_at(by_type, slides ? "sliding_attention" : "full_attention");
+  if (!slides) settings.update(object_at(config, "rope_scaling"));
+  if (is_proportional && rope_type({settings, kRopeSettings}) == "default") settings["rope_type"] = "proportional";
+  apply_rope(config, settings,
+             slides ? config.number("rope_local_base_freq", 1, kMaxValue, 1e4)
+                    : config.number("rope_theta", 1, kMaxValue, 1e6),
+             attention);
+}
+
 }  // namespace
 
 void read_rope(const JsonFields& config, Attention& attention) {
@@ -125,18 +150,57 @@ void read_rope(const JsonFields& config, Attention& attention) {
   apply_rope(config, rope_settings(config), config.number("rope_theta", 1, kMaxValue, 1e4), attention);
 }
 
-void read_layer_rope(const JsonFields& config, Attention& attention) {
-  refuse_other_layouts(config);
-  const Json parameters = object_at(config, "rope_parameters");
-  const JsonFields by_type(parameters, kRopeSettings, ErrorKind::kUnsupported);
-  by_type.reject_unknown({"sliding_attention", "full_attention"});
-  if (attention.window > 0) {
-    return apply_rope(config, object_at(by_type, "sliding_attention"),
-                      config.number("rope_local_base_freq", 1, kMaxValue, 1e4), attention);
-  }
-  Json settings = object_at(by_type, "full_attention");
-  settings.update(object_at(config, "rope_scaling"));
-  apply_rope(config, settings, config.number("rope_theta", 1, kMaxValue, 1e6), attention);
+void read_layer_rope(const JsonFields& config, Attention& attention) { apply_layer_rope(config, false, attention); }
+
+void read_proportional_layer_rope(const JsonFields& config, Attention& attention) {
+  apply_layer_rope(config, true, attention);
+}
+
+HeadLayout read_partial_rope(const JsonFields& config, Attention& attention, bool is_long) {
+  constexpr const char* kShare = "partial_rotary_factor";
+  const Json given = rope_settings(config);
+  const JsonFields rope(given, kRopeSettings);
+  require_one_of(config, "rope_interleaved", {false});
+  if (rope_type(rope) == "proportional")
+    fail(ErrorKind::kUnsupported, "proportional RoPE is not supported in this architecture");
+  Attention turning;
+  turning.head_width =
+      static_cast<std::uint32_t>(attention.head_width * rope.number(kShare, 0, 1, config.number(kShare, 0, 1, 1)));
+  if (turning.head_width == 0 || turning.head_width % 2 != 0)
+    config.reject(kShare, "a share that leaves whole pairs of a head");
+  Json settings = given;
+  settings.erase(kShare);
+  if (is_long_rope(rope)) settings["rope_type"] = "default";
+  apply_rope(config, settings, config.number("rope_theta", 1, kMaxValue, 1e4), turning);
+  if (is_long_rope(rope)) scale_as_long_rope(config, rope, is_long, turning);
+
+  const std::uint32_t half = attention.head_width / 2, pairs = turning.head_width / 2;
+  attention.frequencies = std::move(turning.frequencies);
+  attention.frequencies.resize(half);
+  // The scaling sharpens only the part of a score that comes from the values that turn.
+  if (pairs == half) attention.scale *= turning.scale;
+  for (std::uint32_t i = 0; pairs < half && turning.scale != 1 && i < attention.head_width; ++i)
+    attention.query_gains.push_back(i % half < pairs ? turning.scale : 1);
+  return {attention.heads, attention.kv_heads, attention.head_width, turning.head_width, attention.gates > 0};
+}
+
+std::uint32_t short_rope_context(const JsonFields& config) {
+  const Json settings = rope_settings(config);
+  const JsonFields rope(settings, kRopeSettings);
+  return is_long_rope(rope)
+             ? static_cast<std::uint32_t>(std::min<double>(Yarn(config, rope).original_context, INT32_MAX))
+             : 0;
+}
+
+void read_position_factors(const JsonFields& config, std::uint32_t context, Attention& attention) {
+  const Json settings = rope_settings(config);
+  const JsonFields rope(settings, kRopeSettings);
+  const double beta = rope.number("llama_4_scaling_beta", 0, 1e3, 0);
+  if (beta == 0) return;
+  // The lower bound keeps the table small.
+  attention.position_period = rope.integer("original_max_position_embeddings", context / 4096 + 1, INT32_MAX);
+  for (std::uint32_t period = 0; period <= (context - 1) / attention.position_period; ++period)
+    attention.position_factors.push_back(static_cast<float>(1 + beta * std::log1p(period)));
 }
 
 double yarn_context(const JsonFields& config) {

@@ -29,10 +29,11 @@ struct SessionHeader {
 };
 static_assert(sizeof(SessionHeader) == 64);
 
-// Of all that decides which bytes a state holds. The context matters only to the size of a ring.
+// Of all that decides which bytes a state holds. The context matters only to the size of a ring, and to LongRoPE.
 std::uint64_t layout_of(const Model& model) {
   std::vector<std::uint32_t> numbers = {kit::kPagePositions};
   if (model.file().has_measured_keys()) numbers.push_back(1);  // the first release ignores key scales
+  if (model.context() > model.file().family().default_context()) numbers.push_back(2);
   for (const npl_state& state : model.graph().states()) {
     const std::uint32_t ring = state.kind == NPL_STATE_RING ? std::min(state.window + kStepTokens, model.context()) : 0;
     numbers.insert(numbers.end(), {state.kind, state.type, state.heads, state.width, ring});

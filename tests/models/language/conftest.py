@@ -50,7 +50,67 @@ GEMMA4_LARGE = GEMMA | {
 LFM2 = {"full_attn_idxs": [1], "conv_bias": True, "block_multiple_of": 24, "block_ffn_dim_multiplier": 1.3}
 YARN = {"rope_type": "yarn", "rope_theta": 500.0, "factor": 4.0, "original_max_position_embeddings": 100}
 SMOLLM3 = {"num_hidden_layers": 5, "pad_token_id": None, "rope_parameters": YARN}
-FAMILIES = {
+DELTA = {
+    "head_dim": 32,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 6,
+    "linear_key_head_dim": 24,
+    "linear_value_head_dim": 32,
+    "layer_types": ["linear_attention", FULL, "linear_attention"],
+}
+AXES = {"partial_rotary_factor": 0.25, "mrope_section": [2, 1, 1], "mrope_interleaved": True}
+QWEN35 = DELTA | {"attention_bias": True, "rope_parameters": YARN | AXES}
+QWEN4 = DELTA | {
+    "layer_types": ["linear_attention", "linear_attention", "indexed_attention"],
+    "rope_parameters": {"rope_type": "default", "rope_theta": 500.0} | AXES,
+    "hc_count": 3,
+    "hc_lowrank": 16,
+    "output_gate_type": "sigmoid",
+    "indexer_n_heads": 2,
+    "indexer_head_dim": 16,
+    "indexer_budget": 360,
+}
+LFM3 = {
+    "num_hidden_layers": 4,
+    "layer_types": ["conv", SLIDING, "conv", FULL],
+    "head_dim": 32,
+    "sliding_window": 24,
+    "pad_token_id": None,
+}
+EXPERTS = {"num_experts": 6, "num_experts_per_tok": 2, "moe_intermediate_size": 48}
+LFM2_MOE = EXPERTS | {"layer_types": ["conv", "conv", FULL], "num_dense_layers": 1, "routed_scaling_factor": 1.5}
+QWEN3_MOE = EXPERTS | {"head_dim": 16, "mlp_only_layers": [1], "use_sliding_window": True, "sliding_window": 24}
+LONG_ROPE = {
+    "rope_type": "longrope",
+    "rope_theta": 500.0,
+    "partial_rotary_factor": 0.75,
+    "short_factor": [1.0, 1.1, 1.2, 1.4, 1.7, 2.0],
+    "long_factor": [1.0, 2.0, 3.0, 5.0, 8.0, 9.0],
+}
+PHI3 = {
+    "pad_token_id": None,
+    "max_position_embeddings": 4000,
+    "original_max_position_embeddings": 400,
+    "rope_parameters": LONG_ROPE,
+}
+MINISTRAL3 = {
+    "head_dim": 16,
+    "rope_parameters": YARN
+    | {"original_max_position_embeddings": 25, "factor": 16.0}
+    | {"mscale": 1.0, "mscale_all_dim": 1.0, "llama_4_scaling_beta": 0.1},
+}
+# These get the outliers of trained weights too.
+WITH_OUTLIERS = {
+    "qwen3.5": ("qwen3_5_text", QWEN35),
+    "qwen4": ("qwen4_text", QWEN4),
+    "lfm3": ("lfm3", LFM3),
+    "lfm2 moe": ("lfm2_moe", LFM2_MOE),
+    "qwen3 moe": ("qwen3_moe", QWEN3_MOE),
+    "phi3": ("phi3", PHI3),
+    "mistral": ("mistral", {"sliding_window": 24}),
+    "ministral3": ("ministral3", MINISTRAL3),
+}
+FAMILIES = WITH_OUTLIERS | {
     "qwen2": ("qwen2", {"tie_word_embeddings": True}),
     "qwen3": ("qwen3", {"head_dim": 24, "attention_bias": True}),
     "qwen3 window": ("qwen3", {"head_dim": 24} | QWEN_WINDOW),
@@ -64,16 +124,39 @@ FAMILIES = {
 }
 
 
+STORES_GAINS_LESS_ONE = ("gemma3_text", "qwen3_5_text", "qwen4_text")
+
+
 def randomize(model):
     import torch
 
     torch.manual_seed(0)
     for name, tensor in model.state_dict().items():
         is_gain = name.endswith("norm.weight") or "layer_scalar" in name
-        mean = 1 if is_gain and model.config.model_type != "gemma3_text" else 0
+        is_less_one = model.config.model_type in STORES_GAINS_LESS_ONE and "linear_attn" not in name
+        mean = 1 if is_gain and not is_less_one else 0
         # Gemma 4 does not scale its scores, so with gains near 1 a half-precision key would tip its softmax.
         tensor.normal_(mean=0.4 if mean and "q_norm" in name else mean, std=0.15)
     return model.eval()
+
+
+def add_outliers(model):
+    """Large channels in the stream and the keys, and delta rules that forget at very different rates."""
+    import torch
+
+    for name, tensor in model.state_dict().items():
+        if name.endswith("embed_tokens.weight"):
+            tensor[:, [5, 40]] *= 8
+        elif name.endswith("k_proj.bias"):
+            tensor[3::29] += 12
+        elif name.endswith(("down_proj.weight", "w2.weight")):
+            tensor[5] *= 8
+        elif name.endswith("A_log"):
+            tensor += torch.linspace(-6, 2.5, len(tensor))
+        elif name.endswith("dt_bias"):
+            tensor *= 20
+        # Otherwise rounding the router would now and then change which expert wins.
+        tensor.copy_(tensor.half())
 
 
 @pytest.fixture(scope="session")
@@ -85,6 +168,8 @@ def family(tmp_path_factory, tiny_source, to_cact):
     def make(name):
         model_type, settings = FAMILIES[name]
         model = randomize(AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **COMMON | settings)))
+        if name in WITH_OUTLIERS:
+            add_outliers(model)
         folder = tmp_path_factory.mktemp(model_type)
         model.save_pretrained(folder)
         for path in [*tiny_source.glob("token*"), *tiny_source.glob("*.jinja")]:

@@ -16,7 +16,7 @@ def small(make_tiny_llama, to_cact):
     return to_cact(make_tiny_llama(num_hidden_layers=1, hidden_size=32, intermediate_size=32))
 
 
-@pytest.mark.parametrize("name", ["gemma3", "gemma4", "lfm2", "qwen3 window"])
+@pytest.mark.parametrize("name", ["gemma3", "gemma4", "lfm2", "qwen3 window", "qwen3.5", "lfm3", "lfm2 moe"])
 def test_every_kind_of_state_goes_back_after_a_wrong_draft(api, family, small, name):  # noqa: F811
     model = family(name).half
     plain, drafted = api.session(model), api.session(model, draft_model=str(small))

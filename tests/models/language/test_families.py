@@ -1,11 +1,13 @@
 """Each family against transformers."""
 
+import copy
 import json
 import platform
 import random
 import shutil
 import string
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -58,7 +60,67 @@ def test_any_share_of_prefill_and_decode_gives_the_very_same_logits(drive, famil
         np.testing.assert_array_equal(turn[1:], decoded[1 - len(turn) :])
 
 
-@pytest.mark.parametrize("name", ["gemma4", "lfm2"])
+@pytest.mark.parametrize("name", ["qwen3.5", "lfm3", "lfm2 moe"])
+def test_the_number_of_threads_changes_no_bit(nopal, family, name):
+    alone = score(nopal, family(name).half)
+    nopal.run("score", family(name).half, "--ids", "ids.json", "--logits", "logits.npy", "--threads", 3)
+    np.testing.assert_array_equal(np.load(nopal.folder / "logits.npy"), alone)
+
+
+@pytest.mark.parametrize("name", ["qwen3.5", "lfm2 moe"])
+def test_a_batch_changes_no_bit(api, family, name):
+    model = api.model(family(name).half)
+    prompts = ["".join(random.Random(size).choices(string.ascii_lowercase, k=size)) for size in (3, 40, 150)]
+
+    def answer(prompt):
+        options = {"max_tokens": 60, "temperature": 0, "logprobs": 2, "stop_repetition": False}
+        return api.complete(api.session(model), prompt=prompt, **options)["logprobs"]
+
+    with ThreadPoolExecutor(len(prompts)) as pool:
+        assert list(pool.map(answer, prompts)) == [answer(prompt) for prompt in prompts]
+
+
+@pytest.mark.parametrize("backend", ["reference", VECTOR])
+@pytest.mark.parametrize("name", ["qwen3.5", "lfm2"])
+def test_recurrent_state_goes_back_into_a_step_exactly(drive, family, name, backend):
+    """The last tokens of a prompt change, at once or after an answer, as when a template rewrites a past turn."""
+    other = [(token + 1) % 258 for token in IDS]
+    turns = [(100, IDS[:100]), (130, IDS[:97] + other[:83]), (140, IDS[:97] + other[:25] + IDS[:18])]
+    turns += [(5, IDS[:5]), (9, IDS[:2] + other[:7])]
+    results = drive(family(name).half, [["turn", size, *ids] for size, ids in turns], backend, backend)
+    assert [result[0] for result in results] == [0, 97, 122, 0, 2]
+    afresh = [request for size, ids in turns for request in (["turn", size, *ids], ["turn", 1, 0])]
+    for result, expected in zip(results, drive(family(name).half, afresh, backend, backend)[::2], strict=True):
+        np.testing.assert_array_equal(result[1:], expected[1:])
+
+
+def test_a_second_turn_reads_only_what_the_published_template_changed(api, nopal, data, family, to_cact):
+    """Qwen3.5's template opens an answer with its tags for thinking, and leaves them out of a past one."""
+    folder = shutil.copytree(family("qwen3.5").folder, nopal.folder / "model")
+    shutil.copy(data / "chat-templates/qwen3.5.jinja", folder / "chat_template.jinja")
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    for token, text in zip(tokenizer["added_tokens"], ["<think>", "</think>"], strict=True):
+        token["content"] = text
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    (folder / "tokenizer_config.json").unlink()
+    session, chat = api.session(to_cact(folder)), [{"role": "user", "content": "Name three rivers. " * 8}]
+    first = api.complete(session, messages=chat, thinking=False, max_tokens=40, temperature=0)
+    chat += [{"role": "assistant", "content": "The Nile."}, {"role": "user", "content": "More."}]
+    second = api.complete(session, messages=chat, thinking=False, max_tokens=1)
+    assert second["cached_tokens"] == first["prefill_tokens"] - len(["<think>", "\n", "\n", "</think>", "\n", "\n"])
+
+
+def test_a_longer_context_takes_the_long_factors(nopal, family):
+    ids = IDS + IDS[:150]
+    expected = logits_of(copy.deepcopy(family("phi3").model), ids)
+    np.testing.assert_allclose(score(nopal, family("phi3").half, ids, "--context", 500), expected, atol=0.03)
+
+
+def test_qwen4_stops_where_its_attention_would_become_sparse(nopal, family):
+    assert "holds 360" in nopal.error("score", family("qwen4").half, "--ids", nopal.write("ids.json", [1] * 361))
+
+
+@pytest.mark.parametrize("name", ["gemma4", "lfm2", "qwen3.5"])
 def test_rings_and_convolutions_are_saved_and_restored(api, family, tmp_path, name):
     """The prompt is longer than a ring, which has therefore wrapped around."""
     session, restored = api.session(family(name).half), api.session(family(name).half)
@@ -72,7 +134,7 @@ def test_rings_and_convolutions_are_saved_and_restored(api, family, tmp_path, na
     assert found["logprobs"] == expected["logprobs"] != []
 
 
-@pytest.mark.parametrize(("name", "reused"), [("lfm2", [0, 200, 150, 120, 0]), ("gemma4", [0, 200, 0, 139, 50])])
+@pytest.mark.parametrize(("name", "reused"), [("lfm2", [0, 200, 150, 120, 0]), ("qwen3.5", [0, 200, 150, 120, 0]), ("gemma4", [0, 200, 0, 139, 50])])
 def test_state_survives_reuse_rollback_and_a_change_of_backend(drive, family, name, reused):
     """A chat goes on, its first answer is edited, and then its prompt."""
     tiny, other = family(name), [(token + 1) % 258 for token in IDS]
@@ -99,7 +161,7 @@ def divergence(logits, expected):
     return (expected.exp() * (expected - found)).sum(-1).mean().item()
 
 
-@pytest.mark.parametrize("name", ["qwen2", "qwen3", "gemma3", "gemma4", "lfm2"])
+@pytest.mark.parametrize("name", ["qwen2", "qwen3", "gemma3", "gemma4", "lfm2", "qwen3.5", "lfm3"])
 @pytest.mark.parametrize("widths", [(4, 8), pytest.param((1, 2, 3, 4, 5, 6, 8), marks=pytest.mark.extended)], ids=str)
 def test_each_bit_buys_quality(nopal, family, name, widths):
     tiny = family(name)
@@ -112,6 +174,19 @@ def test_each_bit_buys_quality(nopal, family, name, widths):
         losses.append(divergence(score(nopal, "model.cact", ids), expected))
     print(losses)
     assert losses == sorted(losses, reverse=True) and losses[-1] < 0.01
+
+
+@pytest.mark.parametrize("method", [["--quick"], ["--calibration", "text.txt"]], ids=["quick", "thorough"])
+@pytest.mark.parametrize("name", ["qwen3.5", "qwen4", "lfm3", "lfm2 moe", "qwen3 moe", "phi3", "ministral3"])
+def test_both_methods_keep_a_family_with_outliers(nopal, family, name, method):
+    """The text has only two letters, so it leaves experts idle that the other tokens then use."""
+    nopal.write("text.txt", "".join(random.Random(0).choices("ab", k=3_000)))
+    expected, losses = logits_of(family(name).model, IDS), []
+    for bits in (4, 8):
+        nopal.run("convert", family(name).folder, "-o", "model.cact", "--bits", bits, "--force", "--threads", 1, *method)
+        losses.append(divergence(score(nopal, "model.cact"), expected))
+    print(losses)
+    assert losses[1] < min(losses[0] / 4, 0.03)
 
 
 def changed_copy(nopal, tiny, config, rename=None, extra=None):
@@ -133,6 +208,41 @@ def test_gemma3_as_published(nopal, family, to_cact):
     tokenizer = json.loads((folder / "tokenizer.json").read_text())
     tokenizer["added_tokens"].append({"id": 258, "content": "<image_soft_token>", "special": True})
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    np.testing.assert_array_equal(score(nopal, to_cact(folder)), score(nopal, tiny.half))
+
+
+def test_qwen35_as_published(nopal, family, to_cact):
+    """Inside a model that sees, with a layer that predicts further tokens."""
+    tiny = family("qwen3.5")
+    config = {"model_type": "qwen3_5", "text_config": tiny.config | {"attn_output_gate": True}}
+    unused = ["model.visual.pos_embed.weight", "mtp.fc.weight"]
+    folder = changed_copy(nopal, tiny, config, ("model.", "model.language_model."), unused)
+    np.testing.assert_array_equal(score(nopal, to_cact(folder)), score(nopal, tiny.half))
+
+
+def test_lfm3_as_published(nopal, family, to_cact):
+    """Its file calls the RoPE "default", and its own code still turns only the first half of the pairs."""
+    tiny = family("lfm3")
+    config = copy.deepcopy(tiny.config)
+    config["rope_parameters"]["full_attention"]["rope_type"] = "default"
+    folder = changed_copy(nopal, tiny, config, (".g_proj.", ".gate_proj."))
+    np.testing.assert_array_equal(score(nopal, to_cact(folder)), score(nopal, tiny.half))
+
+
+@pytest.mark.parametrize("name", ["mistral", "ministral3"])
+def test_mistral_inside_a_model_that_sees(nopal, family, to_cact, name):
+    tiny = family(name)
+    config = {"model_type": "mistral3", "text_config": tiny.config}
+    folder = changed_copy(nopal, tiny, config, ("model.", "language_model.model."), ["vision_tower.weight"])
+    np.testing.assert_array_equal(score(nopal, to_cact(folder)), score(nopal, tiny.half))
+
+
+@pytest.mark.parametrize("name", ["lfm2 moe", "qwen3 moe"])
+def test_experts_in_one_tensor_or_in_one_each(nopal, family, to_cact, name):
+    tiny = family(name)
+    folder, tensors = changed_copy(nopal, tiny, tiny.config), tiny.model.state_dict()
+    assert tensors.keys() - load_file(folder / "model.safetensors").keys() - {"lm_head.weight"}
+    save_file({key: tensor.clone() for key, tensor in tensors.items()}, folder / "model.safetensors")
     np.testing.assert_array_equal(score(nopal, to_cact(folder)), score(nopal, tiny.half))
 
 
@@ -171,7 +281,14 @@ def test_published_configurations(nopal, data, tiny_source, to_cact, name):
 @pytest.mark.parametrize(
     ("name", "change", "named"),
     [
-        ("qwen3", {"model_type": "qwen3_moe"}, "qwen3_moe"),
+        ("qwen3", {"model_type": "qwen3_next"}, "qwen3_next"),
+        ("qwen3.5", {"attn_output_gate": False}, "attn_output_gate"),
+        ("qwen3.5", {"linear_value_head_dim": 24}, "linear_value_head_dim"),
+        ("qwen3.5", {"num_attention_heads": 2}, "q_proj"),
+        ("qwen4", {"output_gate_type": "tanh"}, "output_gate_type"),
+        ("lfm2 moe", {"moe_intermediate_size": 40}, "moe_intermediate_size"),
+        ("lfm2 moe", {"num_experts_per_tok": 7}, "num_experts_per_tok"),
+        ("phi3", {"num_key_value_heads": 1}, "qkv_proj"),
         ("qwen3", {"architectures": ["Qwen3ForSequenceClassification"]}, "Qwen3ForSequenceClassification"),
         ("qwen3", {"rope_scaling": {"rope_type": "dynamic", "factor": 4}}, "dynamic"),
         ("qwen3", {"layer_types": ["linear_attention"] * 3}, "linear_attention"),
