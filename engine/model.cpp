@@ -35,7 +35,7 @@ Model::Model(std::shared_ptr<Runtime> runtime, const std::function<std::unique_p
     if (context > longest) {
       fail(ErrorKind::kInvalidArgument, "a context of {} tokens is more than this model's {}", context, longest);
     }
-    context_ = context == 0 ? longest : context;
+    context_ = context == 0 ? file_->family().default_context() : context;
   }
   load_seconds_ = time.seconds();
   warn_if_ruined(*reader_, runtime_->events);
