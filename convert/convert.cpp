@@ -186,7 +186,7 @@ struct Conversion {
     AtomicFile result(output_path);
     if (vision::sees(source->config())) {
       convert_both(std::move(source), result.file());
-    } else if (const std::unique_ptr<EncoderRecipe> recipe = find_encoder_recipe(source->config())) {
+    } else if (const std::unique_ptr<EncoderRecipe> recipe = find_encoder_recipe(*source)) {
       recipe->text_encoding = options.encoding;
       convert_encoder(std::move(source), *recipe, result.file());
     } else if (std::ranges::any_of(source->tensors(), &source::TensorInfo::is_integer)) {

@@ -11,7 +11,7 @@ namespace {
 
 Json describe_source(std::unique_ptr<source::Source> source, const std::string& source_name, cact::Writer& writer) {
   const Json config = source->config();
-  if (const std::unique_ptr<EncoderRecipe> recipe = find_encoder_recipe(config)) {
+  if (const std::unique_ptr<EncoderRecipe> recipe = find_encoder_recipe(*source)) {
     return describe_encoder(*recipe, source::DerivedSource(std::move(source)), source_name, writer);
   }
   if (!vision::sees(config)) return describe_language(*source, source_name, writer);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "convert/recipes/embedding_sample.h"
+#include "convert/recipes/language_arrangement.h"
 #include "convert/recipes/sentence_transformers.h"
 #include "convert/recipes/tokenizer_import.h"
 #include "models/embedding/reranker.h"
@@ -120,6 +121,26 @@ class Recipe : public convert::EncoderRecipe {
   Shape shape_;
 };
 
+class DecoderRecipe : public Recipe {
+ public:
+  using Recipe::Recipe;
+
+  void arrange(source::DerivedSource& source) const override {
+    source.drop("lm_head.weight");
+    for (const source::TensorInfo& tensor : std::vector(source.tensors())) {
+      if (!tensor.name.starts_with("model.")) source.rename(tensor.name, "model." + tensor.name);
+    }
+    convert::arrange_language(source, *shape_.decoder);
+  }
+
+  // The mean of a causal model's rows would convert without complaint, and embed badly.
+  Json describe(const source::DerivedSource& source, cact::Writer& writer) const override {
+    if (source.side_file("modules.json").is_null())
+      fail(ErrorKind::kNotFound, "the model has no modules.json, which says how it pools; download that too");
+    return Recipe::describe(source, writer);
+  }
+};
+
 // The classifier is two dense layers over the first token's row, which is a head that an embedding model may have too.
 class CrossEncoderRecipe : public Recipe {
  public:
@@ -172,7 +193,9 @@ class CrossEncoderRecipe : public Recipe {
 }  // namespace
 
 std::unique_ptr<convert::EncoderRecipe> read_recipe(const Json& config) {
-  for (const std::string& name : JsonFields(config, "the model's configuration").strings("architectures")) {
+  const JsonFields fields(config, "the model's configuration");
+  if (!is_bert(fields.string("model_type"))) return std::make_unique<DecoderRecipe>(config);
+  for (const std::string& name : fields.strings("architectures")) {
     if (name.ends_with("ForSequenceClassification")) return std::make_unique<CrossEncoderRecipe>(config);
   }
   return std::make_unique<Recipe>(config);

@@ -51,6 +51,8 @@ Json describe_encoder(const EncoderRecipe& recipe, const source::DerivedSource& 
                       cact::Writer& writer);
 
 // Null unless the configuration is that of a speech or embedding model.
-std::unique_ptr<EncoderRecipe> find_encoder_recipe(const Json& config);
+std::unique_ptr<EncoderRecipe> find_encoder_recipe(const Json& config, bool has_modules = false);
+// Qwen3-Embedding has the configuration of a chat model, and only its sentence-transformers modules tell them apart.
+std::unique_ptr<EncoderRecipe> find_encoder_recipe(const source::Source& source);
 
 }  // namespace nopal::convert

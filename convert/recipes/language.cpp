@@ -34,31 +34,6 @@ void keep_language_model(source::DerivedSource& source) {
   }
 }
 
-// These are all small: gains and taps.
-void adapt_tensor(source::DerivedSource& source, const std::string& name, const language::Family& family) {
-  using language::Import;
-  const Import how = family.import_of(name);
-  if (how == Import::kAsItIs) return;
-  if (how == Import::kUnused) return source.drop(name);
-
-  const source::TensorInfo& info = *source.find_tensor(name);
-  const std::int64_t rows = info.rows(), columns = info.columns();
-  source::DerivedSource::Shape shape = info.shape;
-  std::vector<float> values(rows * columns);
-  if (!values.empty()) source.read_rows(info, 0, values);
-  if (how == Import::kPlusOne) {
-    for (float& value : values) value += 1;
-  } else if (how == Import::kTransposed) {
-    shape = {columns, rows};
-    const std::vector<float> before = values;
-    for (std::int64_t i = 0; i < std::ssize(before); ++i) values[i % columns * rows + i / columns] = before[i];
-  } else if (values.size() == 1) {
-    shape = {family.width};
-    values = std::vector(family.width, values[0]);
-  }
-  source.define(name, std::move(shape), [values = std::move(values)] { return values; });
-}
-
 // Some fine-tunes say that their head is tied to the embedding, and yet bring a different one.
 bool has_own_head(const source::Source& source) {
   const source::TensorInfo *head = source.find_tensor("lm_head.weight"),
@@ -164,7 +139,6 @@ void import_language(std::unique_ptr<source::Source> original, const std::string
     family = language::read_family(config);
   }
   arrange_language(source, *family);
-  for (const std::string& name : tensor_names(source)) adapt_tensor(source, name, *family);
   const auto build = [&](const cact::TensorLookup& lookup) {
     std::vector<cact::Builder> graphs;
     graphs.push_back(language::Network(*family, lookup, NPL_F16).graph);

@@ -83,6 +83,31 @@ void arrange_heads(DerivedSource& source, const std::string& block, const langua
   }
 }
 
+// These are all small: gains and taps.
+void adapt_tensor(DerivedSource& source, const std::string& name, const language::Family& family) {
+  using language::Import;
+  const Import how = family.import_of(name);
+  if (how == Import::kAsItIs) return;
+  if (how == Import::kUnused) return source.drop(name);
+
+  const source::TensorInfo& info = *source.find_tensor(name);
+  const std::int64_t rows = info.rows(), columns = info.columns();
+  DerivedSource::Shape shape = info.shape;
+  std::vector<float> values(rows * columns);
+  if (!values.empty()) source.read_rows(info, 0, values);
+  if (how == Import::kPlusOne) {
+    for (float& value : values) value += 1;
+  } else if (how == Import::kTransposed) {
+    shape = {columns, rows};
+    const std::vector<float> before = values;
+    for (std::int64_t i = 0; i < std::ssize(before); ++i) values[i % columns * rows + i / columns] = before[i];
+  } else if (values.size() == 1) {
+    shape = {family.width};
+    values = std::vector(family.width, values[0]);
+  }
+  source.define(name, std::move(shape), [values = std::move(values)] { return values; });
+}
+
 }  // namespace
 
 void arrange_language(DerivedSource& source, const language::Family& family) {
@@ -93,6 +118,7 @@ void arrange_language(DerivedSource& source, const language::Family& family) {
     split_gate_and_up(source, prefix + "mlp.gate_up_proj.weight", prefix + "mlp.");
     for (const char* block : {"mlp.experts.", "feed_forward.experts."}) stack_experts(source, prefix + block);
   }
+  for (const source::TensorInfo& tensor : std::vector(source.tensors())) adapt_tensor(source, tensor.name, family);
 }
 
 }  // namespace nopal::convert

@@ -1,5 +1,5 @@
-// Gives a language model's matrices the layout that the graphs read: fused ones are split, experts are stacked, and
-// RoPE's pairs are moved half a head apart.
+// Gives a language model's tensors the layout that the graphs read: fused ones are split, experts are stacked,
+// RoPE's pairs are moved half a head apart, and each gets its family's Import.
 #pragma once
 
 #include "convert/sources/derived.h"

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "models/embedding/decoder.h"
 #include "support/json.h"
 
 namespace nopal::embedding {
@@ -29,6 +30,13 @@ bool is_bert(const std::string& model_type) {
 Shape::Shape(const Json& config) {
   const JsonFields fields(config, "the model's configuration");
   const std::string type = fields.string("model_type");
+  if (is_decoder(type)) {
+    decoder = read_decoder(config);
+    width = decoder->width;
+    vocabulary = decoder->vocabulary;
+    positions = decoder->context;
+    return;
+  }
   if (!is_bert(type)) fail(ErrorKind::kUnsupported, "\"{:.80}\" is not a family of embedding models", type);
   const bool is_distilled = type == "distilbert";
   const char* heads_key = is_distilled ? "n_heads" : "num_attention_heads";
@@ -61,6 +69,11 @@ Network::Network(const Shape& shape, cact::TensorLookup lookup, std::uint32_t ca
       ids(graph.input("ids", NPL_I32, 1)),
       positions(graph.input("positions", NPL_I32, 1)),
       types(graph.input("types", NPL_I32, 1)) {
+  if (shape.decoder) {
+    // Such keys have outliers, and nothing has measured the scales that an int8 cache would need.
+    rows = shape.decoder->build(graph, ids, NPL_F16);
+    return;
+  }
   const std::uint32_t width = shape.width, head_width = width / shape.heads;
   const float scale = 1 / std::sqrt(static_cast<float>(head_width));
 

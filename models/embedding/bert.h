@@ -1,10 +1,13 @@
-// The BERT family: BERT, DistilBERT, MPNet, and RoBERTa with its XLM and French kin.
+// The BERT family: BERT, DistilBERT, MPNet, and RoBERTa with its XLM and French kin. A model of decoder.h has
+// the same Shape and Network.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "models/cact/builder.h"
+#include "models/language/families/family.h"
 #include "support/json_fwd.h"
 
 namespace nopal::embedding {
@@ -23,17 +26,19 @@ struct Shape {
   // As config.json. An option that would be ignored is refused by name.
   explicit Shape(const Json& config);
 
-  std::uint32_t layers, width, hidden_width, heads, vocabulary;
+  std::uint32_t layers = 0, width, hidden_width = 0, heads = 0, vocabulary;
   std::uint32_t positions;
   std::uint32_t first_position = 0;
   std::uint32_t token_types = 0;
-  std::uint32_t activation;
-  float epsilon;
+  std::uint32_t activation = 0;
+  float epsilon = 0;
   bool has_relative_bias = false;
-  bool is_roberta;
+  bool is_roberta = false;
+  // If it is set, only the width, the vocabulary and the positions count besides.
+  std::shared_ptr<const language::Family> decoder;
 };
 
-// From a text's tokens, all in one step, to a row for each. Every family's tensors have BERT's names.
+// From a text's tokens, all in one step, to a row for each. Every BERT family's tensors have BERT's names.
 struct Network {
   Network(const Shape& shape, cact::TensorLookup lookup, std::uint32_t cache_type, const std::string& component);
 

@@ -47,6 +47,7 @@ void Head::apply(std::span<const float> rows, std::vector<float>& vectors) const
 }
 
 std::vector<float> Head::pool(std::span<const float> rows) const {
+  if (pooling_ == Pooling::kLast) return {rows.end() - static_cast<std::ptrdiff_t>(row_width_), rows.end()};
   const std::size_t count = pooling_ == Pooling::kFirst ? 1 : rows.size() / row_width_;
   std::vector<float> vector(rows.data(), rows.data() + row_width_);
   for (std::size_t row = 1; row < count; ++row) {

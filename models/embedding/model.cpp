@@ -13,12 +13,14 @@ constexpr std::uint32_t kStepTokens = 512;
 constexpr std::uint32_t kStepTexts = 32;
 
 std::size_t room_of(const Shape& shape, const Usage& usage, const text::Tokenizer& tokenizer) {
-  if (tokenizer.size() > shape.vocabulary) {
+  // Gemma's tokenizer has a token for images that its text models lack. `frame` refuses a text that holds it.
+  if (tokenizer.size() > shape.vocabulary && !shape.decoder) {
     fail(ErrorKind::kBadFile, "the tokenizer has {} tokens, but the model only {}", tokenizer.size(), shape.vocabulary);
   }
   const std::size_t added = tokenizer.prefix().size() + tokenizer.suffix().size();
   if (added == 0 || added >= usage.most_tokens) {
-    fail(ErrorKind::kUnsupported, "the tokenizer puts {} tokens around a text, where a BERT model expects 2", added);
+    fail(ErrorKind::kUnsupported, "the tokenizer puts {} tokens around a text, where an embedding model expects 1 or 2",
+         added);
   }
   return usage.most_tokens - added;
 }

@@ -7,9 +7,10 @@ namespace {
 
 Pooling pooling_named(const std::string& name) {
   if (name == "cls") return Pooling::kFirst;
+  if (name == "lasttoken") return Pooling::kLast;
   if (name == "mean") return Pooling::kMean;
   if (name == "max") return Pooling::kMax;
-  fail(ErrorKind::kUnsupported, "the pooling \"{:.80}\" is not supported; cls, mean and max are", name);
+  fail(ErrorKind::kUnsupported, "the pooling \"{:.80}\" is not supported; cls, lasttoken, mean and max are", name);
 }
 
 }  // namespace

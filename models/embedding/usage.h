@@ -12,7 +12,7 @@ class JsonFields;
 
 namespace nopal::embedding {
 
-enum class Pooling { kFirst, kMean, kMax };
+enum class Pooling { kFirst, kLast, kMean, kMax };
 
 struct Usage {
   Usage(const JsonFields& settings, const Shape& shape);

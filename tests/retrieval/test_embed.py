@@ -33,7 +33,8 @@ def reference(source, texts, longest, pooling="mean"):
     tokenizer, model = Tokenizer.from_file(f"{source}/tokenizer.json"), AutoModel.from_pretrained(source)
     tokenizer.no_padding()
     tokenizer.enable_truncation(longest)
-    pool = {"mean": lambda rows: rows.mean(0), "cls": lambda rows: rows[0], "max": lambda rows: rows.amax(0)}[pooling]
+    pools = {"mean": lambda rows: rows.mean(0), "cls": lambda rows: rows[0], "max": lambda rows: rows.amax(0)}
+    pool = (pools | {"lasttoken": lambda rows: rows[-1]})[pooling]
     with torch.no_grad():
         rows = [model(torch.tensor([tokenizer.encode(text.strip()).ids])).last_hidden_state[0] for text in texts]
     return np.array([pool(each).numpy() for each in rows])
@@ -68,6 +69,26 @@ def test_each_family_matches_transformers(nopal, make_tiny_bert, to_cact, family
     source = make_tiny_bert(family, head)
     np.testing.assert_allclose(embed(nopal, to_cact(source), TEXTS), reference(source, TEXTS, 200), atol=0.01)
     assert "1 of the 7 texts lost their ends" in nopal.stderr
+
+
+GEMMA = {"use_bidirectional_attention": True, "sliding_window": 24, "sliding_window_pattern": 2}
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "pooling"), [("qwen3", {}, "lasttoken"), ("gemma3_text", GEMMA, "mean")]
+)
+def test_language_models_that_embed(nopal, make_tiny_bert, to_cact, family, settings, pooling):
+    source = make_tiny_bert(family, head_dim=32, num_key_value_heads=2, **settings)
+    assert "modules.json" in nopal.error("convert", source, "-o", "model.cact")
+    save_modules(source, MODULES, **{"pooling_mode_mean_tokens" if pooling == "mean" else "pooling_mode_lasttoken": True})
+    expected = unit(reference(source, TEXTS, 200, pooling))
+    if family == "qwen3":  # as it is published
+        config = json.loads((source / "config.json").read_text())
+        (source / "config.json").write_text(json.dumps(config | {"architectures": ["Qwen3ForCausalLM"]}))
+    model = to_cact(source)
+    for backend in ([], ["--backend", "reference"]):
+        np.testing.assert_allclose(embed(nopal, model, TEXTS, *backend), expected, atol=0.002)
+    assert cosines(embed(nopal, to_cact(source, []), TEXTS), expected).min() > 0.99
 
 
 @pytest.mark.parametrize(

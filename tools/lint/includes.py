@@ -31,7 +31,7 @@ BUILDS_ON = {
     "media/image": [],
     "models": ["host"],
     "models/cact": ["plugin-api"],
-    "models/embedding": ["host", "models/cact", "text/tokenizer"],
+    "models/embedding": ["models/language"],
     "models/language": ["host", "models/cact", "text/chat"],
     "models/speech": ["host", "media/audio", "models/cact", "text/sampling"],
     "models/vision": ["media/image", "models/language"],

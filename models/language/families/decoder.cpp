@@ -37,6 +37,7 @@ Tensor Decoder::head(const std::string& norm_module, float cap) {
 }
 
 Tensor Decoder::logits(Tensor x, float cap) {
+  if (family_.gives_hidden_states) return x;
   if (cap != 0) x = scale(x, 1 / cap);
   x = graph_.linear(x, family_.tied ? "model.embed_tokens" : "lm_head", family_.vocabulary);
   return cap != 0 ? scale(graph_.activation(NPL_TANH, x), cap) : x;
@@ -73,9 +74,10 @@ Tensor Decoder::attend(Tensor x, const Attention& attention, const npl_state*& c
   if (cache != nullptr) {
     q = adjust_queries(turn(q, attention.query_norm), attention);
   } else {
-    cache = graph_.state(attention.window > 0 ? NPL_STATE_RING : NPL_STATE_APPENDED,
-                         head_width % 4 == 0 ? cache_type_ : std::uint32_t{NPL_F16}, attention.kv_heads, head_width,
-                         attention.window);
+    const std::uint32_t ring = family_.is_causal ? attention.window : 0;
+    cache =
+        graph_.state(ring > 0 ? NPL_STATE_RING : NPL_STATE_APPENDED,
+                     head_width % 4 == 0 ? cache_type_ : std::uint32_t{NPL_F16}, attention.kv_heads, head_width, ring);
     const Tensor k = linear(x, "self_attn.k_proj", kv_width, attention.input_bias);
     Tensor v = attention.values_are_keys ? k : linear(x, "self_attn.v_proj", kv_width, attention.input_bias);
     if (attention.normalizes_values) v = graph_.rms_norm(v, filled(head_width, 1), family_.epsilon);
@@ -83,13 +85,30 @@ Tensor Decoder::attend(Tensor x, const Attention& attention, const npl_state*& c
     graph_.store_kv(scale_keys(turn(k, attention.key_norm), cache), v, cache);
     q = after_storing(q);
   }
-  Tensor y = graph_.attention(scale_queries(q, cache), cache, attention.scale);
+  q = scale_queries(q, cache);
+  Tensor y = family_.is_causal ? graph_.attention(q, cache, attention.scale) : attend_both_ways(q, attention, cache);
   if (gates != nullptr) {
     gates = remaining(gates);
     y = graph_.activation(NPL_SIGMOID, gates->width == y->width ? gates : graph_.repeat(gates, y->width / gates->width),
                           y);
   }
   return linear(y, "self_attn." + attention.output, family_.width, attention.output_bias);
+}
+
+// Half of a window lies on each side. The outermost bias stands for every position beyond it, and hides them.
+Tensor Decoder::attend_both_ways(Tensor queries, const Attention& attention, const npl_state* cache) {
+  if (attention.window == 0 || attention.window / 2 >= family_.context)
+    return graph_.attention(queries, cache, attention.scale, false);
+  if (window_biases_ == nullptr) {
+    constexpr float kHidden = -3e4F;
+    const std::uint32_t count = attention.window / 2 * 2 + 3, all = attention.heads * count;
+    std::vector<float> biases(all);
+    for (std::uint32_t first = 0; first < all; first += count) biases[first] = biases[first + count - 1] = kHidden;
+    // No op makes a constant, so it is added to a value that is multiplied by zero.
+    window_biases_ = graph_.affine(graph_.repeat(graph_.slice(stream, 0, 1), all), filled(all, 0),
+                                   &constant("window biases", std::move(biases)));
+  }
+  return graph_.relative_attention(queries, window_biases_, cache, attention.scale, false);
 }
 
 Tensor Decoder::adjust_queries(Tensor queries, const Attention& attention) {
@@ -146,7 +165,7 @@ Tensor Decoder::mixture(Tensor x, const Experts& experts) {
 }
 
 Tensor Decoder::after_storing(Tensor x) {
-  if (layer_ + 1 != stateful_layers_) return x;
+  if (layer_ + 1 != stateful_layers_ || family_.gives_hidden_states) return x;
   x = graph_.pick(x);
   stream = graph_.pick(stream);
   return x;

@@ -94,6 +94,7 @@ class Decoder {
   // If the file has key scales for this cache. See kv_cache.h.
   Tensor scale_keys(Tensor keys, const npl_state* cache);
   Tensor scale_queries(Tensor queries, const npl_state* cache);
+  Tensor attend_both_ways(Tensor queries, const Attention& attention, const npl_state* cache);
   Tensor adjust_queries(Tensor queries, const Attention& attention);
   const npl_weight& constant(const std::string& kind, std::vector<float> values);
 
@@ -104,6 +105,7 @@ class Decoder {
   std::uint32_t layer_ = 0;
   std::string prefix_ = "model.";
   std::map<const npl_state*, const npl_weight*> key_scales_;
+  Tensor window_biases_ = nullptr;
   // Layers share these, so that a backend can share what it derives from them.
   std::map<std::string, std::map<std::vector<float>, const npl_weight*>> constants_;
 };
