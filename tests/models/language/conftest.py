@@ -147,6 +147,8 @@ def add_outliers(model):
     for name, tensor in model.state_dict().items():
         if name.endswith("embed_tokens.weight"):
             tensor[:, [5, 40]] *= 8
+        elif name.endswith("embedding_norm.weight"):  # training shrinks those channels again before a tied head
+            tensor[[5, 40]] /= 8
         elif name.endswith("k_proj.bias"):
             tensor[3::29] += 12
         elif name.endswith(("down_proj.weight", "w2.weight")):

@@ -1,4 +1,4 @@
-// Usage: family_driver MODEL PLUGIN_FOLDER PREFILL_BACKEND DECODE_BACKEND. Each line of input is a request:
+// Usage: family_driver MODEL PLUGIN_FOLDER PREFILL_BACKEND DECODE_BACKEND [CONTEXT]. Each line of input is a request:
 //   turn N IDS...    reads N tokens as a prompt, reusing what it can, and decodes the rest one by one
 //   gradient IDS...  of the sum of each position's logit for its own token, by the embedded tokens
 // For each it prints a line of numbers. A turn's are how many tokens it reused, then the logits from the N-th token on.
@@ -45,7 +45,8 @@ void print_gradient(const host::Runtime& runtime, const ModelFile& file, const c
   print(gradients.at(ops[0]->outputs[0]).values());
 }
 
-void run(const Path& path, const Path& plugins, const std::string& prefill, const std::string& decode) {
+void run(const Path& path, const Path& plugins, const std::string& prefill, const std::string& decode,
+         std::uint32_t context) {
   const host::LayerPattern layers("0-99", {});
   const host::Runtime runtime(
       {.threads = 1,
@@ -54,7 +55,7 @@ void run(const Path& path, const Path& plugins, const std::string& prefill, cons
        .pins = {{layers, prefill, host::Phase::kPrefill}, {layers, decode, host::Phase::kDecode}}},
       [](std::string_view) {});
   const ModelFile file(cact::open_verified(path, {}));
-  const Model model(runtime, file, file.family().context);
+  const Model model(runtime, file, context > 0 ? context : file.family().default_context());
   Sequence sequence(model);
   for (std::string line, request; std::getline(std::cin, line); fmt::print("\n")) {
     std::istringstream words(line);
@@ -72,6 +73,6 @@ void run(const Path& path, const Path& plugins, const std::string& prefill, cons
 }  // namespace nopal::language
 
 int main(int argc, char** argv) {
-  if (argc != 5) return 2;
-  nopal::language::run(argv[1], argv[2], argv[3], argv[4]);
+  if (argc != 5 && argc != 6) return 2;
+  nopal::language::run(argv[1], argv[2], argv[3], argv[4], argc == 6 ? std::stoi(argv[5]) : 0);
 }

@@ -31,8 +31,8 @@ def score(nopal, model, ids=IDS, *flags):
 
 @pytest.fixture
 def drive(build):
-    def run(model, requests, prefill=VECTOR, decode=VECTOR):
-        command = [build / "tests/bin/family_driver", model, build / "lib/nopal/backends", prefill, decode]
+    def run(model, requests, prefill=VECTOR, decode=VECTOR, context=0):
+        command = [build / "tests/bin/family_driver", model, build / "lib/nopal/backends", prefill, decode, str(context)]
         lines = "".join(" ".join(map(str, request)) + "\n" for request in requests)
         output = subprocess.run(command, input=lines, stdout=subprocess.PIPE, text=True, check=True).stdout
         return [np.array(line.split(), np.float32) for line in output.splitlines()]
@@ -74,7 +74,7 @@ def test_a_batch_changes_no_bit(api, family, name):
 
     def answer(prompt):
         options = {"max_tokens": 60, "temperature": 0, "logprobs": 2, "stop_repetition": False}
-        return api.complete(api.session(model), prompt=prompt, **options)["logprobs"]
+        return api.complete(api.make("session_create", model, None), prompt=prompt, **options)["logprobs"]
 
     with ThreadPoolExecutor(len(prompts)) as pool:
         assert list(pool.map(answer, prompts)) == [answer(prompt) for prompt in prompts]
@@ -110,10 +110,11 @@ def test_a_second_turn_reads_only_what_the_published_template_changed(api, nopal
     assert second["cached_tokens"] == first["prefill_tokens"] - len(["<think>", "\n", "\n", "</think>", "\n", "\n"])
 
 
-def test_a_longer_context_takes_the_long_factors(nopal, family):
+def test_a_longer_context_takes_the_long_factors(drive, family):
     ids = IDS + IDS[:150]
     expected = logits_of(copy.deepcopy(family("phi3").model), ids)
-    np.testing.assert_allclose(score(nopal, family("phi3").half, ids, "--context", 500), expected, atol=0.03)
+    (turn,) = drive(family("phi3").half, [["turn", 130, *ids]], context=500)
+    np.testing.assert_allclose(turn[1:].reshape(-1, 258), expected[129:], atol=0.03)
 
 
 def test_qwen4_stops_where_its_attention_would_become_sparse(nopal, family):
