@@ -117,7 +117,8 @@ class Attention {
       if (count == 0) return;
       const bool cold = chunk == 0 && sequence->tokens <= kFewRows;
       context_.kernels.attend(
-          {&state_, sequence->states[state_.id], queries.head, start, options_.scale, cold, biases_ / 2, tapped_},
+          {&state_, sequence->states[state_.id], queries.head, start, options_.scale, cold, biases_ / 2, tapped_,
+           step_.op->weight_count > 0 ? *kit::floats(step_.op->weights[0]) : 0},
           batch, count);
       for (std::size_t i = 0; i < count; ++i) done(numbers[i], Share{batch[i].softmax, batch[i].sum});
       count = 0;

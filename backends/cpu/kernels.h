@@ -91,6 +91,7 @@ struct Chunk {
   bool cold;  // its keys are not in the CPU cache, and were not prefetched
   std::size_t reach;
   std::size_t tapped;
+  float cap;  // of the scores, or 0
 };
 
 // Consecutive rows of one head, which all see the first `positions` of an int8 state.
@@ -156,6 +157,7 @@ struct Kernels {
   // Turns scores into probabilities, in place.
   void (*normalize)(const PartialSoftmax& softmax, float* scores, std::size_t count);
   void (*scale)(const float* x, float factor, std::size_t width, float* y);
+  void (*clamp)(const float* x, float low, float high, std::size_t width, float* y);
   // y += factor * x
   void (*add_scaled)(const float* x, float factor, std::size_t width, float* y);
 

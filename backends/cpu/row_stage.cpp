@@ -110,6 +110,8 @@ void run_step(const Context& context, const Step& step, std::size_t index, std::
     }
     case NPL_OP_ROUTE: return kit::route(op, a, y);
     case NPL_OP_EXPERT_SUM: return expert_sum(kernels, op, a, b, y);
+    case NPL_OP_CLAMP: return kernels.clamp(a, floats(op.weights[0])[0], floats(op.weights[0])[1], width, y);
+    case NPL_OP_ROPE_TABLE: return kernels.rope(a, b, op.inputs[1]->width / 2, width, y);
     default: return;
   }
 }
@@ -121,7 +123,7 @@ bool has_row_kernel(const npl_op& op) {
       NPL_OP_EMBED,          NPL_OP_RMS_NORM, NPL_OP_LAYER_NORM,  NPL_OP_AFFINE,        NPL_OP_ROTATE,
       NPL_OP_ROPE,           NPL_OP_STORE_KV, NPL_OP_ADD,         NPL_OP_ACTIVATION,    NPL_OP_PICK,
       NPL_OP_SLICE,          NPL_OP_CONCAT,   NPL_OP_CAUSAL_CONV, NPL_OP_CENTERED_CONV, NPL_OP_REPEAT,
-      NPL_OP_POSITION_SCALE, NPL_OP_ROUTE,    NPL_OP_EXPERT_SUM};
+      NPL_OP_POSITION_SCALE, NPL_OP_ROUTE,    NPL_OP_EXPERT_SUM,  NPL_OP_CLAMP,         NPL_OP_ROPE_TABLE};
   return std::ranges::count(kKinds, op.kind) > 0;
 }
 

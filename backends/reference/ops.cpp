@@ -100,6 +100,21 @@ void rope(const RowCall& c) {
   }
 }
 
+void rope_table(const RowCall& c) {
+  const std::size_t n = c.op.inputs[1]->width / 2;
+  for (std::size_t i = 0; i < n; ++i) {
+    for (std::size_t at = i; at < c.width; at += 2 * n) {
+      c.y[at] = c.a[at] * c.b[i] - c.a[at + n] * c.b[n + i];
+      c.y[at + n] = c.a[at] * c.b[n + i] + c.a[at + n] * c.b[i];
+    }
+  }
+}
+
+void clamp(const RowCall& c) {
+  const float* range = floats(c.op.weights[0]);
+  for (std::size_t i = 0; i < c.width; ++i) c.y[i] = std::min(std::max(c.a[i], range[0]), range[1]);
+}
+
 void store_kv(const RowCall& c) {
   const npl_state& state = *c.op.state;
   for (std::size_t head = 0; head < state.heads; ++head) {
@@ -126,6 +141,7 @@ void attention(const RowCall& c, float* probabilities) {
       kit::read_kv(state, c.memory(), head / group, p, key, value);
       shares[p] = options.scale * dot(c.a + head * width, key, width);
       if (c.op.kind == NPL_OP_RELATIVE_ATTENTION) shares[p] += relative_bias(c, head, p);
+      if (c.op.weight_count > 0) shares[p] = *floats(c.op.weights[0]) * std::tanh(shares[p] / *floats(c.op.weights[0]));
       largest = std::max(largest, shares[p]);
     }
     double total = 0;
@@ -300,6 +316,8 @@ void evaluate_row(const Call& call, std::size_t r, float* workspace) {
     case NPL_OP_ROUTE: return kit::route(op, c.a, c.y);
     case NPL_OP_EXPERT_MATMUL: return expert_matmul(c);
     case NPL_OP_EXPERT_SUM: return expert_sum(c);
+    case NPL_OP_CLAMP: return clamp(c);
+    case NPL_OP_ROPE_TABLE: return rope_table(c);
     default: return;
   }
 }

@@ -20,7 +20,8 @@ struct Attention {
     const float scale = sharpness / std::sqrt(width);
     if (biases > 0) {
       const kit::Tensor by_distance = wanted(m.input(heads * group * biases));
-      m.graph.relative_attention(wanted(queries), by_distance, state, scale, causal);
+      const npl_weight limit = m.floats(1, {cap});
+      m.graph.relative_attention(wanted(queries), by_distance, state, scale, causal, cap > 0 ? &limit : nullptr);
       return;
     }
     m.graph.attention(wanted(queries), state, scale, causal);
@@ -29,7 +30,8 @@ struct Attention {
 
   Trial on(Schedule schedule) const {
     return {text(heads, " heads of ", width, " in groups of ", group, window > 0 ? text(", window ", window) : "",
-                 biases > 0 ? text(", ", biases, " biases") : "", ", context ", limits_of(schedule).context),
+                 biases > 0 ? text(", ", biases, " biases") : "", cap > 0 ? ", capped" : "", ", context ",
+                 limits_of(schedule).context),
             *this, std::move(schedule)};
   }
 
@@ -43,6 +45,7 @@ struct Attention {
   bool picked = false;
   std::uint32_t tapped_positions = 0;
   std::uint32_t biases = 0;  // for each head
+  float cap = 0;
   float sharpness = 1;
   Fill fill = fill_normal;  // of queries and keys
   Fill fill_values = fill_normal;
@@ -154,6 +157,8 @@ Trials relative(std::uint32_t type) {
   }
   trials.push_back(Attention{.type = type, .causal = false, .picked = true, .biases = 9}.on(mixed_batches()));
   trials.push_back(Attention{.type = type, .kind = NPL_STATE_RING, .window = 20, .biases = 9}.on(across({64})));
+  trials.push_back(
+      Attention{.type = type, .kind = NPL_STATE_RING, .window = 12, .biases = 23, .cap = 1.5F}.on(across({64})));
   trials.push_back(
       Attention{.type = type, .kind = NPL_STATE_READ_ONLY, .causal = false, .biases = 9}.on(mixed_batches()));
   return trials;

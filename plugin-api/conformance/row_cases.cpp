@@ -146,6 +146,13 @@ void build_rotated_runs(Model& m, std::uint32_t width) {
   m.graph.rotate(m.input((2 + width % 3) * 48), m.vector(48), m.matrix({NPL_F32}, 3, 3));
 }
 
+void build_clamp(Model& m, std::uint32_t width) { m.graph.clamp(m.input(width), m.floats(1, {-0.5F, 1.25F})); }
+
+void build_rope_table(Model& m, std::uint32_t pairs) {
+  const kit::Tensor x = m.input(3 * 2 * pairs);
+  m.graph.rope_table(x, m.input(2 * pairs));
+}
+
 void build_repeat(Model& m, std::uint32_t width) { m.graph.repeat(m.input(1 + width % 7), width); }
 
 // The taps may reach further than a step is long.
@@ -197,6 +204,8 @@ void add_row_cases(Cases& cases) {
   cases.push_back({"concat", at_every_width(NPL_OP_CONCAT, build_concat)});
   cases.push_back({"rotate/runs", at_every_width(NPL_OP_ROTATE, build_rotated_runs)});
   cases.push_back({"delta_rule", delta_rule()});
+  cases.push_back({"clamp", at_every_width(NPL_OP_CLAMP, build_clamp)});
+  cases.push_back({"rope_table", at_every_width(NPL_OP_ROPE_TABLE, build_rope_table)});
   cases.push_back({"repeat", at_every_width(NPL_OP_REPEAT, build_repeat)});
   cases.push_back({"position_scale", position_scale()});
   cases.push_back({"route/softmax", route(false)});

@@ -111,13 +111,16 @@ Tensor Graph::tap_probabilities(std::vector<std::uint32_t> heads, std::uint32_t 
                                   attention.listed_head_count * positions);
 }
 
-Tensor Graph::relative_attention(Tensor queries, Tensor biases, const npl_state* state, float scale, bool causal) {
+Tensor Graph::relative_attention(Tensor queries, Tensor biases, const npl_state* state, float scale, bool causal,
+                                 const npl_weight* cap) {
   require_queries(queries, *state);
   const std::uint32_t heads = queries->width / state->width;
   require(biases->rows == queries->rows && divides(heads, biases->width) && biases->width / heads % 2 == 1,
           biases->name, "must have an odd number of values for each head");
-  return with(npl_attention{sizeof(npl_attention), scale, causal},
-              append(NPL_OP_RELATIVE_ATTENTION, queries->width, {queries, biases}, {}, state));
+  if (cap != nullptr) require_vector(*cap, 1);
+  const Tensor y = append(NPL_OP_RELATIVE_ATTENTION, queries->width, {queries, biases}, {cap}, state);
+  if (cap != nullptr) nodes_.back().op.revision = 2;
+  return with(npl_attention{sizeof(npl_attention), scale, causal}, y);
 }
 
 Tensor Graph::add(Tensor a, Tensor b) {
@@ -211,6 +214,17 @@ Tensor Graph::expert_matmul(Tensor x, Tensor routes, const npl_weight& matrices,
 Tensor Graph::expert_sum(Tensor x, Tensor routes, std::uint32_t slots) {
   require(x->rows == routes->rows && divides(slots, x->width), routes->name, "does not fit its input or its slots");
   return append(NPL_OP_EXPERT_SUM, x->width / slots, {x, routes});
+}
+
+Tensor Graph::clamp(Tensor x, const npl_weight& range) {
+  require_vector(range, 2);
+  return append(NPL_OP_CLAMP, x->width, {x}, {&range});
+}
+
+Tensor Graph::rope_table(Tensor x, Tensor table) {
+  require(x->rows == table->rows && table->width % 2 == 0 && divides(table->width, x->width), table->name,
+          "does not match the width of the input's heads");
+  return append(NPL_OP_ROPE_TABLE, x->width, {x, table});
 }
 
 const char* Graph::keep(std::string text) { return names_.emplace_back(std::move(text)).c_str(); }

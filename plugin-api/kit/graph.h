@@ -42,7 +42,8 @@ class Graph {
   Tensor attention(Tensor queries, const npl_state* state, float scale, bool causal = true);
   // Gives the last op, an attention, its second output.
   Tensor tap_probabilities(std::vector<std::uint32_t> heads, std::uint32_t positions);
-  Tensor relative_attention(Tensor queries, Tensor biases, const npl_state* state, float scale, bool causal);
+  Tensor relative_attention(Tensor queries, Tensor biases, const npl_state* state, float scale, bool causal,
+                            const npl_weight* cap = nullptr);
   Tensor add(Tensor a, Tensor b);
   Tensor activation(std::uint32_t function, Tensor a, Tensor b = nullptr);
   Tensor pick(Tensor x);
@@ -57,6 +58,8 @@ class Graph {
   Tensor route(Tensor logits, const npl_weight* bias, npl_route options);
   Tensor expert_matmul(Tensor x, Tensor routes, const npl_weight& matrices, std::uint32_t slots);
   Tensor expert_sum(Tensor x, Tensor routes, std::uint32_t slots);
+  Tensor clamp(Tensor x, const npl_weight& range);
+  Tensor rope_table(Tensor x, Tensor table);
 
   std::span<const Op> ops() const { return ops_; }
   const std::deque<npl_state>& states() const { return states_; }

@@ -45,13 +45,15 @@ inline constexpr OpTraits kOpTraits[] = {
     {NPL_OP_CONCAT, "concat"},
     {NPL_OP_CENTERED_CONV, "centered_conv", kReadsOtherRows | kNeedsWholeSequence},
     {NPL_OP_RELATIVE_ATTENTION, "relative_attention", kIsAttention,
-     sizeof npl_attention::scale + sizeof npl_attention::causal},
+     sizeof npl_attention::scale + sizeof npl_attention::causal, 2},
     {NPL_OP_DELTA_RULE, "delta_rule", kReadsOtherRows | kWritesState, 4 * sizeof(std::uint32_t)},
     {NPL_OP_REPEAT, "repeat"},
     {NPL_OP_POSITION_SCALE, "position_scale", 0, sizeof npl_position_scale::period},
     {NPL_OP_ROUTE, "route", 0, 3 * sizeof(std::uint32_t) + sizeof npl_route::epsilon},
     {NPL_OP_EXPERT_MATMUL, "expert_matmul", kReadsMatrix},
     {NPL_OP_EXPERT_SUM, "expert_sum"},
+    {NPL_OP_CLAMP, "clamp"},
+    {NPL_OP_ROPE_TABLE, "rope_table"},
 };
 static_assert(std::end(kOpTraits)[-1].kind + 1 == std::size(kOpTraits), "the rows are indexed by kind");
 

@@ -29,6 +29,7 @@ TAKEN_WHOLE = [
     *(f"attention/*/{aspect}" for aspect in ["depths", "wanted-rows", "handover", "probabilities"]),
     *(f"attention/*/{aspect}" for aspect in ["non-causal", "long-steps"]),
     *["relative_attention", "causal_conv/history", "delta_rule", "repeat", "position_scale", "route", "expert_sum"],
+    "clamp",
     *["span/*/plain", "span/*/tapped", "span/*/picked-early", "span/*/encoder", "rollback/*/plain"],
 ]
 TAKEN_IN_PART = ["rotate", "store_kv", "attention/*/shapes", "cpu/independence", "cpu/overlapping-runs"]

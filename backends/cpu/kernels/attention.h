@@ -124,6 +124,8 @@ struct AttentionKernels {
     const auto begin = static_cast<std::int32_t>(query.begin - chunk.first_position);
     const auto end = static_cast<std::int32_t>(query.end - chunk.first_position);
     if (query.biases != nullptr) add_biases(chunk, query, scores);
+    for (std::int32_t p = begin; chunk.cap != 0 && p < end; ++p)
+      scores[p] = chunk.cap * __builtin_tanhf(scores[p] / chunk.cap);
     if (query.scores != nullptr && query.begin < chunk.tapped) {
       __builtin_memcpy(query.scores + query.begin, scores + begin,
                        (lesser<std::size_t>(query.end, chunk.tapped) - query.begin) * sizeof(float));

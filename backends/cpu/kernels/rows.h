@@ -49,6 +49,11 @@ struct RowKernels {
     V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA { at.put(y, at(x) * factor); });
   }
 
+  static void clamp(const float* x, float low, float high, std::size_t width, float* y) {
+    V::each(width, [&](auto at)
+                       NOPAL_INLINE_LAMBDA { at.put(y, -Isa::max(V::splat(-high), -Isa::max(V::splat(low), at(x)))); });
+  }
+
   static void add_scaled(const float* x, float factor, std::size_t width, float* y) {
     V::each(width, [&](auto at) NOPAL_INLINE_LAMBDA { at.put(y, Isa::fma(at(x), V::splat(factor), at(y))); });
   }

@@ -30,6 +30,7 @@ constexpr Kernels make_kernels(const char* name) {
       .merge = AttentionKernels<Isa>::merge,
       .normalize = AttentionKernels<Isa>::normalize,
       .scale = RowKernels<Isa>::scale,
+      .clamp = RowKernels<Isa>::clamp,
       .add_scaled = RowKernels<Isa>::add_scaled,
       .delta_chunk = DeltaKernels<Isa>::chunk,
       .delta_update = DeltaKernels<Isa>::update,

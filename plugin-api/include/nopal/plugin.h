@@ -178,7 +178,8 @@ enum {
    * y[t] = the sum over i of taps[i] * x[t - (n - 1) / 2 + i], where x is 0 outside the sequence's step. */
   NPL_OP_CENTERED_CONV = 16,
   /* As NPL_OP_ATTENTION, with one output, and a second input: 2n + 1 biases b for each head of the queries. After
-   * scaling, the score of position p gains b[n + d], where d is p minus the row's position, limited to -n..n. */
+   * scaling, the score of position p gains b[n + d], where d is p minus the row's position, limited to -n..n.
+   * Revision 2 (1.1) has a weight of one value c, after which each score s becomes c * tanh(s / c). */
   NPL_OP_RELATIVE_ATTENTION = 17,
 
   /* Since 1.1: */
@@ -205,7 +206,11 @@ enum {
    * if there are too few. x is as wide as W, or has such a run for each slot. */
   NPL_OP_EXPERT_MATMUL = 22,
   /* Inputs: x, in slots as wide as y, and routes. y = the sum of each slot times its expert's route. */
-  NPL_OP_EXPERT_SUM = 23
+  NPL_OP_EXPERT_SUM = 23,
+  /* Input: x. Weight: two values. y = x, limited to the range from the first to the second. */
+  NPL_OP_CLAMP = 24,
+  /* As NPL_OP_ROPE, without its weight. A second input has the n cosines of the row's angles, and then their sines. */
+  NPL_OP_ROPE_TABLE = 25
 };
 
 typedef struct npl_norm {
