@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "convert/recipes/language_arrangement.h"
 #include "convert/recipes/tensor_import.h"
 #include "convert/recipes/tokenizer_import.h"
 #include "convert/sources/derived.h"
@@ -31,31 +32,6 @@ void keep_language_model(source::DerivedSource& source) {
       source.drop(name);
     }
   }
-}
-
-// These are all small: gains and taps.
-void adapt_tensor(source::DerivedSource& source, const std::string& name, const language::Family& family) {
-  using language::Import;
-  const Import how = family.import_of(name);
-  if (how == Import::kAsItIs) return;
-  if (how == Import::kUnused) return source.drop(name);
-
-  const source::TensorInfo& info = *source.find_tensor(name);
-  const std::int64_t rows = info.rows(), columns = info.columns();
-  source::DerivedSource::Shape shape = info.shape;
-  std::vector<float> values(rows * columns);
-  if (!values.empty()) source.read_rows(info, 0, values);
-  if (how == Import::kPlusOne) {
-    for (float& value : values) value += 1;
-  } else if (how == Import::kTransposed) {
-    shape = {columns, rows};
-    const std::vector<float> before = values;
-    for (std::int64_t i = 0; i < std::ssize(before); ++i) values[i % columns * rows + i / columns] = before[i];
-  } else if (values.size() == 1) {
-    shape = {family.width};
-    values = std::vector(family.width, values[0]);
-  }
-  source.define(name, std::move(shape), [values = std::move(values)] { return values; });
 }
 
 // Some fine-tunes say that their head is tied to the embedding, and yet bring a different one.
@@ -149,6 +125,8 @@ void import_language(std::unique_ptr<source::Source> original, const std::string
   if (config != source.config()) {
     reporter.warn("only the language model is converted; it will not see or hear");
     keep_language_model(source);
+  } else if (source.find_tensor("model.language_model.embed_tokens.weight") != nullptr) {
+    keep_language_model(source);  // Qwen3.5's text model is saved under the same names when it is alone
   }
   std::unique_ptr<language::Family> family = language::read_family(source.config());
   // Of two tied matrices, safetensors may have kept either.
@@ -160,7 +138,7 @@ void import_language(std::unique_ptr<source::Source> original, const std::string
     config["tie_word_embeddings"] = false;
     family = language::read_family(config);
   }
-  for (const std::string& name : tensor_names(source)) adapt_tensor(source, name, *family);
+  arrange_language(source, *family);
   const auto build = [&](const cact::TensorLookup& lookup) {
     std::vector<cact::Builder> graphs;
     graphs.push_back(language::Network(*family, lookup, NPL_F16).graph);

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 #include <set>
 
 #include "plugin-api/kit/kv.h"
 #include "plugin-api/kit/layout.h"
+#include "plugin-api/kit/recurrence.h"
 #include "support/error.h"
 
 namespace nopal::host {
@@ -13,10 +15,11 @@ namespace {
 
 using kit::kPagePositions;
 
-// Convolution state is checkpointed before and after every multi-token step, where prompts and answers begin, and
-// otherwise at this interval.
+// Fixed state is checkpointed before and after every step that is too long to undo, where prompts and answers begin,
+// and otherwise at this interval.
 constexpr std::uint32_t kCheckpointInterval = 32;
-constexpr std::size_t kMaxCheckpoints = 16;
+// The delta rule's state takes tens of megabytes, so it gets fewer.
+constexpr std::size_t kMinCheckpoints = 4, kMaxCheckpoints = 16, kCheckpointBytes = 64 << 20;
 
 std::size_t fixed_floats(const npl_state& state) { return std::size_t{state.heads} * state.width; }
 
@@ -40,14 +43,20 @@ SequenceState::SequenceState(const kit::Graph& graph, const npl_limits& limits, 
   for (const npl_state& state : graph.states()) {
     if (state.kind == NPL_STATE_APPENDED) appended_stride_ += kit::page_bytes(state);
     if (state.kind == NPL_STATE_FIXED) fixed_size += fixed_floats(state) * sizeof(float);
+<<<<<<< HEAD
     bounded_size += bounded_size_of(state, limits);
+=======
+    if (state.kind == NPL_STATE_FIXED && state.window == 0) most_undoable_ = 0;
+    bounded_size += bounded_bytes(state, limits);
+>>>>>>> families
   }
   // The page tables never move, so that a step does not allocate, and a read-only state can point at them.
   appended_.reserve(appended_stride_ > 0 ? pages_for(context_) : 0);
   bounded_ = Mapping::allocate(bounded_size);
-  saved_ = Mapping::allocate(kMaxCheckpoints * fixed_size);
-  for (std::size_t i = 0; fixed_size > 0 && i < kMaxCheckpoints; ++i)
-    checkpoints_.push_back({0, saved_.data() + i * fixed_size});
+  const std::size_t count =
+      fixed_size > 0 ? std::clamp(kCheckpointBytes / fixed_size, kMinCheckpoints, kMaxCheckpoints) : 0;
+  saved_ = Mapping::allocate(count * fixed_size);
+  for (std::size_t i = 0; i < count; ++i) checkpoints_.push_back({0, saved_.data() + i * fixed_size});
 
   std::byte* bounded = bounded_.data();
   slots_.reserve(graph.states().size());
@@ -138,25 +147,30 @@ const npl_state_memory* const* SequenceState::prepare(std::uint32_t tokens) {
 
 void SequenceState::commit(std::uint32_t tokens) {
   const std::uint32_t unsaved = position_ - (kept_ > 0 ? checkpoints_[kept_ - 1].position : 0);
-  const bool is_boundary = std::exchange(last_step_was_long_, tokens > 1) || tokens > 1;
+  const bool is_long = tokens > std::max(most_undoable_, 1U);
+  const bool is_boundary = std::exchange(last_step_was_long_, is_long) || is_long;
   if (!checkpoints_.empty() && unsaved >= (is_boundary ? 1 : kCheckpointInterval)) save_checkpoint();
   position_ += tokens;
+  undoable_ = std::min(tokens, most_undoable_);
+  if (is_long) prompt_end_ = position_;
   for (Slot& slot : slots_) {
     if (slot.state.kind != NPL_STATE_FIXED) continue;
     slot.memory.next = const_cast<float*>(std::exchange(slot.memory.previous, slot.memory.next));
   }
 }
 
-std::size_t SequenceState::checkpoints_up_to(std::uint32_t position) const {
-  std::size_t count = kept_;
-  while (count > 0 && checkpoints_[count - 1].position > position) --count;
-  return count;
+// The latest state from which the fixed states can go back to `position`, or else the latest before it.
+SequenceState::Checkpoint SequenceState::origin_for(std::uint32_t position) const {
+  if (checkpoints_.empty() || position_ - undoable_ <= position) return {position_, nullptr, undoable_};
+  for (const Checkpoint& checkpoint : std::span(checkpoints_).first(kept_) | std::views::reverse) {
+    if (checkpoint.position - checkpoint.undoable <= position) return checkpoint;
+  }
+  return {0, nullptr};
 }
 
 std::uint32_t SequenceState::reachable(std::uint32_t position) const {
   if (position >= position_) return position_;
-  const std::size_t kept = checkpoints_up_to(position);
-  if (!checkpoints_.empty()) position = kept > 0 ? checkpoints_[kept - 1].position : 0;
+  position = std::min(position, origin_for(position).position);
   const auto is_overwritten = [&](const Slot& slot) {
     const std::uint32_t oldest_needed = position - std::min(position, slot.state.window);
     return slot.state.kind == NPL_STATE_RING && furthest_written_ > oldest_needed + slot.pages.size() * kPagePositions;
@@ -166,19 +180,29 @@ std::uint32_t SequenceState::reachable(std::uint32_t position) const {
 
 std::uint32_t SequenceState::rewind(std::uint32_t position) {
   if (position >= position_) return position_;
+  const Checkpoint origin = origin_for(position);
   position_ = reachable(position);
-  kept_ = checkpoints_up_to(position_);
+  while (kept_ > 0 && checkpoints_[kept_ - 1].position > position_) --kept_;
   if (position_ == 0) {
     furthest_written_ = kept_ = 0;
     zero_fixed_states();
-  } else if (kept_ > 0) {
-    restore_checkpoint(checkpoints_[kept_ - 1]);
+  } else if (!checkpoints_.empty()) {
+    rewind_fixed_states(origin);
   }
   return position_;
 }
 
-void SequenceState::restore_checkpoint(const Checkpoint& checkpoint) {
-  for_each_fixed(checkpoint, [](float* live, std::byte* saved, std::size_t size) { std::memcpy(live, saved, size); });
+// An origin without memory is the fixed states as they are.
+void SequenceState::rewind_fixed_states(const Checkpoint& origin) {
+  if (origin.memory != nullptr) {
+    for_each_fixed(origin, [](float* live, std::byte* saved, std::size_t size) { std::memcpy(live, saved, size); });
+  }
+  const std::uint32_t tokens = origin.position - position_;
+  for (const Slot& slot : slots_) {
+    if (slot.state.kind == NPL_STATE_FIXED && tokens > 0)
+      kit::undo_tokens(slot.state, const_cast<float*>(slot.memory.previous), tokens);
+  }
+  undoable_ = origin.undoable - tokens;
 }
 
 void SequenceState::fork(const SequenceState& source, std::uint32_t position) {
@@ -199,9 +223,7 @@ void SequenceState::fork(const SequenceState& source, std::uint32_t position) {
       std::copy_n(from.memory.previous, fixed_floats(to.state), const_cast<float*>(to.memory.previous));
     }
   }
-  if (position_ < source.position_ && !checkpoints_.empty()) {
-    restore_checkpoint(source.checkpoints_[source.checkpoints_up_to(position_) - 1]);
-  }
+  if (!checkpoints_.empty()) rewind_fixed_states(source.origin_for(position));
 }
 
 void SequenceState::clear() {
@@ -272,6 +294,7 @@ void SequenceState::share(const npl_state& reader, const SequenceState& source, 
 }
 
 void SequenceState::zero_fixed_states() {
+  undoable_ = 0;
   for (const Slot& slot : slots_) {
     if (slot.state.kind != NPL_STATE_FIXED) continue;
     std::fill_n(const_cast<float*>(slot.memory.previous), fixed_floats(slot.state), 0.0F);
@@ -282,6 +305,7 @@ void SequenceState::zero_fixed_states() {
 void SequenceState::save_checkpoint() {
   if (kept_ == checkpoints_.size()) {
     const auto loss = [&](std::size_t i) {
+      if (checkpoints_[i].position == prompt_end_) return 2.0;  // above any ratio
       const std::uint32_t before = i > 0 ? checkpoints_[i - 1].position : 0, after = checkpoints_[i + 1].position;
       return static_cast<double>(after - before) / (position_ - before);
     };
@@ -293,6 +317,7 @@ void SequenceState::save_checkpoint() {
   }
   Checkpoint& checkpoint = checkpoints_[kept_++];
   checkpoint.position = position_;
+  checkpoint.undoable = undoable_;
   for_each_fixed(checkpoint, [](float* live, std::byte* saved, std::size_t size) { std::memcpy(saved, live, size); });
 }
 

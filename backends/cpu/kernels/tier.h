@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/attention.h"
+#include "backends/cpu/kernels/delta_rule.h"
 #include "backends/cpu/kernels/encoder_attention.h"
 #include "backends/cpu/kernels/matmul.h"
 #include "backends/cpu/kernels/rotate.h"
@@ -29,6 +30,10 @@ constexpr Kernels make_kernels(const char* name) {
       .merge = AttentionKernels<Isa>::merge,
       .normalize = AttentionKernels<Isa>::normalize,
       .scale = RowKernels<Isa>::scale,
+      .clamp = RowKernels<Isa>::clamp,
+      .add_scaled = RowKernels<Isa>::add_scaled,
+      .delta_chunk = DeltaKernels<Isa>::chunk,
+      .delta_update = DeltaKernels<Isa>::update,
   };
 }
 
