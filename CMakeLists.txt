@@ -8,6 +8,7 @@ option(NOPAL_WITH_CONVERSION "Convert models; off, only .cact files open" ON)
 option(NOPAL_WITH_DECODING "Read audio files and images; off, only samples can be transcribed" ON)
 option(NOPAL_WITH_NETWORK "Download models, and reach a cloud model" ON)
 option(NOPAL_LINK_PLUGINS "Link the built-in backends into the library, for an app that ships one file" OFF)
+option(NOPAL_LINK_DEPENDENCIES "Link SQLite and the other libraries that are otherwise loaded on first use" OFF)
 
 include(cmake/Targets.cmake)
 include(cmake/Sanitizers.cmake)

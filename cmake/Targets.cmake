@@ -25,6 +25,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+# Android 15 may have pages of 16 KB, and then loads no library whose segments are aligned to less. The build id tells
+# two builds apart where a library has no file of its own, as inside an APK.
+if(ANDROID)
+  add_link_options(LINKER:-z,max-page-size=16384 LINKER:--build-id)
+endif()
 find_package(Threads REQUIRED)
 
 # An internal static library. It can call only what its LINKS name, which keeps dependencies pointing one way.

@@ -92,6 +92,8 @@ Database::Database(Path path) : path_(std::move(path)) {
   connection_.reset(connection);
   check(status);
   api().sqlite3_busy_timeout(connection, kBusyMilliseconds);
+  // A phone has none of the folders in which SQLite looks for room for its temporary files.
+  execute("PRAGMA temp_store = MEMORY");
 }
 
 void Database::execute(const std::string& sql) {
@@ -100,7 +102,7 @@ void Database::execute(const std::string& sql) {
 
 bool Database::erase_free_space() {
   // PRAGMA secure_delete alone misses the copies that stay behind when rows move between pages.
-  execute("PRAGMA temp_store = MEMORY; VACUUM");
+  execute("VACUUM");
   return number("PRAGMA wal_checkpoint(TRUNCATE)") == 0;
 }
 

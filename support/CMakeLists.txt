@@ -1,8 +1,13 @@
 nopal_library(nopal_support
   SOURCES base64.cpp checksum.cpp fault_signals.cpp file.cpp file_checksum.cpp running_checksum.cpp json.cpp mapped_file.cpp
-    mapping.cpp process.cpp system_library.cpp
-          setting.cpp spelling.cpp url.cpp utf8.cpp
+    mapping.cpp process.cpp setting.cpp spelling.cpp url.cpp utf8.cpp
   LINKS fmt::fmt nlohmann_json::nlohmann_json PkgConfig::XXHASH ${CMAKE_DL_LIBS})
+if(NOPAL_LINK_DEPENDENCIES)
+  target_compile_definitions(nopal_support PUBLIC NOPAL_LINK_DEPENDENCIES)
+  target_link_libraries(nopal_support PUBLIC PkgConfig::NOPAL_LINKED)
+else()
+  target_sources(nopal_support PRIVATE system_library.cpp)
+endif()
 
 nopal_library(nopal_toml SOURCES toml.cpp LINKS nopal_encoding)
 target_include_directories(nopal_toml SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})

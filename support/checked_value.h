@@ -13,6 +13,7 @@ class CheckedValue {
   explicit CheckedValue(const Json& value) : value_(&value) {}
   virtual ~CheckedValue() = default;
 
+  bool is_list() const;
   bool boolean() const;
   std::int64_t integer(std::int64_t min, std::int64_t max) const;
   double number(double min, double max) const;

@@ -20,11 +20,12 @@ using Converter = std::unique_ptr<std::remove_pointer_t<iconv_t>, int (*)(iconv_
 constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
 constexpr std::string_view kNameTheEncoding = R"(name its encoding with --encoding ("encoding" in the API))";
 
-// UTF-32 comes first, since its little-endian mark starts with UTF-16's.
-constexpr std::pair<std::string_view, std::string_view> kMarks[] = {{"\xFF\xFE\0\0"sv, "UTF-32"},
-                                                                    {"\0\0\xFE\xFF"sv, "UTF-32"},
-                                                                    {"\xFF\xFE", "UTF-16"},
-                                                                    {"\xFE\xFF", "UTF-16"},
+// UTF-32 comes first, since its little-endian mark starts with UTF-16's. The names say the byte order, because
+// Android's iconv knows no others.
+constexpr std::pair<std::string_view, std::string_view> kMarks[] = {{"\xFF\xFE\0\0"sv, "UTF-32LE"},
+                                                                    {"\0\0\xFE\xFF"sv, "UTF-32BE"},
+                                                                    {"\xFF\xFE", "UTF-16LE"},
+                                                                    {"\xFE\xFF", "UTF-16BE"},
                                                                     {kUtf8Mark, "UTF-8"}};
 
 // Files that go by the first names are mostly written in these supersets, and browsers read them so.
@@ -73,7 +74,8 @@ void refuse_binary(std::string_view text, std::string_view what) {
 
 void require_known_encoding(std::string_view encoding) {
   if (encoding.empty() || open_converter(encoding)) return;
-  fail(ErrorKind::kInvalidArgument, "unknown encoding \"{:.80}\"; `iconv --list` shows the names", encoding);
+  fail(ErrorKind::kInvalidArgument, "unknown encoding \"{:.80}\"; {}", encoding,
+       open_converter("CP1252") ? "`iconv --list` shows the names" : "this system converts only Unicode");
 }
 
 void require_text(std::string_view head, std::string_view what, std::string_view encoding) {
@@ -102,8 +104,10 @@ std::string to_utf8(std::string_view bytes, std::string_view what, EncodingName 
   const bool is_valid = iconv(converter.get(), &input, &left, &output, &room) != SIZE_MAX;
   iconv(converter.get(), nullptr, nullptr, &output, &room);  // some encodings hold back the last character
   text.resize(text.size() - room);
+  if (!marked.empty() && text.starts_with(kUtf8Mark)) text.erase(0, kUtf8Mark.size());
   if (is_valid && !text::find_invalid_utf8(text)) return text;
-  fail_invalid(what, source, text, marked.empty() ? encoding : std::nullopt);
+  fail_invalid(what, marked.empty() ? source : marked.substr(0, marked.size() - 2), text,
+               marked.empty() ? encoding : std::nullopt);
 }
 
 std::string decode_text(std::string_view bytes, std::string_view what, EncodingName encoding) {

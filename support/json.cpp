@@ -58,6 +58,8 @@ class Field final : public CheckedValue {
 
 }  // namespace
 
+bool CheckedValue::is_list() const { return value_->is_array(); }
+
 bool CheckedValue::boolean() const {
   if (!value_->is_boolean()) reject_type("true or false");
   return value_->get<bool>();

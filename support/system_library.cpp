@@ -13,6 +13,11 @@ SystemLibrary::SystemLibrary(const char* name, std::initializer_list<const char*
     if (handle_ != nullptr) return;
     const char* reason = dlerror();
     if (first_reason.empty() && reason != nullptr) first_reason = reason;
+#ifdef __APPLE__
+    // dyld does not search Homebrew's folder for a bare name.
+    handle_ = dlopen((std::string("/opt/homebrew/lib/") + file_name).c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (handle_ != nullptr) return;
+#endif
   }
   fail(ErrorKind::kUnsupported, "this needs {}, which cannot be loaded ({}); install it, or free some memory", name,
        first_reason);
