@@ -11,9 +11,9 @@ namespace {
 // Room for a few thousand small entries.
 constexpr std::uint64_t kSmallCacheBytes = 256'000;
 
-Cache cache_in(const Settings& settings, const char* name, std::uint64_t max_bytes) {
+Cache cache_in(const Settings& settings, const char* name, std::uint64_t max_bytes, const Warn& warn) {
   if (settings.cache_folder.empty()) return {};
-  return {std::filesystem::absolute(settings.cache_folder) / name, max_bytes};
+  return {std::filesystem::absolute(settings.cache_folder) / name, max_bytes, warn};
 }
 
 }  // namespace
@@ -21,11 +21,11 @@ Cache cache_in(const Settings& settings, const char* name, std::uint64_t max_byt
 Runtime::Runtime(Settings settings, Warn warn)
     : settings_(std::move(settings)),
       warn_(std::move(warn)),
-      team_(settings_.threads > 0 ? settings_.threads : available_cores()),
+      team_(choose_threads(settings_.threads, settings_.cores), settings_.low_power),
       trace_(settings_.trace),
-      verdicts_(cache_in(settings_, "verdicts", kSmallCacheBytes)),
-      measurements_(cache_in(settings_, "measurements", kSmallCacheBytes)),
-      compiled_(cache_in(settings_, "compiled", settings_.compile_cache_bytes)) {
+      verdicts_(cache_in(settings_, "verdicts", kSmallCacheBytes, warn_)),
+      measurements_(cache_in(settings_, "measurements", kSmallCacheBytes, warn_)),
+      compiled_(cache_in(settings_, "compiled", settings_.compile_cache_bytes, warn_)) {
   const Trace::Slice slice(trace_, "start", [] { return "open the plugins"; });
   candidates_ = discover(settings_, {team_, compiled_, warn_}, verdicts_);
   for (const Candidate& candidate : candidates_) {

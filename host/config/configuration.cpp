@@ -20,9 +20,11 @@ std::string option_text(const Setting& value) {
 }
 
 void read_runtime(const Setting& section, Settings& settings) {
-  for (const auto& [key, value] :
-       section.members({"threads", "plugin_dirs", "plugin_libraries", "probe_timeout_ms", "compile_cache_mb"})) {
+  for (const auto& [key, value] : section.members({"threads", "cores", "low_power", "plugin_dirs", "plugin_libraries",
+                                                   "probe_timeout_ms", "compile_cache_mb"})) {
     if (key == "threads") settings.threads = value.integer(0, 1024);
+    if (key == "cores") settings.cores = read_cores(value);
+    if (key == "low_power") settings.low_power = value.boolean();
     if (key == "probe_timeout_ms") settings.probe_timeout = std::chrono::milliseconds(value.integer(1, 3'600'000));
     if (key == "compile_cache_mb") settings.compile_cache_bytes = value.integer(0, kMaxMegabytes) * kMegabyte;
     if (key == "plugin_dirs") {
@@ -93,6 +95,16 @@ void read_backend(const std::string& name, const Setting& section, Settings& set
 }
 
 }  // namespace
+
+CoreChoice read_cores(const Setting& value) {
+  // A bare number would be read as a count by some, and as one core by others.
+  if (!value.is_list())
+    return {value.one_of({"performance", "all"}) == "all" ? CoreChoice::kAll : CoreChoice::kPerformance};
+  CoreChoice choice{CoreChoice::kListed};
+  for (const Setting& item : value.items()) choice.listed.push_back(item.integer(0, 1023));
+  if (choice.listed.empty()) value.reject("the list is empty");
+  return choice;
+}
 
 Settings read_configuration(const Path& path, LayerGroups layer_groups,
                             const std::map<std::string_view, SectionReader>& other_sections) {

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "host/execution/cores.h"
 #include "host/placement/layers.h"
 #include "support/file.h"
 
@@ -41,7 +42,9 @@ struct BackendPolicy {
 };
 
 struct Settings {
-  unsigned threads = 0;  // 0 for every available core
+  unsigned threads = 0;  // 0 for one on each of the cores
+  CoreChoice cores;
+  bool low_power = false;  // idle threads sleep, and never spin
 
   // Tried in this order; the first usable plugin of a name wins.
   std::vector<PluginEntry> static_plugins;

@@ -61,7 +61,8 @@ Range claim(std::atomic<std::uint64_t>& tasks, bool from_front) {
 
 }  // namespace
 
-ThreadTeam::ThreadTeam(unsigned size) : members_(size) {}
+ThreadTeam::ThreadTeam(Threads threads, bool low_power)
+    : members_(threads.count), cores_(std::move(threads.cores)), low_power_(low_power) {}
 
 ThreadTeam::~ThreadTeam() {
   stopping_ = true;
@@ -101,8 +102,17 @@ void ThreadTeam::run(std::uint32_t count, npl_task task, void* argument) {
   for (std::uint32_t index = 0; index < first_bite; ++index) task(argument, index, 0);
   given_to_workers_ += count - first_bite;
   for (unsigned owner = 0; owner < size(); ++owner) given_to_workers_ -= drain(0, owner);
-  while (!spin_until([&] { return done_by_workers() == given_to_workers_; })) sched_yield();
+  await_workers();
   busy_.store(false, std::memory_order_release);
+}
+
+void ThreadTeam::await_workers() {
+  const auto is_done = [&] { return done_by_workers() == given_to_workers_; };
+  if (low_power_) {
+    for (std::uint32_t seen = reports_; !is_done(); seen = reports_) reports_.wait(seen);
+  } else {
+    while (!spin_until(is_done)) sched_yield();
+  }
 }
 
 // A worker that cannot start costs only speed: its share is stolen.
@@ -131,11 +141,16 @@ void ThreadTeam::start_workers() {
 
 void ThreadTeam::serve(unsigned self) {
   Member& member = members_[self];
+  move_to_cores(cores_);
   std::uint32_t total = 0;
   while (!stopping_) {
     for (unsigned i = 0; i < size(); ++i) {
       if (const std::uint32_t done = drain(self, (self + i) % size()))
         member.done.store(total += done, std::memory_order_release);
+    }
+    if (low_power_) {
+      ++reports_;
+      reports_.notify_one();
     }
     await_job(member);
   }
@@ -143,11 +158,13 @@ void ThreadTeam::serve(unsigned self) {
 
 void ThreadTeam::await_job(const Member& member) {
   const auto has_news = [&] { return Range::of(member.tasks.load(std::memory_order_relaxed)).size() > 0 || stopping_; };
-  if (spin_until(has_news)) return;
-  const auto deadline = std::chrono::steady_clock::now() + kStayAwake;
-  while (std::chrono::steady_clock::now() < deadline) {
-    sched_yield();
+  if (!low_power_) {
     if (spin_until(has_news)) return;
+    const auto deadline = std::chrono::steady_clock::now() + kStayAwake;
+    while (std::chrono::steady_clock::now() < deadline) {
+      sched_yield();
+      if (spin_until(has_news)) return;
+    }
   }
   ++sleepers_;
   const std::uint32_t alarm = alarm_;

@@ -8,13 +8,17 @@
 #include <cstdint>
 #include <vector>
 
+#include "host/execution/cores.h"
+
 namespace nopal::host {
 
 // A work-stealing thread pool without a barrier: a job ends when its tasks are done, whichever threads did them. A
 // descheduled worker delays the job only if it holds a task, and a slow core simply does fewer tasks.
 class ThreadTeam {
  public:
-  explicit ThreadTeam(unsigned size);
+  explicit ThreadTeam(unsigned size) : ThreadTeam({size, {}}, false) {}
+  // With `low_power`, a thread that has nothing to do sleeps at once, where it would otherwise spin.
+  ThreadTeam(Threads threads, bool low_power);
   ThreadTeam(const ThreadTeam&) = delete;
   ThreadTeam& operator=(const ThreadTeam&) = delete;
   ~ThreadTeam();
@@ -53,10 +57,14 @@ class ThreadTeam {
   void start_workers();
   void serve(unsigned self);
   void await_job(const Member& member);
+  void await_workers();
   std::uint32_t drain(unsigned self, unsigned owner);
   std::uint32_t done_by_workers() const;
 
   std::vector<Member> members_;
+  Cores cores_;
+  bool low_power_;
+  std::atomic<std::uint32_t> reports_{0};  // with low power, a worker raises it to wake the caller
   std::atomic<bool> stopping_{false};
   std::atomic<std::uint32_t> sleepers_{0};
   std::atomic<std::uint32_t> alarm_{0};

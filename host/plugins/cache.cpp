@@ -52,8 +52,11 @@ bool Cache::read(Key key, const std::function<bool(Bytes)>& use) const {
 }
 
 void Cache::write(Key key, Bytes bytes) const {
-  if (folder_.empty() || sizeof(Header) + bytes.size() > max_bytes_) return;
+  if (folder_.empty() || max_bytes_ == 0) return;
   try {
+    if (sizeof(Header) + bytes.size() > max_bytes_) {
+      fail(ErrorKind::kTooLong, "an entry of {} bytes is larger than the limit of {}", bytes.size(), folder_.string());
+    }
     make_folders(folder_);
     make_room(sizeof(Header) + bytes.size());
     const Header header{.checksum = checksum(bytes, key)};
@@ -61,7 +64,9 @@ void Cache::write(Key key, Bytes bytes) const {
     entry.file().write_at(0, std::as_bytes(std::span(&header, 1)));
     entry.file().write_at(sizeof header, bytes);
     entry.commit();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is worked out again
+  } catch (const Error& error) {
+    if (!warn_ || has_warned_.exchange(true)) return;
+    warn_(fmt::format("a cache cannot be written, so every start repeats its work: {}", error.what()));
   }
 }
 

@@ -1,7 +1,8 @@
 // A folder of checksummed entries, bounded in size. It never throws: an entry that cannot be stored or read is a cache
-// miss.
+// miss, and the first that cannot be stored gives a warning.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <optional>
 #include <span>
@@ -18,7 +19,8 @@ class Cache {
 
   // Without a folder, it keeps nothing.
   Cache() = default;
-  Cache(Path folder, std::uint64_t max_bytes) : folder_(std::move(folder)), max_bytes_(max_bytes) {}
+  Cache(Path folder, std::uint64_t max_bytes, std::function<void(std::string_view)> warn = {})
+      : folder_(std::move(folder)), max_bytes_(max_bytes), warn_(std::move(warn)) {}
 
   const Path& folder() const { return folder_; }
 
@@ -39,6 +41,8 @@ class Cache {
 
   Path folder_;
   std::uint64_t max_bytes_ = 0;
+  std::function<void(std::string_view)> warn_;
+  mutable std::atomic<bool> has_warned_{false};
 };
 
 }  // namespace nopal::host

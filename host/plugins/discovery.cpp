@@ -113,9 +113,10 @@ class Discovery {
     const std::uint32_t kind = backend->device().kind;
     if (kind != known_kind) verdicts_.write_text(verdict_key(identity, &options), std::to_string(kind));
     require_wanted(kind);
-    // The built-in CPU backends are never quarantined. A crash in them has another cause, and no model could run
-    // without them.
-    if (backend->is_cpu() && candidate.path.parent_path() == builtin_plugin_folder()) backend->stop_watching();
+    // The built-in CPU backends, as files or linked in, are never quarantined. A crash in them has another cause, and
+    // no model could run without them.
+    const bool is_built_in = candidate.path.empty() || candidate.path.parent_path() == builtin_plugin_folder();
+    if (backend->is_cpu() && is_built_in) backend->stop_watching();
     candidate.backend = std::move(backend);
   }
 

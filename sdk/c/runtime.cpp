@@ -35,7 +35,7 @@ nopal_status nopal_runtime_create(const char* options, nopal_event_callback on_e
   return create(runtime, [&] {
     const Request fields(options, "the runtime's options",
                          {"config", "threads", "backend", "plugin_dirs", "plugin_libraries", "probe", "retry_plugins",
-                          "trace", "home", "router"});
+                          "trace", "home", "router", "cores", "low_power"});
     const Path home = fields->string("home", hub::default_home().string());
     Settings settings = read_settings(fields, home);
     engine::EventChannel::Callback callback;

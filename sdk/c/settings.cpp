@@ -37,6 +37,9 @@ Settings read_file_settings(const Request& options) {
 
 void read_host_options(const Request& options, const Path& home, host::Settings& settings) {
   settings.threads = options->integer("threads", 0, kMaxThreads, settings.threads);
+  if (const Json* cores = options->find("cores"))
+    settings.cores = host::read_cores(Setting::from_json(*cores, "cores", "the runtime's options"));
+  settings.low_power = options->boolean("low_power", settings.low_power);
   settings.backend = options->string("backend", "");
   settings.trace = options->string("trace", "");
   settings.retry_plugins = options->boolean("retry_plugins", false);

@@ -71,5 +71,15 @@ TEST_F(CompileCache, DropsWhatWasUsedLongestAgoToStayInBounds) {
   EXPECT_EQ(entries().size(), 2);
 }
 
+TEST_F(CompileCache, WarnsOnceOfWhatItCannotStore) {
+  write_file_atomically(folder / "file", "");
+  for (const auto& [place, reason] : {std::pair("file/cache", "cannot make the folder"), {"small", "larger than"}}) {
+    std::vector<std::string> heard;
+    const Cache cache(folder / place, 100, [&](std::string_view warning) { heard.emplace_back(warning); });
+    for (const Key key : {1, 2}) cache.write_text(key, std::string(place == std::string("small") ? 100 : 1, 'x'));
+    EXPECT_THAT(heard, ElementsAre(HasSubstr(reason)));
+  }
+}
+
 }  // namespace
 }  // namespace nopal::host

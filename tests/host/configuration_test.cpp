@@ -47,6 +47,15 @@ memory_mb = 1024
 verify = false
 )";
 
+TEST_F(Configuration, ChoosesCoresAndLowPower) {
+  EXPECT_EQ(read("[runtime]\ncores = 'all'").cores.kind, CoreChoice::kAll);
+  EXPECT_THAT(read("[runtime]\ncores = [4, 7]").cores.listed, ElementsAre(4, 7));
+  EXPECT_TRUE(read("[runtime]\nlow_power = true").low_power);
+  for (const std::string value : {"'fast'", "[]", "[-1]", "[1, 'all']", "4", "true"})
+    EXPECT_THAT([&] { read("[runtime]\ncores = " + value); }, nopal::testing::fails_with("n.toml:2: runtime.cores"))
+        << value;
+}
+
 TEST_F(Configuration, ReadsEveryKeyAlsoAsWindowsSavesIt) {
   std::string windows = "\xEF\xBB\xBF";
   for (const char c : kEveryKey) windows += c == '\n' ? "\r\n" : std::string(1, c);

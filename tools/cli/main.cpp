@@ -22,7 +22,7 @@ std::vector<Flag> global_flags() {
       {"--config", Flag::kText, "FILE", "The TOML configuration (default: $NOPAL_CONFIG)"},
       {"--encoding", Flag::kText, "NAME",
        "The encoding of text files and piped input that are not UTF-8, such as cp1252"},
-      {"--threads", Flag::kInteger, "N", "Threads to compute with (default: every available core)", 1, 1024},
+      {"--threads", Flag::kInteger, "N", "Threads to compute with (default: one for each fast core)", 1, 1024},
       {"--backend", Flag::kText, "NAME", "Use this backend, with the CPU for what it declines"},
       {"--plugin-dir", Flag::kTexts, "DIR", "Look for plugins here first; may be repeated"},
       {"--trace", Flag::kText, "FILE", "Write a timeline that Perfetto reads"},
