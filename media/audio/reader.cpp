@@ -13,7 +13,6 @@
 namespace nopal::audio {
 namespace {
 
-constexpr std::uint32_t kMinRate = 1000, kMaxRate = 3'000'000;
 constexpr std::size_t kMaxBlock = 1 << 18;
 constexpr std::size_t kSignatureBytes = 12;
 

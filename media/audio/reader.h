@@ -13,6 +13,8 @@
 namespace nopal::audio {
 
 constexpr std::size_t kSampleRate = 16000;
+// Of a source.
+constexpr std::uint32_t kMinRate = 1000, kMaxRate = 3'000'000;
 
 class Reader {
  public:

@@ -1,4 +1,4 @@
-nopal_library(nopal_image SOURCES image.cpp metadata.cpp orientation.cpp LINKS nopal_support)
+nopal_library(nopal_image SOURCES image.cpp metadata.cpp orientation.cpp pixels.cpp LINKS nopal_support)
 # The plain loops that turn pixels are written for the compiler to vectorise.
 target_compile_options(nopal_image PRIVATE $<$<CONFIG:Release>:-O3>)
 
@@ -12,5 +12,5 @@ if(NOPAL_WITH_DECODING)
     ${JPEG_INCLUDE_DIR} ${PNG_INCLUDE_DIR} ${WEBP_INCLUDE_DIR} ${GIF_INCLUDE_DIR})
   target_sources(nopal_image PRIVATE gif.cpp jpeg.cpp png.cpp webp.cpp)
 else()
-  target_sources(nopal_image PRIVATE no_decoding.cpp)
+  target_sources(nopal_image PRIVATE no_decoding.cpp stored_png.cpp)
 endif()

@@ -30,6 +30,10 @@ std::unique_ptr<Codec> open_png(const ImageFile& file);
 // Of an animation, these two give the first frame.
 std::unique_ptr<Codec> open_webp(const ImageFile& file);
 std::unique_ptr<Codec> open_gif(const ImageFile& file);
+std::unique_ptr<Codec> open_packed_pixels(const ImageFile& file);
+
+// Refuses an image that is larger than the limits.
+void require_size(Size size, const std::string& name);
 
 constexpr std::size_t kWithAlpha = kChannels + 1;
 

@@ -4,6 +4,7 @@
 
 #include "media/image/codec.h"
 #include "media/image/orientation.h"
+#include "media/image/pixels.h"
 
 namespace nopal::vision {
 namespace {
@@ -23,21 +24,24 @@ void require_image(std::string_view bytes, const std::string& name) {
 }
 
 std::unique_ptr<Codec> open_codec(const ImageFile& file) {
+  if (is_packed_pixels(file.bytes)) return open_packed_pixels(file);
   require_image(file.bytes, file.name);
   const std::string_view type = media_type(file.bytes);
   std::unique_ptr<Codec> codec = type == "image/jpeg"  ? open_jpeg(file)
                                  : type == "image/png" ? open_png(file)
                                  : type == "image/gif" ? open_gif(file)
                                                        : open_webp(file);
-  const auto [width, height] = codec->size;
-  if (codec->size.area() > kMaxPixels || std::max(width, height) > kMaxSide) {
-    fail(ErrorKind::kUnsupported, "{} is {} by {} pixels, and the limit is {} in all and {} a side; make it smaller",
-         file.name, width, height, kMaxPixels, kMaxSide);
-  }
+  require_size(codec->size, file.name);
   return codec;
 }
 
 }  // namespace
+
+void require_size(Size size, const std::string& name) {
+  if (size.area() <= kMaxPixels && std::max(size.width, size.height) <= kMaxSide) return;
+  fail(ErrorKind::kUnsupported, "{} is {} by {} pixels, and the limit is {} in all and {} a side; make it smaller",
+       name, size.width, size.height, kMaxPixels, kMaxSide);
+}
 
 std::string_view media_type(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xD8\xFF")) return "image/jpeg";

@@ -4,6 +4,7 @@
 
 #include "media/image/codec.h"
 #include "media/image/orientation.h"
+#include "media/image/pixels.h"
 
 namespace nopal::vision {
 namespace {
@@ -171,6 +172,7 @@ bool looks_like_image(std::string_view bytes) {
 }
 
 CleanImage without_metadata(const ImageFile& file) {
+  if (is_packed_pixels(file.bytes)) return {"image/png", encode_png(decode(file))};
   MetadataRemover remover(file);
   const std::string_view type = media_type(file.bytes);
   if (type == "image/webp") return {type, remover.webp()};

@@ -18,6 +18,7 @@ bool looks_like_image(std::string_view bytes);
 
 // Copies only the parts of a JPEG, PNG, WebP or GIF file that a decoder needs. A photo that is stored on its side is
 // turned upright and encoded again; if this build cannot decode it, it keeps the orientation tag alone.
+// An app's pixels become a PNG file.
 // Any other format, or a damaged file, is a kUnsupported error.
 CleanImage without_metadata(const ImageFile& file);
 

@@ -3,7 +3,8 @@
 namespace nopal::vision {
 
 std::unique_ptr<Codec> open_jpeg(const ImageFile& file) {
-  fail(ErrorKind::kUnsupported, "cannot decode {}: this build of Nopal has no NOPAL_WITH_DECODING", file.name);
+  fail(ErrorKind::kUnsupported,
+       R"(cannot decode {}: this build of Nopal has no NOPAL_WITH_DECODING; give its "pixels")", file.name);
 }
 
 std::unique_ptr<Codec> open_png(const ImageFile& file) { return open_jpeg(file); }
@@ -13,7 +14,5 @@ std::unique_ptr<Codec> open_gif(const ImageFile& file) { return open_jpeg(file);
 std::string encode_jpeg(const Image& /*image*/) {
   fail(ErrorKind::kUnsupported, "cannot encode an image: this build of Nopal has no NOPAL_WITH_DECODING");
 }
-
-std::string encode_png(const Image& image) { return encode_jpeg(image); }
 
 }  // namespace nopal::vision

@@ -25,8 +25,15 @@ std::uint64_t orientation_tag(std::string_view tiff) {
 
 }  // namespace
 
-Orientation::Orientation(std::string_view exif)
-    : tag_(orientation_tag(exif)),
+Orientation::Orientation(std::string_view exif) : Orientation(orientation_tag(exif)) {}
+
+Orientation Orientation::clockwise(unsigned degrees) {
+  constexpr std::uint64_t kTags[] = {1, 6, 3, 8};
+  return Orientation(kTags[degrees / 90]);
+}
+
+Orientation::Orientation(std::uint64_t tag)
+    : tag_(tag),
       transposes_(tag_ >= 5 && tag_ <= 8),
       reverses_x_(tag_ == 2 || tag_ == 3 || tag_ == 7 || tag_ == 8),
       reverses_y_(tag_ == 3 || tag_ == 4 || tag_ == 6 || tag_ == 7) {}

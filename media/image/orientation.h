@@ -11,6 +11,8 @@ class Orientation {
  public:
   // Data that is missing or makes no sense means upright.
   explicit Orientation(std::string_view exif);
+  // Turning it by 0, 90, 180 or 270 degrees makes the image upright.
+  static Orientation clockwise(unsigned degrees);
 
   Size upright(Size stored) const { return transposes_ ? Size{stored.height, stored.width} : stored; }
   Image upright(Image stored) const;
@@ -18,6 +20,8 @@ class Orientation {
   std::string to_exif() const;
 
  private:
+  explicit Orientation(std::uint64_t tag);
+
   std::uint64_t tag_;
   bool transposes_;
   bool reverses_x_;  // of the stored image
