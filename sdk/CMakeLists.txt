@@ -10,6 +10,7 @@ add_library(nopal SHARED
   c/measuring.cpp
   c/messages.cpp
   c/model.cpp
+  c/pixels.cpp
   c/retrieval.cpp
   c/runtime.cpp
   c/session.cpp

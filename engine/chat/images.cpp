@@ -46,7 +46,7 @@ void require_readable(const ChatRequest& request, const Model& model) {
       const auto* image = std::get_if<chat::ImagePart>(&part);
       if (attachment == nullptr && (image == nullptr || model.sees())) continue;
       const std::string type = attachment != nullptr                       ? attachment->type
-                               : request.images[image->index].path.empty() ? "image_url"
+                               : !request.images[image->index].url.empty() ? "image_url"
                                                                            : "image";
       fail(ErrorKind::kUnsupported, R"(message {} has a part of type "{:.80}", and this model reads only text{})",
            i + 1, type,
@@ -59,8 +59,9 @@ void require_readable(const ChatRequest& request, const Model& model) {
 
 vision::ImageFile load_image(const ChatRequest& request, std::size_t index) {
   const ImageSource& source = request.images[index];
+  if (!source.pixels.empty()) return {image_name(index), source.pixels};
   if (!source.path.empty()) return vision::read_image(source.path);
-  if (source.url.empty()) fail(ErrorKind::kInvalidArgument, R"({} has no "path" and no URL)", image_name(index));
+  if (source.url.empty()) fail(ErrorKind::kInvalidArgument, R"({} has no "path", "pixels" or URL)", image_name(index));
   return {image_name(index), read_data_url(source.url, image_name(index))};
 }
 

@@ -10,7 +10,7 @@ namespace nopal::engine {
 // Fails if a message has a part that this model cannot read.
 void require_readable(const ChatRequest& request, const Model& model);
 
-// From its path or its data URL.
+// From its pixels, its path or its data URL.
 vision::ImageFile load_image(const ChatRequest& request, std::size_t index);
 
 // Puts the request's images into the body that `cloud_request` made of it, each as a data URL without its path or its

@@ -18,6 +18,7 @@ struct ImageSource {
   std::string path;    // of a file on this device,
   std::string url;     // or else a URL
   std::string detail;  // "auto", "high" or "low"; empty if it was not given
+  std::string pixels;  // in place of both, as vision::pack_pixels gives them
 };
 
 struct ToolChoice {

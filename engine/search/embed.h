@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/model.h"
+#include "media/image/image.h"
 
 namespace nopal::engine {
 
@@ -29,8 +30,9 @@ using EmbeddingListener = std::function<bool(std::span<const float> rows, std::s
 EmbeddingResult embed(Model& model, const EmbeddingRequest& request, const EmbeddingListener& on_rows,
                       CallContext& call);
 
-// The mean of the encoder's rows for each file, at unit length. `tokens` counts those rows.
-EmbeddingResult embed_images(Model& model, std::span<const std::string> paths, const EmbeddingListener& on_rows,
+// The mean of the encoder's rows for each file, at unit length. `tokens` counts those rows. An image that has no
+// bytes is read from the path that is its name.
+EmbeddingResult embed_images(Model& model, std::span<const vision::ImageFile> files, const EmbeddingListener& on_rows,
                              CallContext& call);
 EmbeddingResult embed_recordings(Model& model, std::span<const std::string> paths, const EmbeddingListener& on_rows,
                                  CallContext& call);

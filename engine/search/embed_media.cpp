@@ -44,17 +44,17 @@ class MeanPooling {
 
 }  // namespace
 
-EmbeddingResult embed_images(Model& model, std::span<const std::string> paths, const EmbeddingListener& on_rows,
+EmbeddingResult embed_images(Model& model, std::span<const vision::ImageFile> files, const EmbeddingListener& on_rows,
                              CallContext& call) {
   const auto& placed = model.placed<vision::Model>();
   MeanPooling pooling(placed.family().output_width, on_rows);
   vision::Encoding encoding;
-  for (const std::string& path : paths) {
-    vision::Image image = vision::decode(vision::read_image(path));
+  for (const vision::ImageFile& file : files) {
+    vision::Image image = vision::decode(file.bytes.empty() ? vision::read_image(file.name) : file);
     const vision::Layout layout = placed.tiler().lay_out(image.size, vision::Detail::kLow);
     encoding = placed.encode(std::move(image), layout.tiles, call);
     for (const std::vector<float>& tile : encoding.tiles) pooling.add(tile);
-    pooling.end_file(path);
+    pooling.end_file(file.name);
   }
   return pooling.result(encoding.backends);
 }

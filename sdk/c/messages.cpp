@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "sdk/c/pixels.h"
+
 namespace nopal::sdk {
 namespace {
 
@@ -25,6 +27,8 @@ std::string read_detail(const JsonFields& fields) {
 
 engine::ImageSource read_image(const Json& part, const std::string& name) {
   const JsonFields fields = fields_in(part, name);
+  if (fields.find("pixels") != nullptr)
+    return {.detail = read_detail(fields), .pixels = read_pixels(fields, name).bytes};
   // A chat template needs no path, and transformers' messages have none.
   if (fields.string("type") == "image") return {.path = fields.string("path", ""), .detail = read_detail(fields)};
   if (fields.at("image_url").is_string()) return {.url = fields.string("image_url"), .detail = read_detail(fields)};

@@ -9,6 +9,7 @@
 #include "sdk/c/exclusive.h"
 #include "sdk/c/figures.h"
 #include "sdk/c/handles.h"
+#include "sdk/c/pixels.h"
 
 struct nopal_index {
   std::shared_ptr<nopal::engine::Index> object;
@@ -87,13 +88,25 @@ std::vector<std::string> read_list(const JsonFields& fields, const char* key) {
   return fields.strings(key);
 }
 
+// Each is a path, or an object with pixels.
+std::vector<vision::ImageFile> read_images(const JsonFields& fields) {
+  if (!fields.at("images").is_array()) fields.reject("images", "a list");
+  std::vector<vision::ImageFile> images;
+  for (const Json& image : fields.at("images")) {
+    const std::string name = fmt::format("image {}", images.size() + 1);
+    images.push_back(image.is_string() ? vision::ImageFile{image.get<std::string>(), {}}
+                                       : read_pixels({image, name, ErrorKind::kInvalidArgument}, name));
+  }
+  return images;
+}
+
 engine::EmbeddingResult embed_any(engine::Model& model, const JsonFields& fields,
                                   const engine::EmbeddingListener& on_rows, CallContext& call) {
   const auto has = [&](const char* key) { return fields.find(key) != nullptr; };
   if (std::ranges::count_if(std::array{"texts", "images", "audio"}, has) > 1) {
     fail(ErrorKind::kInvalidArgument, R"(give only one of "texts", "images" and "audio")");
   }
-  if (has("images")) return engine::embed_images(model, read_list(fields, "images"), on_rows, call);
+  if (has("images")) return engine::embed_images(model, read_images(fields), on_rows, call);
   if (has("audio")) return engine::embed_recordings(model, read_list(fields, "audio"), on_rows, call);
   return engine::embed(model, {read_list(fields, "texts"), fields.boolean("truncate", false)}, on_rows, call);
 }

@@ -4,6 +4,7 @@
 #include "engine/speech/captions.h"
 #include "engine/speech/handoff.h"
 #include "engine/speech/transcription.h"
+#include "media/audio/pcm.h"
 #include "router/router.h"
 #include "router/settings.h"
 #include "sdk/c/exclusive.h"
@@ -11,6 +12,8 @@
 #include "sdk/c/handles.h"
 
 namespace nopal::sdk {
+
+constexpr audio::PcmFormat kPlainSamples{.is_float = true};
 
 struct AudioHandle {
   std::shared_ptr<Runtime> runtime;
@@ -23,6 +26,7 @@ struct AudioHandle {
 struct StreamHandle : engine::CaptionStream {
   using CaptionStream::CaptionStream;
 
+  audio::PcmConverter pcm{kPlainSamples};
   Cancellations cancellations{0};
   std::atomic<bool> busy{false};
 };
@@ -48,6 +52,22 @@ constexpr int kMaxBeamSize = 16;
 speech::Samples read_samples(const float* samples, std::size_t count) {
   if (samples == nullptr && count > 0) fail(ErrorKind::kInvalidArgument, "the samples are NULL");
   return {samples, count};
+}
+
+std::span<const std::byte> read_pcm(const void* bytes, std::size_t size) {
+  if (bytes == nullptr && size > 0) fail(ErrorKind::kInvalidArgument, "the PCM is NULL");
+  return {static_cast<const std::byte*>(bytes), size};
+}
+
+audio::PcmFormat read_pcm_format(const char* text) {
+  constexpr int kMaxChannels = 64;
+  const Request fields(text, "the PCM's format", {"type", "sample_rate", "channels"});
+  const std::string type = fields->string("type", "int16");
+  if (type != "int16" && type != "float32") fields->reject("type", "int16 or float32");
+  return {
+      type == "float32",
+      static_cast<std::uint32_t>(fields->integer("sample_rate", audio::kMinRate, audio::kMaxRate, NOPAL_SAMPLE_RATE)),
+      static_cast<std::size_t>(fields->integer("channels", 1, kMaxChannels, 1))};
 }
 
 std::shared_ptr<AudioHandle> make_audio(std::shared_ptr<Runtime> runtime, std::unique_ptr<audio::Reader> reader) {
@@ -122,9 +142,13 @@ Json describe_each(const std::vector<Item>& items, const Describe& describe) {
   return list;
 }
 
-Json feed_stream(nopal_stream* stream, speech::Samples samples, bool flush) {
+Json feed_stream(nopal_stream* stream, std::span<const std::byte> bytes, const audio::PcmFormat& format, bool flush) {
   const auto self = share(stream);
   const Exclusive exclusive(self->busy);
+  std::vector<float> samples;
+  // A flush counts as plain samples, so it too takes what the resampler still holds.
+  if (self->pcm.format() != format) std::exchange(self->pcm, audio::PcmConverter(format)).finish(samples);
+  self->pcm.push(bytes, samples);
   const engine::CaptionUpdate update = self->feed(samples, flush, self->cancellations);
   return {{"confirmed", update.text},
           {"pending", update.pending},
@@ -152,6 +176,18 @@ nopal_status nopal_audio_open(nopal_runtime* runtime, const char* options, nopal
 
 nopal_status nopal_audio_from_samples(nopal_runtime* runtime, const float* samples, size_t count, nopal_audio** audio) {
   return create(audio, [&] { return make_audio(share(runtime), audio::open_samples(read_samples(samples, count))); });
+}
+
+nopal_status nopal_audio_from_pcm(nopal_runtime* runtime, const void* bytes, size_t size, const char* format,
+                                  nopal_audio** audio) {
+  return create(audio, [&] {
+    const auto self = share(runtime);
+    audio::PcmConverter converter(read_pcm_format(format));
+    std::vector<float> samples;
+    converter.push(read_pcm(bytes, size), samples);
+    converter.finish(samples);
+    return make_audio(self, audio::open_samples(samples));
+  });
 }
 
 nopal_status nopal_audio_read(nopal_audio* audio, const float** samples, size_t* count) {
@@ -215,11 +251,17 @@ nopal_status nopal_stream_create(nopal_model* model, const char* options, nopal_
 }
 
 nopal_status nopal_stream_feed(nopal_stream* stream, const float* samples, size_t count, nopal_result** result) {
-  return respond(result, [&] { return feed_stream(stream, read_samples(samples, count), false); });
+  return respond(
+      result, [&] { return feed_stream(stream, std::as_bytes(read_samples(samples, count)), kPlainSamples, false); });
+}
+
+nopal_status nopal_stream_feed_pcm(nopal_stream* stream, const void* bytes, size_t size, const char* format,
+                                   nopal_result** result) {
+  return respond(result, [&] { return feed_stream(stream, read_pcm(bytes, size), read_pcm_format(format), false); });
 }
 
 nopal_status nopal_stream_flush(nopal_stream* stream, nopal_result** result) {
-  return respond(result, [&] { return feed_stream(stream, {}, true); });
+  return respond(result, [&] { return feed_stream(stream, {}, kPlainSamples, true); });
 }
 
 void nopal_stream_cancel(nopal_stream* stream) {

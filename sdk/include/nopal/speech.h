@@ -22,6 +22,10 @@ typedef struct nopal_stream nopal_stream; /* live captions of one source */
 NOPAL_API nopal_status nopal_audio_open(nopal_runtime* runtime, const char* options, nopal_audio** audio);
 NOPAL_API nopal_status nopal_audio_from_samples(nopal_runtime* runtime, const float* samples, size_t count,
                                                 nopal_audio** audio);
+/* Copies `size` bytes of interleaved PCM, in the machine's byte order. `format` is {"type": "int16" or "float32",
+ * "sample_rate", "channels"}, by default int16, NOPAL_SAMPLE_RATE and 1. Every build has it. */
+NOPAL_API nopal_status nopal_audio_from_pcm(nopal_runtime* runtime, const void* bytes, size_t size, const char* format,
+                                            nopal_audio** audio);
 /* Gives the next samples, which last until the next call. It waits only for a moment, so `count` may be 0. At the end,
  * `samples` is NULL. */
 NOPAL_API nopal_status nopal_audio_read(nopal_audio* audio, const float** samples, size_t* count);
@@ -55,6 +59,10 @@ NOPAL_API nopal_status nopal_stream_create(nopal_model* model, const char* optio
  * what was not confirmed is lost, and the stream goes on. */
 NOPAL_API nopal_status nopal_stream_feed(nopal_stream* stream, const float* samples, size_t count,
                                          nopal_result** result);
+/* As nopal_stream_feed, for whole frames of PCM as nopal_audio_from_pcm takes it. The format may change between calls,
+ * as when a headset is plugged in. */
+NOPAL_API nopal_status nopal_stream_feed_pcm(nopal_stream* stream, const void* bytes, size_t size, const char* format,
+                                             nopal_result** result);
 /* Confirms all that is pending, as a pause does. The stream stays usable. */
 NOPAL_API nopal_status nopal_stream_flush(nopal_stream* stream, nopal_result** result);
 /* As nopal_runtime_cancel, for this stream alone. */
