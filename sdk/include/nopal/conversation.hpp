@@ -6,41 +6,6 @@
 #include <nopal/nopal.hpp>
 
 namespace nopal {
-namespace detail {
-
-// The items of a JSON list, or an object's keys and values in turn, each as JSON.
-inline std::vector<std::string> parts_of(std::string_view json) {
-  std::vector<std::string> parts(1);
-  int depth = 0;
-  for (std::size_t i = 0; i < json.size(); ++i) {
-    const char c = json[i];
-    const std::size_t start = i;
-    if (c == '"') {
-      for (++i; i < json.size() && json[i] != '"'; ++i) i += json[i] == '\\' ? 1 : 0;
-    }
-    if (c == ']' || c == '}') --depth;
-    if (depth == 1 && (c == ',' || c == ':')) {
-      parts.emplace_back();
-    } else if (depth > 0 && static_cast<unsigned char>(c) > ' ') {
-      parts.back() += json.substr(start, i + 1 - start);
-    }
-    if (c == '[' || c == '{') ++depth;
-  }
-  if (parts.back().empty()) parts.pop_back();
-  return parts;
-}
-
-// A JSON object's values by their keys, both as JSON.
-inline std::map<std::string, std::string> members_of(std::string_view json) {
-  const std::vector<std::string> parts = parts_of(json);
-  std::map<std::string, std::string> members;
-  for (std::size_t i = 0; i + 1 < parts.size(); i += 2) members[parts[i]] = parts[i + 1];
-  return members;
-}
-
-inline void append_item(std::string& items, const std::string& item) { items += (items.empty() ? "" : ", ") + item; }
-
-}  // namespace detail
 
 class Conversation {
  public:

@@ -1,8 +1,8 @@
 // Nopal for C++17: the C API with handles that free themselves, and exceptions. The rules of nopal.h hold here too.
 //
-// Requests and results are JSON text. A copy of an object shares its handle. An exception from a callback cancels the
-// call, and is then thrown by it. `cancel()` is safe from any thread, a callback or a signal handler. `get()` gives the
-// handle to the C API.
+// Requests and results are JSON text, and those of answers and speech are structs too. A copy of an object shares its
+// handle. An exception from a callback cancels the call, and is then thrown by it. `cancel()` is safe from any thread,
+// a callback or a signal handler. `get()` gives the handle to the C API.
 #ifndef NOPAL_NOPAL_HPP
 #define NOPAL_NOPAL_HPP
 
@@ -16,10 +16,16 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <locale>
+#include <map>
 #include <memory>
+#include <optional>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <tuple>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -46,6 +52,290 @@ inline std::string quote(std::string_view text) {
   }
   return json + '"';
 }
+
+// ---- Typed requests and results. Each field is the C API's key of its name, and an empty optional is its default.
+
+// Lists a struct's fields, in order, for `to_json` and `from_json`.
+#define NOPAL_KEYS(...)                              \
+  static constexpr const char* kKeys = #__VA_ARGS__; \
+  auto fields() { return std::tie(__VA_ARGS__); }    \
+  auto fields() const { return std::tie(__VA_ARGS__); }
+
+// Any JSON value, such as a schema.
+struct JsonText {
+  std::string text;
+};
+
+// Bytes that the caller lends for a call.
+struct Bytes {
+  const void* data = nullptr;
+  std::size_t size = 0;
+};
+
+// Give a `path`, or `pixels` with their `format` and size.
+struct ImagePart {
+  std::optional<std::string> path, detail;
+  std::optional<Bytes> pixels;
+  std::optional<std::string> format;  // "rgb", "rgba", "bgra", "nv21" or "nv12"
+  std::optional<int> width, height, stride, rotation;
+  NOPAL_KEYS(path, detail, pixels, format, width, height, stride, rotation)
+};
+
+struct FunctionCall {
+  std::string name;
+  JsonText arguments;
+  std::optional<std::string> id;
+  std::optional<JsonText> extra_content;
+  NOPAL_KEYS(name, arguments, id, extra_content)
+};
+
+struct Message {
+  std::string role, content;
+  std::vector<ImagePart> images = {};  // which come before the text
+  std::vector<FunctionCall> tool_calls = {};
+  std::optional<std::string> tool_call_id = {};
+};
+
+// Give either the whole conversation as `messages`, or a `prompt` of plain text to continue.
+struct CompletionRequest {
+  std::optional<std::vector<Message>> messages;
+  std::optional<std::string> prompt, suffix;
+  std::optional<std::vector<std::string>> stop;
+  std::optional<int> max_tokens, top_k, logprobs, max_tools;
+  std::optional<std::uint64_t> seed;
+  std::optional<double> temperature, top_p, min_p, repetition_penalty, frequency_penalty, presence_penalty;
+  std::optional<bool> thinking, stop_repetition, draft, parallel_tool_calls, strict, show_schema,
+      continue_final_message, truncate;
+  std::optional<JsonText> schema, tools, tool_choice, rag, logit_bias, router;
+  NOPAL_KEYS(messages, prompt, suffix, stop, max_tokens, top_k, logprobs, max_tools, seed, temperature, top_p, min_p,
+             repetition_penalty, frequency_penalty, presence_penalty, thinking, stop_repetition, draft,
+             parallel_tool_calls, strict, show_schema, continue_final_message, truncate, schema, tools, tool_choice,
+             rag, logit_bias, router)
+};
+
+struct Chunk {
+  std::string source, heading, content, location;
+  double score = 0;
+  NOPAL_KEYS(source, heading, content, location, score)
+};
+
+struct Completion {
+  std::string response, finish_reason;
+  std::vector<FunctionCall> function_calls;
+  std::vector<Chunk> sources;
+  std::optional<std::string> reasoning, stop_string, cloud_handoff_reason;
+  std::optional<double> confidence, confidence_threshold;
+  bool confidence_calibrated = false, cloud_handoff = false;
+  int prefill_tokens = 0, cached_tokens = 0, decode_tokens = 0, drafted_tokens = 0, accepted_tokens = 0,
+      forced_tokens = 0, dropped_messages = 0;
+  double time_to_first_token_ms = 0, total_time_ms = 0, prefill_tps = 0, decode_tps = 0, ram_usage_mb = 0,
+         ram_private_mb = 0;
+  std::vector<std::string> backends, dropped_tools;
+  std::optional<std::uint64_t> seed;
+  std::optional<JsonText> logprobs, recoveries;
+  NOPAL_KEYS(response, finish_reason, function_calls, sources, reasoning, stop_string, cloud_handoff_reason, confidence,
+             confidence_threshold, confidence_calibrated, cloud_handoff, prefill_tokens, cached_tokens, decode_tokens,
+             drafted_tokens, accepted_tokens, forced_tokens, dropped_messages, time_to_first_token_ms, total_time_ms,
+             prefill_tps, decode_tps, ram_usage_mb, ram_private_mb, backends, dropped_tools, seed, logprobs, recoveries)
+};
+
+struct PcmFormat {
+  std::optional<std::string> type;  // "int16" or "float32"
+  std::optional<int> sample_rate, channels;
+  NOPAL_KEYS(type, sample_rate, channels)
+};
+
+struct TranscriptionRequest {
+  std::optional<std::string> language, vocabulary;
+  std::optional<bool> translate, word_timestamps, speakers;
+  std::optional<int> beam_size;
+  std::optional<JsonText> router;
+  NOPAL_KEYS(language, vocabulary, translate, word_timestamps, speakers, beam_size, router)
+};
+
+struct Word {
+  double start = 0, end = 0, confidence = 0;
+  std::string text;
+  NOPAL_KEYS(start, end, confidence, text)
+};
+
+struct Segment {
+  double start = 0, end = 0, confidence = 0;
+  std::string text;
+  bool cloud_handoff = false;
+  std::optional<std::string> language;
+  std::optional<int> speaker;
+  std::vector<Word> words;
+  NOPAL_KEYS(start, end, confidence, text, cloud_handoff, language, speaker, words)
+};
+
+struct Transcript {
+  std::string text, finish_reason;
+  std::optional<std::string> language;
+  double duration = 0;
+  std::vector<Segment> segments;
+  NOPAL_KEYS(text, finish_reason, language, duration, segments)
+};
+
+struct Caption {
+  std::string confirmed, pending;
+  std::optional<std::string> language;
+  double audio_time = 0;
+  std::vector<Word> words;
+  std::vector<Segment> segments;
+  NOPAL_KEYS(confirmed, pending, language, audio_time, words, segments)
+};
+
+#undef NOPAL_KEYS
+
+namespace detail {
+
+// The items of a JSON list, or an object's keys and values in turn, each as JSON.
+inline std::vector<std::string> parts_of(std::string_view json) {
+  std::vector<std::string> parts(1);
+  int depth = 0;
+  for (std::size_t i = 0; i < json.size(); ++i) {
+    const char c = json[i];
+    const std::size_t start = i;
+    if (c == '"') {
+      for (++i; i < json.size() && json[i] != '"'; ++i) i += json[i] == '\\' ? 1 : 0;
+    }
+    if (c == ']' || c == '}') --depth;
+    if (depth == 1 && (c == ',' || c == ':')) {
+      parts.emplace_back();
+    } else if (depth > 0 && static_cast<unsigned char>(c) > ' ') {
+      parts.back() += json.substr(start, i + 1 - start);
+    }
+    if (c == '[' || c == '{') ++depth;
+  }
+  if (parts.back().empty()) parts.pop_back();
+  return parts;
+}
+
+// A JSON object's values by their keys, both as JSON.
+inline std::map<std::string, std::string> members_of(std::string_view json) {
+  const std::vector<std::string> parts = parts_of(json);
+  std::map<std::string, std::string> members;
+  for (std::size_t i = 0; i + 1 < parts.size(); i += 2) members[parts[i]] = parts[i + 1];
+  return members;
+}
+
+inline void append_item(std::string& items, const std::string& item) { items += (items.empty() ? "" : ", ") + item; }
+
+template <class Type, template <class...> class Template>
+inline constexpr bool kIs = false;
+template <template <class...> class Template, class... Arguments>
+inline constexpr bool kIs<Template<Arguments...>, Template> = true;
+
+// Calls visit(key as JSON, field) for each field.
+template <class Struct, class Visit>
+void each_field(Struct& object, Visit visit) {
+  std::istringstream keys(Struct::kKeys);
+  const auto next = [&](auto& field) {
+    std::string key;
+    std::getline(keys >> std::ws, key, ',');
+    visit(nopal::quote(key), field);
+  };
+  std::apply([&](auto&... fields) { (next(fields), ...); }, object.fields());
+}
+
+inline std::string base64(Bytes bytes) {
+  const auto* data = static_cast<const unsigned char*>(bytes.data);
+  std::string text;
+  for (std::size_t at = 0; at < bytes.size; at += 3) {
+    unsigned group = 0;
+    for (std::size_t i = at; i < at + 3; ++i) group = group << 8 | (i < bytes.size ? data[i] : 0);
+    for (unsigned i = 0; i < 4; ++i) {
+      const char* digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+      text += at + i <= bytes.size ? digits[group >> (18 - 6 * i) & 63] : '=';
+    }
+  }
+  return text;
+}
+
+// The library writes only control characters as \u.
+inline std::string unquote(std::string_view json) {
+  std::string text;
+  for (std::size_t i = 1; i + 1 < json.size(); ++i) {
+    if (json[i] != '\\') {
+      text += json[i];
+    } else if (json[++i] == 'u') {
+      text += static_cast<char>(std::stoi(std::string(json.substr(i + 1, 4)), nullptr, 16));
+      i += 4;
+    } else {
+      const std::size_t place = std::string_view("bfnrt").find(json[i]);
+      text += place == std::string_view::npos ? json[i] : "\b\f\n\r\t"[place];
+    }
+  }
+  return text;
+}
+
+}  // namespace detail
+
+// Any of the requests above, or one of their fields.
+template <class Value>
+std::string to_json(const Value& value) {
+  std::string items;
+  if constexpr (std::is_same_v<Value, JsonText>) {
+    return value.text;
+  } else if constexpr (std::is_same_v<Value, std::string>) {
+    return nopal::quote(value);
+  } else if constexpr (std::is_same_v<Value, Bytes>) {
+    return '"' + detail::base64(value) + '"';
+  } else if constexpr (std::is_arithmetic_v<Value>) {
+    std::ostringstream text;
+    text.imbue(std::locale::classic());
+    text.precision(17);
+    text << std::boolalpha << value;
+    return text.str();
+  } else if constexpr (detail::kIs<Value, std::optional>) {
+    return value ? nopal::to_json(*value) : "null";
+  } else if constexpr (detail::kIs<Value, std::vector>) {
+    for (const auto& item : value) detail::append_item(items, nopal::to_json(item));
+    return '[' + items + ']';
+  } else if constexpr (std::is_same_v<Value, Message>) {
+    for (const ImagePart& image : value.images)
+      items += R"({"type": "image", )" + nopal::to_json(image).substr(1) + ", ";
+    const std::string text = nopal::quote(value.content);
+    items = R"("role": )" + nopal::quote(value.role) + R"(, "content": )" +
+            (items.empty() ? text : '[' + items + R"({"type": "text", "text": )" + text + "}]");
+    if (!value.tool_calls.empty()) items += R"(, "tool_calls": )" + nopal::to_json(value.tool_calls);
+    return '{' + items + R"(, "tool_call_id": )" + nopal::to_json(value.tool_call_id) + '}';
+  } else {
+    detail::each_field(value, [&](const std::string& key, const auto& field) {
+      detail::append_item(items, key + ": " + nopal::to_json(field));
+    });
+    return '{' + items + '}';
+  }
+}
+
+// Any of the results above, or one of their fields, from JSON that the library wrote.
+template <class Value>
+Value from_json(std::string_view json) {
+  Value value{};
+  if (json == "null") return value;
+  if constexpr (std::is_same_v<Value, JsonText>) {
+    value.text = json;
+  } else if constexpr (std::is_same_v<Value, std::string>) {
+    value = detail::unquote(json);
+  } else if constexpr (std::is_arithmetic_v<Value>) {
+    std::istringstream text{std::string(json)};
+    text.imbue(std::locale::classic());
+    text >> std::boolalpha >> value;
+  } else if constexpr (detail::kIs<Value, std::optional>) {
+    value = from_json<typename Value::value_type>(json);
+  } else if constexpr (detail::kIs<Value, std::vector>) {
+    for (const std::string& item : detail::parts_of(json)) value.push_back(from_json<typename Value::value_type>(item));
+  } else {
+    const auto members = detail::members_of(json);
+    detail::each_field(value, [&](const std::string& key, auto& field) {
+      if (members.count(key) != 0) field = from_json<std::decay_t<decltype(field)>>(members.at(key));
+    });
+  }
+  return value;
+}
+
+// ---- Handles
 
 // Rows of floats that the library lends.
 struct Matrix {
@@ -174,6 +464,9 @@ class Audio : public detail::Owner<nopal_audio> {
       : Owner(nopal_audio_free, nopal_audio_open, runtime.get(), options.c_str()) {}
   Audio(const Runtime& runtime, const float* samples, std::size_t count)
       : Owner(nopal_audio_free, nopal_audio_from_samples, runtime.get(), samples, count) {}
+  Audio(const Runtime& runtime, Bytes pcm, const PcmFormat& format)
+      : Owner(nopal_audio_free, nopal_audio_from_pcm, runtime.get(), pcm.data, pcm.size,
+              nopal::to_json(format).c_str()) {}
 
   void cancel() const noexcept { nopal_audio_cancel(get()); }
   // Replaces `samples` with the next ones, which may be none yet. False at the end.
@@ -217,6 +510,9 @@ class Model : public detail::Owner<nopal_model> {
     return detail::Relay<OnText>{on_segment}.ask(nopal_transcribe, detail::pass_json, get(), audio.get(),
                                                  request.c_str());
   }
+  Transcript transcribe(const Audio& audio, const TranscriptionRequest& request) const {
+    return from_json<Transcript>(transcribe(audio, nopal::to_json(request)));
+  }
 
  private:
   template <class Open, class Source, class Number>
@@ -236,6 +532,9 @@ class Session : public detail::Owner<nopal_session> {
   std::string complete(const std::string& request, const OnText& on_text = {}) const {
     return detail::Relay<OnText>{on_text}.ask(nopal_complete, detail::pass_text, get(), request.c_str());
   }
+  Completion complete(const CompletionRequest& request, const OnText& on_text = {}) const {
+    return from_json<Completion>(complete(nopal::to_json(request), on_text));
+  }
   std::string make_notes(const std::string& request) const { return ask(nopal_make_notes, request); }
   // `on_event` gets each event as JSON.
   std::string complete_events(const std::string& request, const OnText& on_event) const {
@@ -251,6 +550,10 @@ class Stream : public detail::Owner<nopal_stream> {
   void cancel() const noexcept { nopal_stream_cancel(get()); }
   std::string feed(const float* samples, std::size_t count) const {
     return detail::ask(nopal_stream_feed, get(), samples, count);
+  }
+  Caption feed(Bytes pcm, const PcmFormat& format) const {
+    return from_json<Caption>(
+        detail::ask(nopal_stream_feed_pcm, get(), pcm.data, pcm.size, nopal::to_json(format).c_str()));
   }
   std::string flush() const { return detail::ask(nopal_stream_flush, get()); }
 };

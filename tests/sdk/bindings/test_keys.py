@@ -10,6 +10,10 @@ from tests.sdk.bindings.conftest import BINDINGS, ROOT
 
 # For a request and a result: the file, where the declaration starts and ends, and how it declares one key.
 DECLARATIONS = {
+    "c++": [
+        ("../include/nopal/nopal.hpp", "struct CompletionRequest {", "\n}", r"NOPAL_KEYS\([^)]*\b{key}\b"),
+        ("../include/nopal/nopal.hpp", "struct Completion {", "\n}", r"NOPAL_KEYS\([^)]*\b{key}\b"),
+    ],
     "python": [
         ("python/nopal/_schema.py", "class CompletionOptions(", "\n\n\n", r"^    {key}: "),
         ("python/nopal/_schema.py", "class Completion(", "\n\n\n", r"^    {key}: "),
