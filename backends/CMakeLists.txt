@@ -25,9 +25,12 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   # GCC's early scheduling hoists the loads of an unrolled tile until it runs out of registers.
   set(keep_order $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   nopal_tier(neon/neon.cpp -march=armv8-a ${keep_order})
-  nopal_tier(neon/dot.cpp -march=armv8.2-a+dotprod ${keep_order})
+  # Little cores run in order, and so gain from a schedule of their own. The others hardly mind which they get.
+  set(for_little_cores $<$<NOT:$<CXX_COMPILER_ID:GNU>>:-mtune=cortex-a55>)
+  nopal_tier(neon/dot.cpp -march=armv8.2-a+dotprod ${keep_order} ${for_little_cores})
   nopal_tier(neon/i8mm.cpp -march=armv8.2-a+dotprod+i8mm ${keep_order})
-  nopal_plugin(neon SOURCES neon/dot.cpp neon/i8mm.cpp neon/neon.cpp neon/plugin.cpp LINKS nopal_cpu)
+  nopal_tier(neon/sme2.cpp -march=armv8.2-a+dotprod ${keep_order})
+  nopal_plugin(neon SOURCES neon/dot.cpp neon/i8mm.cpp neon/neon.cpp neon/plugin.cpp neon/sme2.cpp LINKS nopal_cpu)
 endif()
 
 add_subdirectory(npu)

@@ -45,9 +45,36 @@ struct Neon {
   using Table = uint8x16x2_t;
   NOPAL_INLINE static Table table(const std::uint8_t* entries) { return {{vld1q_u8(entries), vld1q_u8(entries + 16)}}; }
   NOPAL_INLINE static B lookup16(const Table& table, B index) { return vqtbl1q_u8(table.val[0], index); }
-  template <unsigned Bit>
-  NOPAL_INLINE static B lookup32(const Table& table, B index, B plane) {
-    return vqtbl2q_u8(table, index | field<Bit, 1, 4>(plane));
+  NOPAL_INLINE static B lookup32(const Table& table, B index) { return vqtbl2q_u8(table, index); }
+
+  // One instruction takes a nibble and puts it beside other bits, so this tier joins a code's two planes itself.
+  static constexpr bool kInsertsBits = true;
+
+  // A quad's codes, from its line of nibbles and its line of the high plane, which has `Width` bits a code. Quads whose
+  // bits lie a nibble apart in that line share one shift and one mask.
+  template <unsigned Width, std::size_t Quad>
+  NOPAL_INLINE static B join_planes(B nibbles, B plane) {
+    constexpr unsigned kBit = Quad * Width % 8;
+    constexpr bool kIsLowNibble = Quad % 2 == 0;
+    if constexpr (!kIsLowNibble && kBit + Width == 8) {
+      return vsriq_n_u8(vshrq_n_u8(plane, 4 - Width), nibbles, 4);
+    } else if constexpr (!kIsLowNibble && kBit + Width == 4) {
+      return vshrq_n_u8(vsriq_n_u8(vshlq_n_u8(plane, 4), nibbles, Width), 4 - Width);
+    } else {
+      if constexpr (kBit % 4 > 0) plane = vshrq_n_u8(plane, kBit % 4);
+      plane = opaque(plane & static_cast<std::uint8_t>(((1U << Width) - 1) * 0x11));
+      if constexpr (kIsLowNibble) {
+        return kBit < 4 ? vsliq_n_u8(nibbles, plane, 4) : vbslq_u8(opaque(vdupq_n_u8(15)), nibbles, plane);
+      } else {
+        return vsriq_n_u8(kBit < 4 ? vshlq_n_u8(plane, 4) : plane, nibbles, 4);
+      }
+    }
+  }
+
+  // Keeps the compiler from splitting a shared mask, or a select, into more instructions.
+  NOPAL_INLINE static B opaque(B bytes) {
+    asm("" : "+w"(bytes));
+    return bytes;
   }
 
   template <std::size_t Quad>

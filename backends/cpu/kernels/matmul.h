@@ -48,14 +48,21 @@ struct MatmulKernel {
     // Another core may have written the row. Prefetching all of it is faster than missing on each cache line in turn.
     for (std::size_t at = 0; product.tokens == 1 && at < x.stride; at += kit::kLineBytes)
       __builtin_prefetch(x.data + at);
+    // Evenly spaced levels, as `convert --target npu` makes them, spare a third of a single token's instructions.
+    bool is_uniform = Bits == 4 && product.tokens == 1;
+    for (unsigned code = 0; is_uniform && code < 16; ++code) is_uniform = product.levels->offsets[code] == code;
     for (std::size_t panel = first; panel < last; ++panel) {
       const std::uint8_t* data = static_cast<const std::uint8_t*>(matrix.data) + panel * bytes;
       const PackedPanel<Isa, Bits> packed(data, *product.levels);
       __builtin_prefetch(matrix.row_scales + (panel + 2) * kit::kPanelRows);
       if (product.tokens <= kDirect) {
         claim_output(product, panel, 0, product.tokens);
-        with_constant<kDirect>(product.tokens,
-                               [&](auto count) NOPAL_INLINE_LAMBDA { multiply_panel<Isa, count>(packed, x, sums); });
+        if (is_uniform) {
+          multiply_panel<Isa, 1>(PackedPanel<Isa, 4, true>(data, *product.levels), x, sums);
+        } else {
+          with_constant<kDirect>(product.tokens,
+                                 [&](auto count) NOPAL_INLINE_LAMBDA { multiply_panel<Isa, count>(packed, x, sums); });
+        }
         finish(product, panel, 0, product.tokens, sums);
         continue;
       }
@@ -130,6 +137,7 @@ struct MatmulKernel {
   template <unsigned Bits>
   [[gnu::noinline]] static void multiply_grouped(const Product& product, std::size_t first, std::size_t last) {
     constexpr std::size_t kTile = 32;
+    constexpr bool kNarrow = Isa::kNarrowSums && Bits != 8;
     const std::size_t columns = product.matrix->columns, stride = product.x_stride;
     for (std::size_t panel = first; panel < last; ++panel) {
       const auto* data =
@@ -139,7 +147,7 @@ struct MatmulKernel {
         const std::size_t count = lesser(kTile, product.tokens - token);
         Line totals[kTile];
         __builtin_memset(totals, 0, count * sizeof(Line));
-        PackedPanel<Isa, Bits> packed(data, *product.levels);
+        PackedPanel<Isa, Bits, Bits == 4> packed(data, *product.levels);
         const auto* scales = reinterpret_cast<const std::uint16_t*>(data + kit::code_panel_bytes(Bits, columns));
         const auto* x = static_cast<const std::byte*>(product.x) + token * stride;
         for (std::size_t column = 0; column < columns; column += kit::kBlockColumns) {
@@ -150,9 +158,18 @@ struct MatmulKernel {
             const F scale = Isa::load_halves(scales + part * kLanes);
             for (std::size_t t = 0; t < count; ++t) {
               const auto& block = *reinterpret_cast<const QuantizedBlock*>(x + t * stride);
-              const I start = I{} + block.correction * (Bits == 8 ? Isa::kWideBias / QuantizedBlock::kBias : 1);
-              const F sums = V::to_float(add_block<Isa, decltype(packed)::kWide>(start, quads, block.values));
-              totals[t][part] = Isa::fma(sums, scale * block.scale, totals[t][part]);
+              I sums = I{} + block.correction * (Bits == 8 ? Isa::kWideBias / QuantizedBlock::kBias : 1);
+              [[maybe_unused]] typename Isa::Narrow narrow;
+              unroll<kit::kBlockQuads>([&](auto q) NOPAL_INLINE_LAMBDA {
+                const auto values = Isa::template activations<q>(block.values);
+                if constexpr (kNarrow) {
+                  Isa::template dot_narrow<q == 0>(narrow, quads[q], values);
+                } else {
+                  Isa::template dot<q>(sums, quads[q], values);
+                }
+              });
+              if constexpr (kNarrow) sums = Isa::widen(sums, narrow);
+              totals[t][part] = Isa::fma(V::to_float(sums), scale * block.scale, totals[t][part]);
             }
           });
           packed.next_block();

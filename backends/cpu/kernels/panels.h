@@ -9,12 +9,13 @@ namespace nopal::cpu {
 constexpr std::size_t kPrefetchBytes = 3072;
 
 // Reads a panel where it lies in the file. Each quad comes out as a byte a weight: its offset, or at 8 bits its level
-// plus Isa::kWideBias.
-template <class Isa, unsigned Bits>
+// plus Isa::kWideBias. With `Uniform`, each offset equals its code, so none is looked up.
+template <class Isa, unsigned Bits, bool Uniform = false>
 class PackedPanel {
  public:
   using B = typename Isa::B;
   static constexpr bool kWide = Bits == 8;
+  static constexpr bool kHasTwoPlanes = Bits == 5 || Bits == 6;
 
   NOPAL_INLINE PackedPanel(const std::uint8_t* data, const Levels& levels)
       : block_(data), table_(Isa::table(levels.offsets)) {}
@@ -29,7 +30,10 @@ class PackedPanel {
     } else {
       const B low = Isa::template field<Quad * kLow % 8, kLow, 0>(line(Quad * kLow / 8));
       if constexpr (kHigh == 0) {
-        return Isa::lookup16(table_, low);
+        return Uniform ? low : Isa::lookup16(table_, low);
+      } else if constexpr (kHasTwoPlanes && requires { Isa::kInsertsBits; }) {
+        const B code = Isa::template join_planes<kHigh, Quad>(line(Quad / 2), line(kLow + Quad * kHigh / 8));
+        return Bits == 6 ? code : Isa::lookup32(table_, code);
       } else if constexpr (Bits == 5) {
         return Isa::template lookup32<Quad>(table_, low, line(kLow));
       } else {
@@ -98,6 +102,9 @@ template <class Isa, std::size_t Tokens, class Panel>
   constexpr bool kNarrow = Isa::kNarrowSums && !Panel::kWide;
   // A dot product takes several cycles, so too few sums are split into independent chains.
   constexpr std::size_t kChains = Isa::kNarrowSums || kSums >= 4 ? 1 : 4 / kSums;
+  // The parts of a line that go through a block together. Joining planes needs too many registers for all of them.
+  constexpr bool kInserts = requires { requires Isa::kInsertsBits && Panel::kHasTwoPlanes; };
+  constexpr std::size_t kGroup = kInserts ? 2 : kParts;
 
   // With narrow sums, the registers go to those, and the wide ones stay in memory.
   I wide[kChains][kSums] = {};
@@ -105,17 +112,20 @@ template <class Isa, std::size_t Tokens, class Panel>
   for (const std::int8_t *block = x.data, *end = block + x.blocks * kit::kBlockColumns; block != end;
        block += kit::kBlockColumns) {
     [[maybe_unused]] typename Isa::Narrow narrow[kSums];
-    unroll<kit::kBlockQuads>([&](auto q) NOPAL_INLINE_LAMBDA {
-      typename Isa::B weights[kParts];
-      unroll<kParts>([&](auto part) NOPAL_INLINE_LAMBDA { weights[part] = panel.template quad<q>(part); });
+    unroll<kParts / kGroup * kit::kBlockQuads>([&](auto step) NOPAL_INLINE_LAMBDA {
+      constexpr std::size_t kTurn = step % kit::kBlockQuads, kFirst = step / kit::kBlockQuads * kGroup;
+      // An even quad's insertion overwrites the line of nibbles, so its odd partner goes first.
+      constexpr std::size_t kQuad = kInserts ? kTurn ^ 1 : kTurn;
+      typename Isa::B weights[kGroup];
+      unroll<kGroup>([&](auto part) NOPAL_INLINE_LAMBDA { weights[part] = panel.template quad<kQuad>(kFirst + part); });
       unroll<Tokens>([&](auto t) NOPAL_INLINE_LAMBDA {
-        const auto values = Isa::template activations<q>(block + t * x.stride);
-        unroll<kParts>([&](auto part) NOPAL_INLINE_LAMBDA {
-          constexpr std::size_t kAt = t * kParts + part;
+        const auto values = Isa::template activations<kQuad>(block + t * x.stride);
+        unroll<kGroup>([&](auto part) NOPAL_INLINE_LAMBDA {
+          constexpr std::size_t kAt = t * kParts + kFirst + part;
           if constexpr (kNarrow) {
-            Isa::template dot_narrow<q == 0>(narrow[kAt], weights[part], values);
+            Isa::template dot_narrow<kTurn == 0>(narrow[kAt], weights[part], values);
           } else {
-            Isa::template dot<q>(wide[q % kChains][kAt], weights[part], values);
+            Isa::template dot<kQuad>(wide[kQuad % kChains][kAt], weights[part], values);
           }
         });
       });
@@ -134,23 +144,6 @@ template <class Isa, std::size_t Tokens, class Panel>
       store(sums + i * Isa::kLanes, wide[0][i]);
     });
   }
-}
-
-// Adds one block's products with one token to `sums`. Each lane is a row.
-template <class Isa, bool Wide>
-NOPAL_INLINE typename Isa::I add_block(typename Isa::I sums, const typename Isa::B (&quads)[kit::kBlockQuads],
-                                       const std::int8_t* x) {
-  constexpr bool kNarrow = Isa::kNarrowSums && !Wide;
-  [[maybe_unused]] typename Isa::Narrow narrow;
-  unroll<kit::kBlockQuads>([&](auto q) NOPAL_INLINE_LAMBDA {
-    if constexpr (kNarrow) {
-      Isa::template dot_narrow<q == 0>(narrow, quads[q], Isa::template activations<q>(x));
-    } else {
-      Isa::template dot<q>(sums, quads[q], Isa::template activations<q>(x));
-    }
-  });
-  if constexpr (kNarrow) sums = Isa::widen(sums, narrow);
-  return sums;
 }
 
 // How most tiers multiply an unpacked panel. One with matrix instructions brings its own.
