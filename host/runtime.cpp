@@ -11,9 +11,9 @@ namespace {
 // Room for a few thousand small entries.
 constexpr std::uint64_t kSmallCacheBytes = 256'000;
 
-Cache cache_in(const Settings& settings, const char* name, std::uint64_t max_bytes) {
+Cache cache_in(const Settings& settings, const char* name, std::uint64_t max_bytes, const Warn& warn) {
   if (settings.cache_folder.empty()) return {};
-  return {std::filesystem::absolute(settings.cache_folder) / name, max_bytes};
+  return {std::filesystem::absolute(settings.cache_folder) / name, max_bytes, warn};
 }
 
 }  // namespace
@@ -21,12 +21,12 @@ Cache cache_in(const Settings& settings, const char* name, std::uint64_t max_byt
 Runtime::Shared::Shared(Settings chosen, Warn on_warning)
     : settings(std::move(chosen)),
       warn(std::move(on_warning)),
-      team(settings.threads > 0 ? settings.threads : available_cores()),
+      team(choose_threads(settings.threads, settings.cores), settings.low_power),
       trace(settings.trace),
       memory(settings.memory_bytes),
-      verdicts(cache_in(settings, "verdicts", kSmallCacheBytes)),
-      measurements(cache_in(settings, "measurements", kSmallCacheBytes)),
-      compiled(cache_in(settings, "compiled", settings.compile_cache_bytes)) {
+      verdicts(cache_in(settings, "verdicts", kSmallCacheBytes, warn)),
+      measurements(cache_in(settings, "measurements", kSmallCacheBytes, warn)),
+      compiled(cache_in(settings, "compiled", settings.compile_cache_bytes, warn)) {
   const Trace::Slice slice(trace, "start", [] { return "open the plugins"; });
   candidates = discover(settings, {team, compiled, warn}, verdicts);
   for (const Candidate& candidate : candidates) {

@@ -70,7 +70,7 @@ void read_endpoint(const Setting& section, Endpoint& endpoint) {
 
 // One section changes the first endpoint, and a list replaces them all.
 void read_endpoints(const Setting& value, std::vector<Endpoint>& endpoints) {
-  if (!value.json().is_array()) return read_endpoint(value, endpoints[0]);
+  if (!value.is_list()) return read_endpoint(value, endpoints[0]);
   endpoints.clear();
   for (const Setting& section : value.items()) {
     read_endpoint(section, endpoints.emplace_back());

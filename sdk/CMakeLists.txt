@@ -11,6 +11,7 @@ add_library(nopal SHARED
   c/measuring.cpp
   c/messages.cpp
   c/model.cpp
+  c/pixels.cpp
   c/request_log.cpp
   c/retrieval.cpp
   c/runtime.cpp

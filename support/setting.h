@@ -33,7 +33,6 @@ class Setting final : public CheckedValue {
   static Setting from_json(const Json& object, std::string key, std::string origin);
 
   const std::string& key() const { return key_; }
-  const Json& json() const { return *value_; }
   std::string origin() const;
   const Path& folder() const { return source_->folder; }
 

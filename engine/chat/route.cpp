@@ -4,8 +4,8 @@
 #include "engine/chat/images.h"
 #include "engine/chat/reply_check.h"
 #include "engine/routing/built_in.h"
-#include "text/tokenizer/text_stream.h"
 #include "text/grammar/schema_document.h"
+#include "text/tokenizer/text_stream.h"
 
 namespace nopal::engine {
 namespace {

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "engine/chat/session.h"
-#include "text/chat/renderer.h"
 #include "models/speech/words.h"
 #include "support/strings.h"
 #include "support/utf8.h"
+#include "text/chat/renderer.h"
 
 namespace nopal::engine {
 namespace {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "support/error.h"
-#include "support/json.h"
 #include "support/toml.h"
 
 namespace nopal::host {
@@ -14,8 +13,9 @@ constexpr std::int64_t kMaxMegabytes = 100'000'000;
 constexpr std::string_view kRuntimePrefix = "runtime.";
 
 void read_runtime(const Setting& section, Settings& settings, const SectionReaders& others) {
-  Setting::Names known = {"threads",          "memory_mb",        "plugin_dirs", "plugin_libraries",
-                          "probe_timeout_ms", "compile_cache_mb", "trace"};
+  Setting::Names known = {
+      "threads",          "cores", "low_power", "memory_mb", "plugin_dirs", "plugin_libraries", "probe_timeout_ms",
+      "compile_cache_mb", "trace"};
   for (const auto& [name, reader] : others) {
     if (name.starts_with(kRuntimePrefix)) known.push_back(name.substr(kRuntimePrefix.size()));
   }
@@ -24,6 +24,8 @@ void read_runtime(const Setting& section, Settings& settings, const SectionReade
     if (key == "memory_mb") settings.memory_bytes = value.integer(0, kMaxMegabytes) * kMegabyte;
     if (key == "trace") settings.trace = value.beside_file(value.string());
     if (key == "threads") settings.threads = value.integer(0, 1024);
+    if (key == "cores") settings.cores = read_cores(value);
+    if (key == "low_power") settings.low_power = value.boolean();
     if (key == "probe_timeout_ms") settings.probe_timeout = std::chrono::milliseconds(value.integer(1, 3'600'000));
     if (key == "compile_cache_mb") settings.compile_cache_bytes = value.integer(0, kMaxMegabytes) * kMegabyte;
     if (key == "plugin_dirs") {
@@ -56,7 +58,7 @@ Pin read_pin(const Setting& section, Settings& settings) {
     if (key == "phase") phase = value.one_of({"prefill", "decode"}) == "prefill" ? Phase::kPrefill : Phase::kDecode;
     if (key != "backend") continue;
     backends = value.strings();
-    is_list = value.json().is_array();
+    is_list = value.is_list();
     for (const std::string& backend : backends) {
       if (std::ranges::count(settings.deny, backend) > 0)
         value.reject(fmt::format("{} is also in placement.deny", backend));
@@ -101,6 +103,16 @@ std::vector<Pin> read_pins(const Setting& list, Settings& settings) {
   std::vector<Pin> pins;
   for (const Setting& pin : list.items()) pins.push_back(read_pin(pin, settings));
   return pins;
+}
+
+CoreChoice read_cores(const Setting& value) {
+  // A bare number would be read as a count by some, and as one core by others.
+  if (!value.is_list())
+    return {value.one_of({"performance", "all"}) == "all" ? CoreChoice::kAll : CoreChoice::kPerformance};
+  CoreChoice choice{CoreChoice::kListed};
+  for (const Setting& item : value.items()) choice.listed.push_back(item.integer(0, 1023));
+  if (choice.listed.empty()) value.reject("the list is empty");
+  return choice;
 }
 
 Settings read_configuration(const Path& path, LayerGroups layer_groups, const SectionReaders& others) {

@@ -15,4 +15,7 @@ Settings read_configuration(const Path& path, LayerGroups layer_groups, const Se
 // For a reader whose section has pins too.
 std::vector<Pin> read_pins(const Setting& list, Settings& settings);
 
+// "performance", "all", or a list of the system's numbers for cores.
+CoreChoice read_cores(const Setting& value);
+
 }  // namespace nopal::host

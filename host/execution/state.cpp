@@ -43,12 +43,8 @@ SequenceState::SequenceState(const kit::Graph& graph, const npl_limits& limits, 
   for (const npl_state& state : graph.states()) {
     if (state.kind == NPL_STATE_APPENDED) appended_stride_ += kit::page_bytes(state);
     if (state.kind == NPL_STATE_FIXED) fixed_size += fixed_floats(state) * sizeof(float);
-<<<<<<< HEAD
-    bounded_size += bounded_size_of(state, limits);
-=======
     if (state.kind == NPL_STATE_FIXED && state.window == 0) most_undoable_ = 0;
-    bounded_size += bounded_bytes(state, limits);
->>>>>>> families
+    bounded_size += bounded_size_of(state, limits);
   }
   // The page tables never move, so that a step does not allocate, and a read-only state can point at them.
   appended_.reserve(appended_stride_ > 0 ? pages_for(context_) : 0);

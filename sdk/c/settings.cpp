@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "host/config/configuration.h"
 #include "host/plugins/loader.h"
 #include "router/settings.h"
 #include "sdk/c/boundary.h"
@@ -29,6 +30,9 @@ void read_host_options(const Request& options, host::Settings& settings) {
   if (options->find("memory_mb") != nullptr)
     settings.memory_bytes = std::llround(options->number("memory_mb", 0, 1e9) * 1e6);
   settings.threads = options->integer("threads", 0, kMaxThreads, settings.threads);
+  if (const Json* cores = options->find("cores"))
+    settings.cores = host::read_cores(Setting::from_json(*cores, "cores", "the runtime's options"));
+  settings.low_power = options->boolean("low_power", settings.low_power);
   settings.backend = options->string("backend", "");
   settings.trace = options->string("trace", settings.trace.string());
   settings.retry_plugins = options->boolean("retry_plugins", false);
@@ -57,7 +61,7 @@ void read_host_options(const Request& options, host::Settings& settings) {
 engine::Settings read_settings(const char* text) {
   const Request options(text, "the runtime's options",
                         {"config", "threads", "backend", "plugin_dirs", "plugin_libraries", "probe", "retry_plugins",
-                         "trace", "home", "memory_mb", "router"});
+                         "trace", "home", "cores", "low_power", "memory_mb", "router"});
   const char* variable = std::getenv("NOPAL_CONFIG");
   engine::Settings settings = engine::read_settings(options->string("config", variable != nullptr ? variable : ""));
   read_host_options(options, settings.host);
