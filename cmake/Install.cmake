@@ -7,6 +7,7 @@ if(NOPAL_BUILD_COMMAND)
   install(TARGETS nopal_cli RUNTIME DESTINATION bin)
 endif()
 install(DIRECTORY sdk/include/nopal DESTINATION include)
+install(FILES docs/nopal.schema.json DESTINATION share/nopal)
 install(FILES LICENSE DESTINATION share/doc/nopal)
 
 write_basic_package_version_file(nopal-config-version.cmake COMPATIBILITY SameMajorVersion)

@@ -105,5 +105,7 @@ def everyday_requests(data: Path, seed: int = 0) -> list[Request]:
         text = row["question"] + "".join(f"\n{a}. {b}" for a, b in zip(LETTERS, row["choices"], strict=False))
         requests.append(Request("science", text, [row["choices"][row["answer"]]], choices=row["choices"]))
     for row in rng.sample(read_rows(data / "gsm8k/test.jsonl"), 20):
-        requests.append(Request("word problems", row["question"], [row["answer"].split("#### ")[1].replace(",", "")], 300))
+        requests.append(
+            Request("word problems", row["question"], [row["answer"].split("#### ")[1].replace(",", "")], 300)
+        )
     return requests

@@ -385,12 +385,15 @@ paths:
     get:
       operationId: getHealth
       tags: [Nopal]
-      summary: Check that the server is up. It is a 503 while it shuts down
+      summary: Check that the server is up. It is a 503 while it shuts down, or while a backend hangs
       security: []
       responses:
         "200":
-          description: It is up
-          content: {application/json: {schema: {type: object, properties: {status: {const: ok}}}}}
+          description: It is up. It is degraded once a backend has failed
+          content: {application/json: {schema: {type: object, properties: {status: {enum: [ok, degraded]}}}}}
+        "503":
+          description: A backend is stalled, or the server is shutting down
+          content: {application/json: {schema: {type: object, properties: {status: {const: stalled}}}}}
         default: {$ref: "#/components/responses/Error"}
   /metrics:
     get:
@@ -770,6 +773,7 @@ components:
             threshold: {type: number}
             allow: {$ref: "#/components/schemas/Strings"}
             keep_local: {$ref: "#/components/schemas/Strings"}
+            documents: {type: boolean}
     Metadata:
       type: object
       description: The rest of the library's result, as in docs/api.md

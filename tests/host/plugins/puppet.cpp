@@ -204,6 +204,7 @@ npl_status run(npl_program* handle, const npl_run* run, npl_message* message) {
   if (fault == "lose_device") return report(message, NPL_DEVICE_LOST, "the chip was reset");
   if (fault == "throw") throw std::runtime_error("a bug");
   if (fault == "crash") crash();
+  if (fault == "hang") hang();
   if (fault == "abort") std::abort();
   if (fault == "crash_in_task") crash_in_task(*puppet.host);
   if (fault == "crash_on_own_thread") std::thread(crash).join();
