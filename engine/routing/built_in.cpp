@@ -99,7 +99,8 @@ std::vector<router::Example> answer_mix(const language::Model& model, const std:
   if (model.file().reader().find(language::kTemplateBlob) == nullptr) return {};
   std::vector<Task> tasks;
   std::vector<BatchPrompt> prompts;
-  std::istringstream lines(ChatTemplate(kMix, nullptr).render(Json::array(), nullptr, false, nullptr));
+  const Json unused_chat = Json::array({{{"role", "user"}, {"content", ""}}});
+  std::istringstream lines(ChatTemplate(kMix, nullptr).render(unused_chat, nullptr, false, nullptr));
   for (std::string line; std::getline(lines, line);) {
     const Json task = Json::parse(line);
     const std::vector<text::Token> tokens = readable_prompt(model, messages_of(task, system));

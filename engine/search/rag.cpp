@@ -39,6 +39,12 @@ std::string with_earlier_turns(chat::Messages messages) {
   return query;
 }
 
+// One that has never been synced has nothing to answer from meanwhile.
+bool can_lag_behind(Index& index, Reporter& reporter) {
+  const IndexLock lock(index, reporter);
+  return !index.contents().is_read_only() && index.contents().is_embedded();
+}
+
 std::vector<Passage> find_passages(Index& index, const RagOptions& options, chat::Messages messages,
                                    Reporter& reporter) {
   const std::string question = messages.back().text();
@@ -79,15 +85,10 @@ std::vector<Passage> Rag::search(const RagOptions& options, chat::Messages messa
   const std::shared_ptr<Index> named = model_->runtime().indexes.find(options.index);
   if (!named) follow(options, reporter);
   Index& index = named ? *named : index_->index();
-  std::optional<IndexLock> lock(std::in_place, index, reporter);
-  bool is_current = true;
-  if (!named && options.background && !index.contents().is_read_only() && index.contents().is_embedded()) {
-    lock.reset();
-    is_current = index_->sync_in_background(reporter);
-    lock.emplace(index, reporter);
-  } else if (index.follows_documents()) {
-    index.sync(reporter);
-  }
+  const bool in_background = !named && options.background && can_lag_behind(index, reporter);
+  const bool is_current = !in_background || index_->sync_in_background(reporter);
+  const IndexLock lock(index, reporter);
+  if (!in_background && index.follows_documents()) index.sync(reporter);
   if (!is_current) {
     reporter.warn("the documents are still being indexed, so the answer may miss their latest changes");
   } else if (index.follows_documents() && index.contents().chunks() == 0) {

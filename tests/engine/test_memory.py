@@ -79,7 +79,7 @@ def test_sharing_changes_neither_session(api, stored, tmp_path, name):  # noqa: 
         start = start[:-5]
 
     def go_on(session, end):
-        return api.complete(session, prompt=start + end, max_tokens=6, temperature=0, top_logprobs=1)
+        return api.complete(session, prompt=start + end, max_tokens=6, temperature=0, logprobs=1)
 
     model = api.model(path)
     first, second = (api.make("session_create", model, None) for _ in range(2))

@@ -15,7 +15,7 @@ def test_a_confident_answer_streams_before_it_ends(make_app, cloud):
     app = make_app(threshold=0.001, auto_calibrate=False)
     result = app.ask(max_tokens=60)
     assert "".join(app.shown) == result["response"] and cloud.seen == []
-    assert len(app.shown[0]) == 32 and len(app.shown) == 29
+    assert len(app.shown[0]) == 31 and len(app.shown) == 30
 
 
 def test_an_answer_that_has_streamed_is_never_replaced(make_app, api, make_tiny_llama, to_cact, cloud):

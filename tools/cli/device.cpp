@@ -19,7 +19,7 @@ namespace {
 
 constexpr const char* kWithoutConverting = R"({"convert": false})";
 
-std::string in_words(const Json& value, const char* if_null = "the default") {
+std::string shown(const Json& value, const char* if_null = "the default") {
   return value.is_null() ? if_null : value.is_string() ? value.get<std::string>() : dump_json(value);
 }
 
@@ -77,43 +77,43 @@ Json checked_configuration(Invocation& invocation) {
 void add_pins(Table& rows, const Json& pins) {
   for (const Json& pin : pins) {
     rows.push_back(
-        {"  pin", fmt::format("layers {}, {}: {}", in_words(pin["layers"]), in_words(pin["phase"], "both phases"),
+        {"  pin", fmt::format("layers {}, {}: {}", shown(pin["layers"]), shown(pin["phase"], "both phases"),
                               pin["chosen"].is_null()
                                   ? fmt::format("none of {} is here",
                                                 fmt::join(pin["backend"].get<std::vector<std::string>>(), ", "))
-                                  : in_words(pin["chosen"]))});
+                                  : shown(pin["chosen"]))});
   }
 }
 
 std::string format_configuration(const Json& configuration) {
   const Json &server = configuration["server"], &log = configuration["log"];
   Table rows = {
-      {"File", in_words(configuration["file"], "none")},
-      {"Home", in_words(configuration["home"], "none")},
-      {"Threads", in_words(configuration["threads"])},
+      {"File", shown(configuration["file"], "none")},
+      {"Home", shown(configuration["home"], "none")},
+      {"Threads", shown(configuration["threads"])},
       {"Memory", configuration["memory_mb"].is_null() ? "no budget"
                                                       : format_bytes(configuration["memory_mb"].get<double>() * 1e6)},
-      {"Router", in_words(configuration["router"]["mode"])},
-      {"Server", fmt::format("{}:{}, with the key in ${}", in_words(server["host"], "127.0.0.1"),
-                             in_words(server["port"], "8080"), in_words(server["api_key_env"], "NOPAL_API_KEY"))},
+      {"Router", shown(configuration["router"]["mode"])},
+      {"Server", fmt::format("{}:{}, with the key in ${}", shown(server["host"], "127.0.0.1"),
+                             shown(server["port"], "8080"), shown(server["api_key_env"], "NOPAL_API_KEY"))},
       {"Log", log["level"] == "off"
                   ? "off"
-                  : fmt::format("{}, to {}", in_words(log["level"]), in_words(log["file"], "standard error"))}};
+                  : fmt::format("{}, to {}", shown(log["level"]), shown(log["file"], "standard error"))}};
   if (!configuration["pins"].empty()) rows.push_back({"Every model", ""});
   add_pins(rows, configuration["pins"]);
   for (const auto& entry : configuration["models"].items()) {
     const Json& model = entry.value();
     rows.push_back({"Model " + entry.key(),
-                    fmt::format("{}: {}{}", in_words(model["source"]), model.value("error", model.value("state", "")),
+                    fmt::format("{}: {}{}", shown(model["source"]), model.value("error", model.value("state", "")),
                                 model["preload"] == true ? "; loaded at start" : "")});
     for (const char* key : {"context", "draft_model", "sampling"}) {
-      if (!model[key].empty()) rows.push_back({fmt::format("  {}", key), in_words(model[key])});
+      if (!model[key].empty()) rows.push_back({fmt::format("  {}", key), shown(model[key])});
     }
     add_pins(rows, model["pins"]);
   }
   for (const auto& entry : configuration["indexes"].items()) {
-    rows.push_back({"Index " + entry.key(), fmt::format("{}, embedded by {}", in_words(entry.value()["path"]),
-                                                        in_words(entry.value()["model"]))});
+    rows.push_back({"Index " + entry.key(),
+                    fmt::format("{}, embedded by {}", shown(entry.value()["path"]), shown(entry.value()["model"]))});
   }
   return format_table(rows) + "\n" + format_backends(configuration["backends"]);
 }
@@ -178,19 +178,18 @@ Json describe_caches(const Json& home) {
 
 std::string format_report(const Json& report) {
   const Json& system = report["system"];
-  std::string text =
-      fmt::format("Nopal {}\n{}, with {} cores and {} of memory\n\n{}", in_words(system["nopal"]),
-                  in_words(system["system"]), in_words(system["cores"]), format_bytes(system["memory_bytes"]),
-                  report["configuration"].is_string() ? in_words(report["configuration"]) + "\n"
-                                                      : format_configuration(report["configuration"]));
+  std::string text = fmt::format("Nopal {}\n{}, with {} cores and {} of memory\n\n{}", shown(system["nopal"]),
+                                 shown(system["system"]), shown(system["cores"]), format_bytes(system["memory_bytes"]),
+                                 report["configuration"].is_string() ? shown(report["configuration"]) + "\n"
+                                                                     : format_configuration(report["configuration"]));
   for (const auto& entry : report["plans"].items()) {
     text += fmt::format("\nPlan of {}\n{}", entry.key(),
-                        entry.value().is_string() ? in_words(entry.value()) + "\n" : format_plan(entry.value()));
+                        entry.value().is_string() ? shown(entry.value()) + "\n" : format_plan(entry.value()));
   }
   Table rows = {{"Home", report["home_is_writable"] == true ? "writable" : "read-only, or missing"}};
   for (const auto& entry : report["caches"].items()) {
-    rows.push_back({"  " + entry.key(), fmt::format("{} files, {}", in_words(entry.value()["files"]),
-                                                    format_bytes(entry.value()["bytes"]))});
+    rows.push_back({"  " + entry.key(),
+                    fmt::format("{} files, {}", shown(entry.value()["files"]), format_bytes(entry.value()["bytes"]))});
   }
   return text + "\n" + format_table(rows);
 }
@@ -216,7 +215,7 @@ void doctor(Invocation& invocation) {
     }
     report.update({{"configuration", configuration},
                    {"caches", describe_caches(configuration["home"])},
-                   {"home_is_writable", access(in_words(configuration["home"], "").c_str(), W_OK) == 0}});
+                   {"home_is_writable", access(shown(configuration["home"], "").c_str(), W_OK) == 0}});
     report["configuration"]["backends"] =
         invocation.call(&Runtime::backends)["backends"];  // with what planning has found
   } catch (const Exception& error) {

@@ -5,6 +5,8 @@
 #include <malloc.h>
 #endif
 
+#include <future>
+
 #include "tools/common/invocation.h"
 #include "tools/common/signals.h"
 #include "tools/server/api/routes.h"
