@@ -11,6 +11,7 @@
 #include "convert/quantize/quality.h"
 #include "convert/quantize/quantize.h"
 #include "convert/quantize/quick.h"
+#include "convert/recipes/gemma4_audio.h"
 #include "convert/recipes/grouped_import.h"
 #include "convert/recipes/integer_import.h"
 #include "convert/recipes/language.h"
@@ -160,6 +161,19 @@ struct Conversion {
     copy(std::move(source), import_integers, output);
   }
 
+  // If the model has one. It is not calibrated, since the calibration files are text or images.
+  void add_audio_encoder(File& encoders, const std::string& family) const {
+    std::unique_ptr<source::Source> source = open();
+    const std::unique_ptr<EncoderRecipe> recipe = speech::gemma4::find_recipe(*source);
+    if (!recipe) return;
+    Conversion uncalibrated = *this;
+    uncalibrated.options.calibration.clear();
+    File audio = File::temporary(temporary_folder()), both = File::temporary(temporary_folder());
+    uncalibrated.convert_encoder(std::move(source), *recipe, audio);
+    join(cact::Reader(encoders), cact::Reader(audio), family, both);
+    encoders = std::move(both);
+  }
+
   // The vision encoder is converted first, so that the language model is calibrated on its quantized outputs.
   void convert_both(std::unique_ptr<source::Source> source, File& output) const {
     const Json config = source->config();
@@ -171,6 +185,12 @@ struct Conversion {
     File encoder = File::temporary(temporary_folder());
     const std::vector<Path> images =
         of_encoder.convert_encoder(std::move(source), *vision::read_recipe(config), encoder);
+    add_audio_encoder(encoder, config["model_type"]);
+    if (may_copy_groups() && has_grouped_integers(*vision::language_source(open()))) {
+      File language = File::temporary(temporary_folder());
+      copy(vision::language_source(open()), import_grouped, language);
+      return join(cact::Reader(language), cact::Reader(encoder), config["model_type"], output);
+    }
     Conversion of_language = *this;
     of_language.options.bits = options.bits.value_or(kDefaultBitsWithImages);
     const auto import = [&](File& both) {
@@ -184,15 +204,14 @@ struct Conversion {
   void run() const {
     std::unique_ptr<source::Source> source = open();
     AtomicFile result(output_path);
-    if (vision::sees(source->config())) {
+    if (vision::sees(*source)) {
       convert_both(std::move(source), result.file());
     } else if (const std::unique_ptr<EncoderRecipe> recipe = find_encoder_recipe(*source)) {
       recipe->text_encoding = options.encoding;
       convert_encoder(std::move(source), *recipe, result.file());
     } else if (std::ranges::any_of(source->tensors(), &source::TensorInfo::is_integer)) {
       convert_exactly(std::move(source), result.file());
-    } else if (!options.bits && options.calibration.empty() && options.target == Target::kCpu &&
-               has_grouped_integers(*source)) {
+    } else if (may_copy_groups() && has_grouped_integers(*source)) {
       copy(std::move(source), import_grouped, result.file());
     } else {
       convert_language([&](File& half) { import(std::move(source), half); }, {}, result.file());
@@ -200,6 +219,9 @@ struct Conversion {
     result.commit();
   }
 
+  bool may_copy_groups() const {
+    return !options.bits && options.calibration.empty() && options.target == Target::kCpu;
+  }
   bool is_quantized() const { return options.bits != kHalfPrecisionBits; }
   bool is_quick() const { return options.quick && is_quantized(); }
 };

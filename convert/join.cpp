@@ -20,6 +20,9 @@ void join(const cact::Reader& language, const cact::Reader& encoder, const std::
   for (const char* key : {"components", "quality"}) {
     if (other.contains(key)) metadata[key].update(other[key]);
   }
+  // Of two encoders, the worse one speaks for both.
+  if (const Json::json_pointer cosine("/quality/cosine"); language.metadata().contains(cosine))
+    metadata[cosine] = std::min(metadata[cosine].get<double>(), language.metadata()[cosine].get<double>());
   writer.finish(metadata);
 }
 

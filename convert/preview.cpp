@@ -14,7 +14,7 @@ Json describe_source(std::unique_ptr<source::Source> source, const std::string& 
   if (const std::unique_ptr<EncoderRecipe> recipe = find_encoder_recipe(*source)) {
     return describe_encoder(*recipe, source::DerivedSource(std::move(source)), source_name, writer);
   }
-  if (!vision::sees(config)) return describe_language(*source, source_name, writer);
+  if (!vision::sees(*source)) return describe_language(*source, source_name, writer);
   auto derived = std::make_unique<source::DerivedSource>(std::move(source));
   const Json encoder = vision::read_recipe(config)->describe(*derived, writer);
   Json metadata = describe_language(*vision::language_source(std::move(derived)), source_name, writer);

@@ -1,5 +1,6 @@
 #include "convert/recipes/vision.h"
 
+#include "convert/recipes/gemma4_arrangement.h"
 #include "convert/recipes/vision_sample.h"
 #include "models/vision/model.h"
 #include "support/json.h"
@@ -58,6 +59,7 @@ class VisionRecipe final : public convert::EncoderRecipe {
   }
 
   void arrange(source::DerivedSource& source) const override {
+    convert::join_clipping_limits(source);
     for (const source::TensorInfo& tensor : std::vector(source.tensors())) {
       const std::string name = renamed(tensor.name, kEncoderNames);
       const bool is_pooler = name.starts_with("head.");
@@ -68,6 +70,7 @@ class VisionRecipe final : public convert::EncoderRecipe {
         rearrange(source, name, tensor);
       }
     }
+    if (family_->positions == Positions::kByAxis) convert::arrange_gemma4_vision(source, *family_);
   }
 
   std::vector<cact::Builder> graphs(const cact::TensorLookup& lookup) const override {
@@ -128,6 +131,7 @@ class LanguageSource final : public source::DerivedSource {
       const std::string name = renamed(tensor.name, kLanguageNames);
       name.empty() ? drop(tensor.name) : rename(tensor.name, name);
     }
+    convert::pad_layer_embeddings(*this, base().config());
   }
 
   const Json& config() const override { return config_; }
@@ -147,6 +151,15 @@ class LanguageSource final : public source::DerivedSource {
 
 bool sees(const Json& config) { return find_family(config) != nullptr; }
 
+// Fine-tunes of Gemma 4 on text often keep its configuration, and leave out its encoder or its processor.
+bool sees(const source::Source& source) {
+  const std::unique_ptr<Family> family = find_family(source.config());
+  if (!family || family->positions != Positions::kByAxis) return family != nullptr;
+  return !source.side_file("processor_config.json").is_null() &&
+         (source.tensors().empty() ||
+          source.find_tensor("model.vision_tower.patch_embedder.input_proj.weight") != nullptr);
+}
+
 std::unique_ptr<convert::EncoderRecipe> read_recipe(const Json& config) {
   return std::make_unique<VisionRecipe>(config);
 }
@@ -157,7 +170,8 @@ Json language_config(const Json& config) {
   const JsonFields fields(text, "the model's text_config");
   text["model_type"] = fields.string("model_type", family->language_type);
   // If it is tied here but brings a head of its own, conversion unties it.
-  text["tie_word_embeddings"] = family->is_tied || fields.boolean("tie_word_embeddings", false);
+  text["tie_word_embeddings"] =
+      family->is_tied || fields.boolean("tie_word_embeddings", family->language_type == "gemma4_text");
   for (const char* key : {"architectures", "quantization_config"}) {
     if (config.contains(key)) text[key] = config[key];
   }

@@ -8,6 +8,7 @@
 namespace nopal::vision {
 
 bool sees(const Json& config);
+bool sees(const source::Source& source);
 
 // The functions below are only for vision-language models.
 std::unique_ptr<convert::EncoderRecipe> read_recipe(const Json& config);

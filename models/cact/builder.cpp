@@ -26,11 +26,18 @@ kit::Tensor Builder::linear(kit::Tensor x, const std::string& module, std::uint3
   const Tensor& matrix = require(module + ".weight", width, x->width);
   const std::array<float, 2> limits = limits_of(module);
   if (limits[0] > 0) {
-    if (last_clamp_.input != x || last_clamp_.limit != limits[0]) last_clamp_ = {x, limits[0], clamp(x, limits[0])};
+    if (last_clamp_.input != x || last_clamp_.limit != limits[0]) last_clamp_ = {x, limits[0], limit(x, limits[0])};
     x = last_clamp_.output;
   }
   x = matmul(rotate_for(matrix, x), matrix.weight, bias ? &require(module + ".bias", 1, width).weight : nullptr);
-  return limits[1] > 0 ? clamp(x, limits[1]) : x;
+  return limits[1] > 0 ? limit(x, limits[1]) : x;
+}
+
+kit::Tensor Builder::clipped_linear(kit::Tensor x, const std::string& module, std::uint32_t width) {
+  const auto clip = [&](kit::Tensor values, const std::string& range) {
+    return has(range) ? clamp(values, floats(range, 1, 2)) : values;
+  };
+  return clip(linear(clip(x, module + kInputRange), module + ".linear", width), module + kOutputRange);
 }
 
 kit::Tensor Builder::expert_linear(kit::Tensor x, kit::Tensor routes, const std::string& module, std::uint32_t slots,
@@ -57,16 +64,16 @@ std::array<float, 2> Builder::limits_of(const std::string& module) const {
   return limits;
 }
 
-// limit - relu(2 limit - relu(x + limit)), in ops that every backend has.
-kit::Tensor Builder::clamp(kit::Tensor x, float limit) {
+// bound - relu(2 bound - relu(x + bound)), in ops that every backend has.
+kit::Tensor Builder::limit(kit::Tensor x, float bound) {
   const auto filled = [&, width = x->width](float value) {
     const npl_weight*& vector = filled_[{width, value}];
     if (vector == nullptr) vector = &constant(fmt::format("{} times {}", width, value), std::vector(width, value));
     return vector;
   };
-  x = activation(NPL_RELU, affine(x, *filled(1), filled(limit)));
-  x = activation(NPL_RELU, affine(x, *filled(-1), filled(2 * limit)));
-  return affine(x, *filled(-1), filled(limit));
+  x = activation(NPL_RELU, affine(x, *filled(1), filled(bound)));
+  x = activation(NPL_RELU, affine(x, *filled(-1), filled(2 * bound)));
+  return affine(x, *filled(-1), filled(bound));
 }
 
 // By a matrix of zeros and ones, since no op broadcasts.

@@ -19,6 +19,9 @@ using TensorLookup = std::function<const Tensor*(const std::string& name)>;
 // A module that was trained as integers may have these tensors beside its weight. docs/format.md describes them.
 constexpr const char* kGroupScales = ".group_scales";
 constexpr const char* kActivationLimits = ".activation_limits";
+// A module of Gemma 4's encoders may have these, beside its matrix "linear".
+constexpr const char* kInputRange = ".input_range";
+constexpr const char* kOutputRange = ".output_range";
 
 // Reports a shape error in a graph that was built from a file as damage to that file.
 [[noreturn]] void fail_misfit(const kit::ShapeError& error);
@@ -31,6 +34,7 @@ class Builder : public kit::Graph {
   // Each takes a module's name, and uses its ".weight" and, if asked, its ".bias".
   kit::Tensor embedding(kit::Tensor ids, const std::string& module, std::uint32_t rows, std::uint32_t width);
   kit::Tensor linear(kit::Tensor x, const std::string& module, std::uint32_t width, bool bias = false);
+  kit::Tensor clipped_linear(kit::Tensor x, const std::string& module, std::uint32_t width);
   // The weight holds a matrix of `width` rows for each expert. The input is shared, or has `columns` for each slot.
   kit::Tensor expert_linear(kit::Tensor x, kit::Tensor routes, const std::string& module, std::uint32_t slots,
                             std::uint32_t width, std::uint32_t columns);
@@ -47,7 +51,7 @@ class Builder : public kit::Graph {
   const Tensor& require(const std::string& name, std::uint32_t rows, std::uint32_t columns) const;
   std::array<float, 2> limits_of(const std::string& module) const;
   kit::Tensor rotate_for(const Tensor& matrix, kit::Tensor x);
-  kit::Tensor clamp(kit::Tensor x, float limit);
+  kit::Tensor limit(kit::Tensor x, float bound);
   kit::Tensor repeat_columns(kit::Tensor x, std::uint32_t width);
 
   TensorLookup lookup_;

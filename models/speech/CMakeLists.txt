@@ -5,6 +5,7 @@ target_include_directories(nopal_speech_parts SYSTEM PRIVATE ${KISSFFT_INCLUDE_D
 # Otherwise every complex product checks for infinities.
 set_source_files_properties(mel.cpp PROPERTIES COMPILE_OPTIONS -ffast-math)
 
+add_subdirectory(gemma4)
 add_subdirectory(parakeet)
 add_subdirectory(pipeline)
 add_subdirectory(whisper)

@@ -23,9 +23,15 @@ double to_hertz(double mel) {
 
 }  // namespace
 
-MelSpectrum::MelSpectrum(std::vector<float> window, std::size_t bands) : window_(std::move(window)), bands_(bands) {
+MelSpectrum::MelSpectrum(std::vector<float> window, std::size_t bands, MelKind kind)
+    : window_(std::move(window)), bands_(bands), kind_(kind) {
+  constexpr double kHtkKneeHertz = 700;
   const double highest = kKneeMel + std::log(kSampleRate / 2.0 / kKneeHertz) / log_step();
   const auto edge = [&](std::size_t i) {
+    if (kind == MelKind::kHtkMagnitude)
+      return kHtkKneeHertz *
+             (std::pow(1 + kSampleRate / 2.0 / kHtkKneeHertz, static_cast<double>(i) / static_cast<double>(bands + 1)) -
+              1);
     return to_hertz(highest * static_cast<double>(i) / static_cast<double>(bands + 1));
   };
   for (std::size_t b = 0; b < bands; ++b) {
@@ -36,7 +42,8 @@ MelSpectrum::MelSpectrum(std::vector<float> window, std::size_t bands) : window_
       const double height = std::min((hertz - low) / (middle - low), (high - hertz) / (high - middle));
       if (height <= 0) continue;
       if (bands_[b].weights.empty()) bands_[b].first_bin = bin;
-      bands_[b].weights.push_back(static_cast<float>(height * 2 / (high - low)));
+      bands_[b].weights.push_back(
+          static_cast<float>(kind == MelKind::kHtkMagnitude ? height : height * 2 / (high - low)));
     }
   }
 }
@@ -59,6 +66,8 @@ std::vector<float> MelSpectrum::measure(host::ThreadTeam& team, std::span<const 
       transform.transform_real(values.data(), spectrum.data());
       std::ranges::transform(spectrum, values.begin(),
                              [](auto z) { return z.real() * z.real() + z.imag() * z.imag(); });
+      for (std::size_t bin = 0; kind_ == MelKind::kHtkMagnitude && bin < size / 2; ++bin)
+        values[bin] = std::sqrt(values[bin]);
       std::ranges::transform(bands_, &result[frame * bands_.size()], [&values = values](const Band& band) {
         return std::inner_product(band.weights.begin(), band.weights.end(), &values[band.first_bin], 0.0F);
       });

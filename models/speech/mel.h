@@ -1,4 +1,4 @@
-// The power of short frames of audio in bands of Slaney's mel scale.
+// The power or the magnitude of short frames of audio, in bands of a mel scale.
 #pragma once
 
 #include <span>
@@ -8,11 +8,16 @@
 
 namespace nopal::speech {
 
+enum class MelKind {
+  kSlaneyPower,   // the bands have equal areas
+  kHtkMagnitude,  // the bands have equal heights
+};
+
 // Safe to share between threads.
 class MelSpectrum {
  public:
   // A frame is as long as `window`, a multiple of 4.
-  MelSpectrum(std::vector<float> window, std::size_t bands);
+  MelSpectrum(std::vector<float> window, std::size_t bands, MelKind kind = MelKind::kSlaneyPower);
 
   // A row of bands for each frame that fits `samples`, from its start on and `hop` apart.
   std::vector<float> measure(host::ThreadTeam& team, std::span<const float> samples, std::size_t hop) const;
@@ -25,6 +30,7 @@ class MelSpectrum {
 
   std::vector<float> window_;
   std::vector<Band> bands_;
+  MelKind kind_;
 };
 
 // `period` is `size` for a periodic window, and `size` - 1 for a symmetric one.

@@ -26,6 +26,8 @@ Family::Family(const JsonFields& config, Positions its_positions, std::string_vi
   language::require_one_of(encoder, "num_channels", {kChannels});
   if (positions == Positions::kResized) {
     position_side = std::sqrt(encoder.integer("num_patches", 1, kMaxTilePatches));
+  } else if (positions == Positions::kByAxis) {
+    position_side = encoder.integer("position_embedding_size", 1, 1 << 16, 10240);
   } else {
     image_side_ = encoder.integer("image_size", patch, patch * std::lround(std::sqrt(kMaxTilePatches)));
     position_side = image_side_ / patch;
@@ -43,7 +45,7 @@ std::unique_ptr<Family> find_family(const Json& config) {
   const std::string type = fields.string("model_type");
   if (type == "idefics3" || type == "smolvlm") return read_smolvlm(fields);
   if (type == "lfm2_vl" || type == "lfm2-vl") return read_lfm2_vl(fields);
-  return nullptr;
+  return type == "gemma4" ? read_gemma4(fields) : nullptr;
 }
 
 }  // namespace nopal::vision

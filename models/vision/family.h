@@ -1,5 +1,5 @@
-// What a family of models that see provides. All have a SigLIP encoder; they differ in how they cut an image up, and in
-// the projector that turns the encoder's rows into the language model's.
+// What a family of models that see provides. Most have a SigLIP encoder; they differ in how they cut an image up, and
+// in the projector that turns the encoder's rows into the language model's.
 #pragma once
 
 #include <memory>
@@ -15,10 +15,11 @@ constexpr const char* kComponent = "vision";
 // More would cost too much attention and scratch memory.
 constexpr std::uint32_t kMaxTilePatches = 4096;
 
-// An encoder learns a square of positions.
+// An encoder learns a square of positions, or a line of them for each axis.
 enum class Positions {
   kFixed,    // every tile has that grid of patches
   kResized,  // to each tile's own grid
+  kByAxis,   // its attention also turns by the patch's column and row
 };
 
 class Family {
@@ -27,6 +28,8 @@ class Family {
   Family(const JsonFields& config, Positions its_positions, std::string_view usual_encoder);
   virtual ~Family() = default;
 
+  // From the inputs that networks.h describes to a row for each patch. This one is SigLIP.
+  virtual kit::Tensor encode(cact::Builder& graph, std::uint32_t cache_type) const;
   // From the encoder's rows of a token's patches, side by side.
   virtual kit::Tensor project(cact::Builder& graph, kit::Tensor x) const = 0;
   virtual std::unique_ptr<Tiler> read_tiler(const JsonFields& preprocessor) const = 0;
@@ -36,8 +39,9 @@ class Family {
   Size grid_of(const Tile& tile) const { return {tile.size.width / patch, tile.size.height / patch}; }
   std::uint32_t tokens_of(const Tile& tile) const { return grid_of(tile).area() / (merge * merge); }
 
-  std::string language_type;  // its `model_type`, unless the configuration says
-  bool is_tied = false;       // the language model's head is its embedding
+  std::string language_type;            // its `model_type`, unless the configuration says
+  bool is_tied = false;                 // the language model's head is its embedding
+  std::string image_token = "<image>";  // what its chat template writes for an image
 
   std::uint32_t layers = 0;
   std::uint32_t width = 0;
@@ -49,6 +53,7 @@ class Family {
   std::uint32_t merge = 1;  // patches along a token's side
   Positions positions;
   std::uint32_t position_side = 0;
+  std::vector<float> axis_frequencies;  // of its RoPE, for positions by axis
   std::uint32_t output_width = 0;
 
  protected:
@@ -61,6 +66,8 @@ class Family {
 std::unique_ptr<Family> find_family(const Json& config);
 
 // Each is defined in a file of its own.
+// Null for a Gemma 4 of which only the language model is supported.
+std::unique_ptr<Family> read_gemma4(const JsonFields& config);
 std::unique_ptr<Family> read_lfm2_vl(const JsonFields& config);
 std::unique_ptr<Family> read_smolvlm(const JsonFields& config);
 

@@ -3,16 +3,15 @@
 #include <algorithm>
 
 #include "support/error.h"
-#include "text/chat/renderer.h"
 
 namespace nopal::vision {
 
 ImageTokens::ImageTokens(const Family& family, const language::ModelFile& language)
     : family_(family), tokenizer_(language.tokenizer()) {
-  const std::optional<text::Token> placeholder = tokenizer_.find(chat::kImageToken);
+  const std::optional<text::Token> placeholder = tokenizer_.find(family.image_token);
   if (!placeholder || family.output_width != language.family().width) {
     fail(ErrorKind::kBadFile, "the language model of {} lacks the token {}, or the width of its vision encoder",
-         language.reader().name(), chat::kImageToken);
+         language.reader().name(), family.image_token);
   }
   placeholder_ = *placeholder;
 }

@@ -1,6 +1,7 @@
 #include "models/vision/model.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "host/execution/executor.h"
 #include "support/json.h"
@@ -45,29 +46,50 @@ class Patches {
 
   void cut(const Image& image, const Tile& tile) {
     const Size grid = family_.grid_of(tile);
-    const std::vector<Blend> columns = blends(family_.position_side, grid.width, Filter::kBilinear),
-                             rows = blends(family_.position_side, grid.height, Filter::kBilinear);
+    const std::vector<Blend> columns = blends_to(grid.width), rows = blends_to(grid.height);
     pixels_.clear();
     indices_.clear();
+    row_indices_.clear();
     weights_.clear();
     const std::uint32_t merge = family_.merge, across = grid.width / merge;
     for (std::uint32_t token = 0; token < family_.tokens_of(tile); ++token) {
       for (std::uint32_t part = 0; part < merge * merge; ++part) {
         const std::uint32_t x = token % across * merge + part % merge, y = token / across * merge + part / merge;
         add_pixels(image, tile.left + x * family_.patch, tile.top + y * family_.patch);
-        indices_.push_back(y * grid.width + x);
+        if (family_.positions == Positions::kFixed) indices_.push_back(y * grid.width + x);
+        if (family_.positions == Positions::kByAxis) add_axes(x, y);
         if (family_.positions == Positions::kResized) add_weights(columns[x], rows[y]);
       }
     }
   }
 
-  std::uint32_t count() const { return indices_.size(); }
-  std::array<const void*, 2> inputs() const {
+  std::uint32_t count() const { return pixels_.size() / family_.patch_values(); }
+  std::vector<const void*> inputs() const {
+    if (family_.positions == Positions::kByAxis)
+      return {pixels_.data(), indices_.data(), row_indices_.data(), weights_.data()};
     if (family_.positions == Positions::kResized) return {pixels_.data(), weights_.data()};
     return {pixels_.data(), indices_.data()};
   }
 
  private:
+  std::vector<Blend> blends_to(std::uint32_t patches) const {
+    if (family_.positions != Positions::kResized) return {};
+    return blends(family_.position_side, patches, Filter::kBilinear);
+  }
+
+  void add_axes(std::uint32_t x, std::uint32_t y) {
+    indices_.push_back(x);
+    row_indices_.push_back(family_.position_side + y);
+    for (const bool is_sine : {false, true}) {
+      for (const std::uint32_t position : {x, y}) {
+        for (const float frequency : family_.axis_frequencies) {
+          const float angle = static_cast<float>(position) * frequency;
+          weights_.push_back(is_sine ? std::sin(angle) : std::cos(angle));
+        }
+      }
+    }
+  }
+
   void add_pixels(const Image& image, std::size_t left, std::size_t top) {
     for (std::size_t y = top; y < top + family_.patch; ++y) {
       const std::uint8_t* bytes = image.at(left, y);
@@ -89,7 +111,7 @@ class Patches {
   const Family& family_;
   const Tiler& tiler_;
   std::vector<float> pixels_;
-  std::vector<std::uint32_t> indices_;
+  std::vector<std::uint32_t> indices_, row_indices_;
   std::vector<float> weights_;
 };
 

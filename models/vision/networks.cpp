@@ -20,37 +20,37 @@ Tensor embed_patches(const Family& family, cact::Builder& graph) {
   return graph.add(x, graph.embedding(graph.input("positions", NPL_I32, 1), kPositionModule, count, family.width));
 }
 
-Tensor encode_patches(const Family& family, cact::Builder& graph, std::uint32_t cache_type) {
-  const std::uint32_t width = family.width, head_width = width / family.heads;
-  Tensor x = embed_patches(family, graph);
-  for (std::uint32_t layer = 0; layer < family.layers; ++layer) {
+}  // namespace
+
+Tensor Family::encode(cact::Builder& graph, std::uint32_t cache_type) const {
+  const std::uint32_t head_width = width / heads;
+  Tensor x = embed_patches(*this, graph);
+  for (std::uint32_t layer = 0; layer < layers; ++layer) {
     graph.begin_layer(fmt::format("vision.{}", layer));
     const std::string prefix = fmt::format("encoder.layers.{}.", layer);
     const auto linear = [&](Tensor input, const char* module, std::uint32_t rows) {
       return graph.linear(input, prefix + module, rows, true);
     };
-    const npl_state* cache = graph.state(NPL_STATE_APPENDED, head_width % 4 == 0 ? cache_type : std::uint32_t{NPL_F16},
-                                         family.heads, head_width);
+    const npl_state* cache =
+        graph.state(NPL_STATE_APPENDED, head_width % 4 == 0 ? cache_type : std::uint32_t{NPL_F16}, heads, head_width);
 
-    Tensor h = graph.layer_norm(x, prefix + "layer_norm1", family.epsilon);
+    Tensor h = graph.layer_norm(x, prefix + "layer_norm1", epsilon);
     const Tensor q = linear(h, "self_attn.q_proj", width);
     const Tensor k = linear(h, "self_attn.k_proj", width);
     graph.store_kv(k, linear(h, "self_attn.v_proj", width), cache);
     h = graph.attention(q, cache, 1 / std::sqrt(static_cast<float>(head_width)), false);
     x = graph.add(x, linear(h, "self_attn.out_proj", width));
 
-    h = linear(graph.layer_norm(x, prefix + "layer_norm2", family.epsilon), "mlp.fc1", family.hidden_width);
-    x = graph.add(x, linear(graph.activation(family.activation, h), "mlp.fc2", width));
+    h = linear(graph.layer_norm(x, prefix + "layer_norm2", epsilon), "mlp.fc1", hidden_width);
+    x = graph.add(x, linear(graph.activation(activation, h), "mlp.fc2", width));
   }
-  return graph.layer_norm(x, "post_layernorm", family.epsilon);
+  return graph.layer_norm(x, "post_layernorm", epsilon);
 }
-
-}  // namespace
 
 Networks::Networks(const Family& family, const cact::TensorLookup& lookup, std::uint32_t cache_type)
     : encoder(lookup, kComponent), projector(lookup, kComponent) {
   try {
-    encoded = encode_patches(family, encoder, cache_type);
+    encoded = family.encode(encoder, cache_type);
     projector.begin_layer("vision.projector");
     const std::uint32_t merged_width = family.merge * family.merge * family.width;
     projected = family.project(projector, projector.input("encoded", NPL_F32, merged_width));

@@ -24,7 +24,9 @@ class ChatEncoder {
 
   Prompt encode(Messages messages, const PromptOptions& options) {
     const auto& [tools, variables, context, continues] = options;
-    Prompt prompt{.text = renderer_.render(messages, tools, variables, continues), .images = images_in(messages)};
+    Prompt prompt{.text = renderer_.render(messages, tools, variables, continues),
+                  .images = images_in(messages),
+                  .recordings = recordings_in(messages)};
     if (prompt.text.size() > kQuicklyTokenizedBytes) {
       refuse_if_far_too_long(tokenizer_, renderer_.render(never_dropped(messages), tools, variables), context);
     }

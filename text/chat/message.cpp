@@ -20,4 +20,15 @@ std::vector<std::size_t> images_in(Messages messages) {
   return images;
 }
 
+std::vector<std::shared_ptr<const Json>> recordings_in(Messages messages) {
+  std::vector<std::shared_ptr<const Json>> recordings;
+  for (const Message& message : messages) {
+    for (const Part& part : message.content) {
+      const auto* attachment = std::get_if<Attachment>(&part);
+      if (attachment != nullptr && attachment->is_recording()) recordings.push_back(attachment->part);
+    }
+  }
+  return recordings;
+}
+
 }  // namespace nopal::chat

@@ -17,8 +17,10 @@ struct ImagePart {
   std::size_t index;  // among the images of the whole chat
 };
 
-// A recording or a file, in OpenAI's form. Only a cloud model reads it.
+// A recording or a file, in OpenAI's form. A local model reads at most a recording.
 struct Attachment {
+  bool is_recording() const { return type == "input_audio"; }
+
   std::string type;
   std::shared_ptr<const Json> part;
 };
@@ -48,5 +50,7 @@ using Messages = std::span<const Message>;
 
 // The indices of their images, in order.
 std::vector<std::size_t> images_in(Messages messages);
+// Their parts of the type "input_audio", in order.
+std::vector<std::shared_ptr<const Json>> recordings_in(Messages messages);
 
 }  // namespace nopal::chat

@@ -16,7 +16,8 @@ struct Prompt {
   std::vector<text::Token> tokens;
   std::size_t dropped_messages = 0;
   std::string text;
-  std::vector<std::size_t> images;  // those that it shows, by their index in the whole chat
+  std::vector<std::size_t> images;                      // those that it shows, by their index in the whole chat
+  std::vector<std::shared_ptr<const Json>> recordings;  // the parts that it plays
 };
 
 // The text is the caller's own, so it may spell special tokens.

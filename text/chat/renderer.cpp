@@ -44,7 +44,8 @@ Json template_parts(const std::vector<Part>& content) {
   for (const Part& part : content) {
     const auto* text = std::get_if<std::string>(&part);
     if (text == nullptr) {
-      parts.push_back({{"type", "image"}});
+      const auto* attachment = std::get_if<Attachment>(&part);
+      parts.push_back({{"type", attachment != nullptr && attachment->is_recording() ? "audio" : "image"}});
     } else if (!parts.empty() && parts.back().contains("text")) {
       parts.back()["text"].get_ref<std::string&>() += "\n" + *text;
     } else if (!text->empty()) {
