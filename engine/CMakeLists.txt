@@ -1,6 +1,6 @@
 nopal_library(nopal_engine
   SOURCES events.cpp file_check.cpp model.cpp runtime.cpp store.cpp
-  LINKS nopal_hub nopal_language nopal_router nopal_vision)
+  LINKS nopal_audio nopal_gemma4_audio nopal_hub nopal_language nopal_router nopal_vision)
 if(NOPAL_WITH_CONVERSION)
   target_sources(nopal_engine PRIVATE conversion.cpp)
   target_link_libraries(nopal_engine PUBLIC nopal_convert)

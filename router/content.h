@@ -15,7 +15,7 @@ struct Content {
   std::string text;        // every string and number but the bytes of media, a line each
   std::string other_text;  // also for keep_local: attached text files, and text parts joined in other ways
   std::string question;    // the user's last message
-  bool has_media = false;  // parts that are neither text nor images, which no local model reads
+  bool has_media = false;  // parts that are neither text nor images, of which a local model reads at most recordings
 };
 
 // Of the body that the cloud would get, so that nothing is sent that has not been searched.

@@ -84,8 +84,9 @@ ChatResult Generator::generate(const ChatRequest& request, OutputStream& output,
                                const Stopwatch& time, CallContext& call) {
   PreparedPrompt prepared(request, model_, call);
   LogprobRecorder logprobs(model_.file(), request.top_logprobs.value_or(0), output, observer);
-  const auto insertions = prepared.images ? prepared.images->insertions(prepared.prompt, image_cache_, call)
-                                          : std::vector<language::Insertion>();
+  auto insertions = prepared.images ? prepared.images->insertions(prepared.prompt, image_cache_, call)
+                                    : std::vector<language::Insertion>();
+  if (prepared.recordings) prepared.recordings->add_insertions(prepared.prompt, insertions, call);
   language::GenerationOptions options{.sampling = text::overridden(model_.file().sampling(), request.sampling),
                                       .max_tokens = request.max_tokens.value_or(UINT32_MAX),
                                       .draft = request.draft,

@@ -1,6 +1,7 @@
 #include "engine/chat/images.h"
 
 #include "media/image/metadata.h"
+#include "models/speech/gemma4/graphs.h"
 #include "support/base64.h"
 #include "support/json.h"
 #include "support/url.h"
@@ -45,14 +46,16 @@ void require_readable(const ChatRequest& request, const Model& model) {
       const auto* attachment = std::get_if<chat::Attachment>(&part);
       const auto* image = std::get_if<chat::ImagePart>(&part);
       if (attachment == nullptr && (image == nullptr || model.sees())) continue;
+      if (attachment != nullptr && attachment->is_recording() && model.has(speech::gemma4::kComponent)) continue;
       const std::string type = attachment != nullptr                       ? attachment->type
                                : request.images[image->index].path.empty() ? "image_url"
                                                                            : "image";
       fail(ErrorKind::kUnsupported, R"(message {} has a part of type "{:.80}", and this model reads only text{})",
            i + 1, type,
-           model.sees()       ? " and images"
-           : image != nullptr ? "; choose one that sees, such as smolvlm-256m"
-                              : "");
+           model.has(speech::gemma4::kComponent) ? ", images and recordings"
+           : model.sees()                        ? " and images"
+           : image != nullptr                    ? "; choose one that sees, such as smolvlm-256m"
+                                                 : "");
     }
   }
 }

@@ -59,6 +59,7 @@ PreparedPrompt::PreparedPrompt(const ChatRequest& request, Model& model, Reporte
   } else {
     require_readable(request, model);
     load_images();
+    if (!chat::recordings_in(request.messages).empty()) recordings.emplace(model, request.messages, reporter);
     tools = chat::compile_tools(request.tools, on_mistake_);
     std::erase_if(tools, [&](const chat::Tool& tool) { return !request.may_call(tool); });
     if (tools.empty() && request.tool_choice.mode == ToolChoice::kRequired) {
@@ -116,6 +117,7 @@ chat::Prompt PreparedPrompt::encode(chat::Messages messages, std::span<const std
   }
   chat::Prompt encoded = chat::encode_chat(file_.tokenizer(), file_.renderer(), messages, options);
   if (images) images->make_room(encoded);
+  if (recordings) recordings->make_room(encoded);
   return encoded;
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/chat/recordings.h"
 #include "engine/chat/request.h"
 #include "engine/model.h"
 #include "models/vision/prompt_images.h"
@@ -29,6 +30,7 @@ class PreparedPrompt {
 
   chat::Prompt prompt;
   std::optional<vision::PromptImages> images;
+  std::optional<PromptRecordings> recordings;
   std::vector<chat::Tool> tools;  // those that the model is shown
   std::vector<std::string> dropped_tools;
   const chat::Syntax* syntax = nullptr;  // of calls, if there are tools or there were calls

@@ -2,6 +2,7 @@
 
 #include "engine/chat/cloud_request.h"
 #include "engine/chat/images.h"
+#include "engine/chat/recordings.h"
 #include "engine/chat/reply_check.h"
 #include "engine/routing/confidence.h"
 #include "text/grammar/schema_document.h"
@@ -59,7 +60,9 @@ ChatResult Route::run(const router::Content& content) {
 // A cause is what makes a request one for the cloud, as "cloud_handoff_reason" names it. It is null if there is none.
 const char* Route::cause_before_answer(const router::Content& content) const {
   if (policy_.mode == Mode::kCloud) return "mode";
-  if (content.has_media || (content.kinds[router::kImages] && !model_.sees())) return "unsupported_content";
+  if ((content.has_media && !hears_attachments(request_.messages, model_)) ||
+      (content.kinds[router::kImages] && !model_.sees()))
+    return "unsupported_content";
   // The local model would refuse such a prompt, or drop its oldest turns, but only after it had read the rest.
   if (content.text.size() >= model_.context() &&
       model_.file().tokenizer().encode(content.text).size() >= model_.context())
