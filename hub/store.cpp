@@ -82,6 +82,7 @@ std::vector<Path> source_files(const Path& source) {
     }
   } else {
     for (const std::string& part : split_parts(source)) files.emplace_back(part);
+    files.push_back(source.parent_path() / ("mmproj-" + source.filename().string()));
   }
   std::erase_if(files, [](const Path& file) { return access(file.c_str(), R_OK) != 0 || !fs::is_regular_file(file); });
   return files;

@@ -45,7 +45,13 @@ def one_or_each(values):
     return values[0] if len(set(values)) == 1 else values
 
 
-def write_gguf(path, architecture, model):
+def describe_bytes(writer):
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list([f"<0x{byte:02X}>" for byte in range(256)])
+    writer.add_token_scores([0.0] * 256)
+
+
+def write_gguf(path, architecture, model, describe_tokenizer=describe_bytes):
     config, writer = model.config, gguf.GGUFWriter(path, architecture)
     attention = [getattr(layer, "self_attn", None) for layer in model.model.layers]
     heads = config.num_attention_heads
@@ -60,9 +66,7 @@ def write_gguf(path, architecture, model):
     writer.add_layer_norm_rms_eps(getattr(config, "rms_norm_eps", None) or config.norm_eps)
     writer.add_rope_freq_base(config.rope_parameters.get("full_attention", config.rope_parameters)["rope_theta"])
     DESCRIBE.get(architecture, lambda *_: None)(writer, config)
-    writer.add_tokenizer_model("llama")
-    writer.add_token_list([f"<0x{byte:02X}>" for byte in range(256)])
-    writer.add_token_scores([0.0] * 256)
+    describe_tokenizer(writer)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[architecture.upper()], len(attention))
     for name, tensor in model.state_dict().items():

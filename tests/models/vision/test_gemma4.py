@@ -7,14 +7,17 @@ import platform
 import shutil
 import wave
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 import transformers
+from peer import Peer
 from safetensors.torch import load_file, save_file
 
+from tests.models.language.test_gguf_families import write_gguf
 from tests.models.vision.conftest import TEXT, template
 
 VECTOR = "neon" if platform.machine() in ("aarch64", "arm64") else "x86"
@@ -27,14 +30,13 @@ TOKENS = {
     "eoa_token": "<audio|>",
 }
 PARTS = (
-    "{% for part in message.content %}"
-    "{{ part.text if part.type == 'text' else '<|' + part.type + '|>' }}"
-    "{% endfor %}"
+    "{% for part in message.content %}{{ part.text if part.type == 'text' else '<|' + part.type + '|>' }}{% endfor %}"
 )
 LANGUAGE = TEXT | {
     "layer_types": ["sliding_attention", "full_attention"],
     "sliding_window": 200,
-    "head_dim": 16,
+    "head_dim": 24,
+    "final_logit_softcapping": 30.0,
     "global_head_dim": 32,
     "hidden_size_per_layer_input": 16,
     "pad_token_id": 0,
@@ -42,7 +44,7 @@ LANGUAGE = TEXT | {
 VISION = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "head_dim": 16, "patch_size": 4}
 VISION |= {"num_attention_heads": 4, "num_key_value_heads": 2, "position_embedding_size": 900}
 AUDIO = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "output_proj_dims": 48}
-AUDIO |= {"subsampling_conv_channels": [128, 4], "attention_logit_cap": 1.5}
+AUDIO |= {"subsampling_conv_channels": [128, 4]}
 
 
 def randomize(model):
@@ -63,7 +65,7 @@ def gemma(tmp_path_factory, tiny_source, to_cact):
     """With clipping and an audio encoder, as the small models are, or else with standardized rows."""
 
     @cache
-    def make(small=True):
+    def make(small=True, cap=1.5):
         tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_source, extra_special_tokens=TOKENS)
         tokenizer.pad_token = "<|end|>"
         processor = transformers.Gemma4Processor(
@@ -76,7 +78,7 @@ def gemma(tmp_path_factory, tiny_source, to_cact):
         config = transformers.Gemma4Config(
             text_config=LANGUAGE | dict.fromkeys(["vocab_size", "vocab_size_per_layer_input"], len(tokenizer)),
             vision_config=VISION | {"use_clipped_linears": small, "standardize": not small},
-            audio_config=AUDIO if small else None,
+            audio_config=AUDIO | {"attention_logit_cap": cap} if small else None,
             image_token_id=tokenizer.image_token_id,
             audio_token_id=tokenizer.audio_token_id,
         )
@@ -178,7 +180,9 @@ def test_a_rounded_model_stays_close(nopal, api, gemma, pictures, method):
     assert {each["name"].split("/")[0] for each in tensors if "cq" in each["type"]} == {"language", "vision", "audio"}
     assert 0.99 < result["quality"]["cosine"] < 1
     parts = [pictures.drawn(100, 61), sound(9_000)]
-    assert_same(first_token(api, api.session(nopal.folder / "8.cact"), pictures, parts), expected_of(gemma(), parts), 0.3)
+    assert_same(
+        first_token(api, api.session(nopal.folder / "8.cact"), pictures, parts), expected_of(gemma(), parts), 0.3
+    )
 
 
 @pytest.mark.parametrize(
@@ -213,6 +217,40 @@ def test_otherwise_only_the_language_model_is_converted(nopal, gemma, lacks):
     nopal.run("convert", folder, "-o", "model.cact", "--bits", 16)
     assert "only the language model" in nopal.stderr
     assert not nopal.json("inspect", "model.cact")["vision"]
+
+
+@pytest.mark.extended
+def test_the_encoders_that_llama_cpps_converter_writes(nopal, api, gemma, pictures, to_cact):
+    tiny = gemma(cap=50.0)  # GGUF has no key for it
+    tokenizer = tiny.processor.tokenizer
+
+    def describe_tokenizer(writer):
+        writer.add_tokenizer_model("gpt2")
+        writer.add_tokenizer_pre("gpt-2")
+        # The writer leaves out an empty list, so a byte that no prompt has makes room for one merge.
+        writer.add_token_list(
+            [token.replace("ā", "ĀĀ") for token in tokenizer.convert_ids_to_tokens(range(len(tokenizer)))]
+        )
+        writer.add_token_types([3 if id in tokenizer.added_tokens_decoder else 1 for id in range(len(tokenizer))])
+        writer.add_array("tokenizer.ggml.merges", ["Ā Ā"])
+        writer.add_chat_template(template(PARTS))
+
+    language = transformers.Gemma4ForCausalLM(tiny.model.config.text_config)
+    language.model = tiny.model.model.language_model
+    model = write_gguf(nopal.folder / "model.gguf", "gemma4", language, describe_tokenizer)
+    nopal.run("run", model, "-p", "Hi", "--max-tokens", 1)  # keeps a conversion, which the second file must outdate
+
+    peer = Peer(Path.home() / ".cache/nopal-dev/bench")
+    peer.folder.mkdir(parents=True, exist_ok=True)
+    peer.download()
+    peer.folder = nopal.folder
+    peer.vision_encoder(tiny.folder, "model", "f32").rename(nopal.folder / "mmproj-model.gguf")
+    session = api.session(to_cact(model))
+    for parts in ([pictures.drawn(100, 61), "What?"], ["Hear", sound(9_999)]):
+        assert_same(first_token(api, session, pictures, parts), expected_of(tiny, parts, max_soft_tokens=280))
+
+    shutil.copy(model, nopal.folder / "mmproj-model.gguf")
+    assert "mmproj-model.gguf does not hold Gemma 4's vision encoder" in nopal.error("run", model, "-p", "Hi")
 
 
 def test_weights_that_were_trained_as_integers_are_still_copied(nopal, gemma):
