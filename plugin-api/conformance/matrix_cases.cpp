@@ -101,7 +101,7 @@ void add_matrix_cases(Cases& cases) {
     const std::string matmul = "matmul/" + format.name();
     cases.push_back({"embed/" + format.name(), Comparison{NPL_OP_EMBED, embed_trials(format), true}});
     cases.push_back({matmul + "/random", Comparison{NPL_OP_MATMUL, matmul_trials(format, fill_normal)}});
-    cases.push_back({"expert_" + matmul, Comparison{NPL_OP_EXPERT_MATMUL, expert_trials(format)}});
+    cases.push_back({"experts/" + format.name(), Comparison{NPL_OP_EXPERT_MATMUL, expert_trials(format)}});
     zeros.trials.push_back(matmul_trial(format, {33, 100}, format.bits % 2 == 1, fill_some_zeros, steps_of({1, 17})));
     if (!kit::has_codes(format.type)) continue;
     cases.push_back({matmul + "/overflow", Comparison{NPL_OP_MATMUL, overflow_trials(format)}});

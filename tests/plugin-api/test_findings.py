@@ -109,7 +109,7 @@ def test_only_strict_asks_for_more_than_the_header(check):
 
 
 def test_the_command_reproduces_the_finding(check):
-    [result] = failures(check("faulty", "--option", "fault=imprecise", "--case", "rope", "--strict", "--json"))
+    [result] = failures(check("faulty", "--option", "fault=imprecise", "--case", "rms_norm", "--strict", "--json"))
     again = subprocess.run(result["command"], shell=True, capture_output=True, text=True, cwd="/")
     assert again.returncode == 1
     assert result["detail"] in again.stdout

@@ -80,7 +80,9 @@ GEMMA = {"use_bidirectional_attention": True, "sliding_window": 24, "sliding_win
 def test_language_models_that_embed(nopal, make_tiny_bert, to_cact, family, settings, pooling):
     source = make_tiny_bert(family, head_dim=32, num_key_value_heads=2, **settings)
     assert "modules.json" in nopal.error("convert", source, "-o", "model.cact")
-    save_modules(source, MODULES, **{"pooling_mode_mean_tokens" if pooling == "mean" else "pooling_mode_lasttoken": True})
+    save_modules(
+        source, MODULES, **{"pooling_mode_mean_tokens" if pooling == "mean" else "pooling_mode_lasttoken": True}
+    )
     expected = unit(reference(source, TEXTS, 200, pooling))
     if family == "qwen3":  # as it is published
         config = json.loads((source / "config.json").read_text())

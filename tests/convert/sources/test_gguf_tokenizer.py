@@ -151,7 +151,7 @@ def test_gemma4_suppresses_the_ends_of_images_and_audio(driver, write_gguf, stat
     [
         ("model", "t5", 'tokenizer "t5"'),
         ("model", "llama", "scores"),
-        ("pre", "tekken", 'pre-tokenizer "tekken"'),
+        ("pre", "falcon", 'pre-tokenizer "falcon"'),
         ("pre", None, 'pre-tokenizer "default"'),
         ("add_space_prefix", True, "add_space_prefix"),
         ("add_bos_token", True, "has no such token"),

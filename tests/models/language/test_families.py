@@ -32,7 +32,14 @@ def score(nopal, model, ids=IDS, *flags):
 @pytest.fixture
 def drive(build):
     def run(model, requests, prefill=VECTOR, decode=VECTOR, context=0):
-        command = [build / "tests/bin/family_driver", model, build / "lib/nopal/backends", prefill, decode, str(context)]
+        command = [
+            build / "tests/bin/family_driver",
+            model,
+            build / "lib/nopal/backends",
+            prefill,
+            decode,
+            str(context),
+        ]
         lines = "".join(" ".join(map(str, request)) + "\n" for request in requests)
         output = subprocess.run(command, input=lines, stdout=subprocess.PIPE, text=True, check=True).stdout
         return [np.array(line.split(), np.float32) for line in output.splitlines()]
@@ -135,7 +142,10 @@ def test_rings_and_convolutions_are_saved_and_restored(api, family, tmp_path, na
     assert found["logprobs"] == expected["logprobs"] != []
 
 
-@pytest.mark.parametrize(("name", "reused"), [("lfm2", [0, 200, 150, 120, 0]), ("qwen3.5", [0, 200, 150, 120, 0]), ("gemma4", [0, 200, 0, 139, 50])])
+@pytest.mark.parametrize(
+    ("name", "reused"),
+    [("lfm2", [0, 200, 150, 120, 0]), ("qwen3.5", [0, 200, 150, 120, 0]), ("gemma4", [0, 200, 0, 139, 50])],
+)
 def test_state_survives_reuse_rollback_and_a_change_of_backend(drive, family, name, reused):
     """A chat goes on, its first answer is edited, and then its prompt."""
     tiny, other = family(name), [(token + 1) % 258 for token in IDS]
@@ -184,7 +194,9 @@ def test_both_methods_keep_a_family_with_outliers(nopal, family, name, method):
     nopal.write("text.txt", "".join(random.Random(0).choices("ab", k=3_000)))
     expected, losses = logits_of(family(name).model, IDS), []
     for bits in (4, 8):
-        nopal.run("convert", family(name).folder, "-o", "model.cact", "--bits", bits, "--force", "--threads", 1, *method)
+        nopal.run(
+            "convert", family(name).folder, "-o", "model.cact", "--bits", bits, "--force", "--threads", 1, *method
+        )
         losses.append(divergence(score(nopal, "model.cact"), expected))
     print(losses)
     assert losses[1] < min(losses[0] / 4, 0.03)

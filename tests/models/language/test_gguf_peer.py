@@ -60,5 +60,7 @@ def test_logits(nopal, family, smollm, peer_source, to_cact, name):
 def add_draft_layer(path):
     """As in the published files, which transformers reads without it."""
     tensors = load_file(path)
-    layer = {f"mtp.layers.0.{name.split('layers.1.')[1]}": tensors[name].clone() for name in tensors if "layers.1." in name}
+    layer = {
+        f"mtp.layers.0.{name.split('layers.1.')[1]}": tensors[name].clone() for name in tensors if "layers.1." in name
+    }
     save_file(tensors | layer | {"mtp.fc.weight": torch.ones(64, 128)}, path)
