@@ -89,8 +89,9 @@ ChatResult Generator::generate(const ChatRequest& request, bool may_drop_message
   host::Memory::Charge for_images;
   if (prepared.images) for_images = admission.admit(working_bytes(model_.placed<vision::Model>().programs()), 0, call);
   LogprobRecorder logprobs(model_.file(), request.top_logprobs.value_or(0), output, observer);
-  const auto insertions = prepared.images ? prepared.images->insertions(prepared.prompt, image_cache_, call)
-                                          : std::vector<language::Insertion>();
+  auto insertions = prepared.images ? prepared.images->insertions(prepared.prompt, image_cache_, call)
+                                    : std::vector<language::Insertion>();
+  if (prepared.recordings) prepared.recordings->add_insertions(prepared.prompt, insertions, call);
   language::GenerationOptions options{
       .sampling =
           text::overridden(text::overridden(model_.file().sampling(), model_.settings().sampling), request.sampling),

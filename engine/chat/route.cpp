@@ -2,6 +2,7 @@
 
 #include "engine/chat/cloud_request.h"
 #include "engine/chat/images.h"
+#include "engine/chat/recordings.h"
 #include "engine/chat/reply_check.h"
 #include "engine/routing/built_in.h"
 #include "text/grammar/schema_document.h"
@@ -95,7 +96,9 @@ const char* Route::cause_before_answer() const {
   const Model& model = *answering_->model;
   const router::Content& content = job_.content;
   if (job_.policy.mode == Mode::kCloud) return "mode";
-  if (content.has_media || (content.kinds[router::kImages] && !model.sees())) return "unsupported_content";
+  if ((content.has_media && !hears_attachments(job_.request.messages, model)) ||
+      (content.kinds[router::kImages] && !model.sees()))
+    return "unsupported_content";
   // The local model would refuse such a prompt, or drop its oldest turns.
   if (content.text.size() >= model.context() && model.file().tokenizer().encode(content.text).size() >= model.context())
     return "too_long";
