@@ -3,14 +3,12 @@
 import argparse
 import json
 import os
-import subprocess
 import sys
 import threading
 import time
-import urllib.request
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -18,6 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from routing_mix import Request, everyday_requests
+from server import OPENER, serving
 
 ROOT = Path(__file__).resolve().parents[2]
 RESAMPLES = 2000
@@ -55,20 +54,12 @@ def show(name: str, statistic: Callable[..., float], *columns: Numbers) -> None:
     print(f"  {name:36} {statistic(*columns):6.3f}  ({low:.3f} to {high:.3f})")
 
 
-@contextmanager
-def serving(options: argparse.Namespace, model: Path, configuration: str) -> Iterator[str]:
+def serve(options: argparse.Namespace, model: Path, configuration: str) -> AbstractContextManager[str]:
     path = options.folder / f"{model.stem}.toml"
     path.write_text(
-        f"[runtime]\nhome = 'home'\n[models.model]\nsource = '{model.resolve()}'\ndraft_model = ''\n{configuration}"
+        f"runtime.home = 'home'\n[models.model]\nsource = '{model.resolve()}'\ndraft_model = ''\n{configuration}"
     )
-    with subprocess.Popen(
-        [options.nopal, "serve", "--config", path, "--port", "0", "--json"], stdout=subprocess.PIPE
-    ) as process:
-        assert process.stdout is not None
-        try:
-            yield json.loads(process.stdout.readline())["url"]
-        finally:
-            process.terminate()
+    return serving([options.nopal, "serve", "--config", path])
 
 
 class Acknowledger(BaseHTTPRequestHandler):
@@ -96,7 +87,7 @@ def ask(url: str, request: Request, **more: object) -> Row:
     messages = [{"role": "user", "content": request.text}]
     body = {"model": "model", "messages": messages, "max_tokens": request.max_tokens, "temperature": 0, "stream": True}
     start, row = time.monotonic(), dict[str, Any](text="")
-    with urllib.request.urlopen(url + "/v1/chat/completions", json.dumps(body | more).encode()) as response:
+    with OPENER.open(url + "/v1/chat/completions", json.dumps(body | more).encode()) as response:
         for chunk in (json.loads(line[6:]) for line in response if line.startswith(b"data: {")):
             row |= chunk.get("nopal", {})
             if chunk["choices"] and (text := chunk["choices"][0]["delta"].get("content")):
@@ -139,7 +130,7 @@ def report(requests: list[Request], local: list[Row], leaves: Numbers, cloud: li
 
 def time_streaming(options: argparse.Namespace, hybrid: str, kept: list[Request]) -> None:
     """One request at a time, each to a server in local mode and then to the hybrid one."""
-    with serving(options, options.model, "") as plain:
+    with serve(options, options.model, "") as plain:
         ask(plain, Request("", "Warm up"))
         pairs = [(ask(plain, request), ask(hybrid, request)) for request in kept]
     print(f"Of {len(pairs)} requests that stay, the median in hybrid mode against local mode:")
@@ -164,11 +155,11 @@ def main() -> None:
 
     cloud = None
     if options.cloud:
-        with serving(options, options.cloud, "") as url:
+        with serve(options, options.cloud, "") as url:
             cloud = ask_all(options.folder / f"{options.cloud.stem}.json", url, requests, thinking=False)
     with (
         stand_in_cloud() as endpoint,
-        serving(options, options.model, f"[router]\nmode = 'hybrid'\ncloud.base_url = '{endpoint}'") as url,
+        serve(options, options.model, f"[router]\nmode = 'hybrid'\ncloud.base_url = '{endpoint}'") as url,
     ):
         start = time.monotonic()
         ask(url, Request("", "Warm up"))
