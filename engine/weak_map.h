@@ -14,8 +14,7 @@ class WeakMap {
   // It takes the name from any earlier object, which a garbage collector may not have freed yet.
   void add(const std::string& name, const std::shared_ptr<Object>& object) {
     const std::lock_guard lock(mutex_);
-    std::erase_if(objects_, [](const auto& entry) { return entry.second.expired(); });
-    objects_[name] = object;
+    keep(name, object);
   }
 
   std::shared_ptr<Object> find(const std::string& name) const {
@@ -30,11 +29,16 @@ class WeakMap {
     std::shared_ptr<Object> made = make();
     const std::lock_guard lock(mutex_);
     if (std::shared_ptr<Object> found = objects_[name].lock()) return found;
-    objects_[name] = made;
+    keep(name, made);
     return made;
   }
 
  private:
+  void keep(const std::string& name, const std::shared_ptr<Object>& object) {
+    std::erase_if(objects_, [](const auto& entry) { return entry.second.expired(); });
+    objects_[name] = object;
+  }
+
   mutable std::mutex mutex_;
   std::map<std::string, std::weak_ptr<Object>> objects_;
 };

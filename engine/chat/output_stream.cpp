@@ -15,7 +15,8 @@ void OutputStream::write_sources(std::span<const Passage> passages) {
   if (listener_ && !passages.empty()) send(Sources{passages});
 }
 
-OutputStream::Id OutputStream::begin(bool is_provisional) {
+OutputStream::Id OutputStream::begin(bool is_provisional, std::function<bool(const ChatEvent&)> stands) {
+  stands_ = std::move(stands);
   holds_back_ = is_provisional && !retracts_;
   held_ = {};
   return ++latest_;
@@ -23,9 +24,9 @@ OutputStream::Id OutputStream::begin(bool is_provisional) {
 
 void OutputStream::release() {
   if (!std::exchange(holds_back_, false)) return;
-  const auto watcher = std::exchange(on_write, nullptr);
+  auto watcher = std::exchange(stands_, nullptr);
   write_whole(held_);
-  on_write = watcher;
+  stands_ = std::move(watcher);
 }
 
 void OutputStream::hold(const ChatEvent& event) {
@@ -36,7 +37,7 @@ void OutputStream::hold(const ChatEvent& event) {
 }
 
 void OutputStream::write(const ChatEvent& event) {
-  if (on_write && on_write(event)) release();
+  if (stands_ && stands_(event)) release();
   if (!listener_) return;
   if (holds_back_) return hold(event);
   if (shown_ != latest_) retract();

@@ -20,7 +20,9 @@ class OutputStream {
 
   // They hold for every answer, so they are never held back.
   void write_sources(std::span<const Passage> passages);
-  Id begin(bool is_provisional);
+  // `stands` gets each part of this answer first. Once it returns true, what was held back is sent, and the rest as it
+  // comes.
+  Id begin(bool is_provisional, std::function<bool(const ChatEvent&)> stands = {});
   // Adds to the answer that was begun last.
   void write(const ChatEvent& event);
   void write(std::span<const chat::ToolCall> calls);
@@ -30,9 +32,6 @@ class OutputStream {
   bool shows(Id answer) const { return shown_ == answer; }
   // Whether another answer may still take the place of what has been sent.
   bool can_replace() const { return shown_ == kNone || retracts_; }
-  // Gets each part of an answer first. Once it returns true, what was held back is sent, and the rest as it comes.
-  std::function<bool(const ChatEvent&)> on_write;
-
   bool cancelled() const { return is_stopped_ || call_.cancelled(); }
 
  private:
@@ -49,6 +48,7 @@ class OutputStream {
   CallContext& call_;
   Id latest_ = kNone;
   Id shown_ = kNone;
+  std::function<bool(const ChatEvent&)> stands_;
   bool holds_back_ = false;
   ChatResult held_;  // its reasoning, its response and their log-probabilities
   bool is_stopped_ = false;

@@ -5,6 +5,7 @@
 #include "engine/chat/recordings.h"
 #include "engine/chat/reply_check.h"
 #include "engine/routing/built_in.h"
+#include "support/strings.h"
 #include "text/grammar/schema_document.h"
 #include "text/tokenizer/text_stream.h"
 
@@ -139,13 +140,10 @@ void Route::answer_locally(bool is_provisional) {
   ConfidenceEstimator estimator(local.model->placed(), local.calibration->scorer,
                                 {is_provisional ? decision_.threshold : 0, is_provisional ? policy.max_complexity : 1,
                                  job_.sources, is_provisional && job_.request.schema});
-  answer_ = output_.begin(is_provisional);
-  output_.on_write = [&](const ChatEvent& event) {
+  answer_ = output_.begin(is_provisional, [&](const ChatEvent& event) {
     estimator.see(event);
     return estimator.verdict() == router::Verdict::kKeep;
-  };
-  const std::unique_ptr<OutputStream, void (*)(OutputStream*)> at_end(
-      &output_, [](OutputStream* output) { output->on_write = nullptr; });
+  });
   result_ = local.generator.generate(job_.request, !is_provisional, output_, estimator, time_, call_);
   const bool was_stopped =
       estimator.verdict() == router::Verdict::kGiveUp && result_.finish_reason == FinishReason::kCancelled;
@@ -175,8 +173,10 @@ std::optional<router::Obstacle> Route::hand_off() {
   std::string text;
   const auto start = [&] {
     if (!output_.can_replace()) return false;
-    // What must pass a check is held back while a local answer could take its place.
-    id = output_.begin(job_.policy.mode == Mode::kHybrid && (request.schema || !request.tools.empty()));
+    // A local answer can still take the place of one that is blank, or that fails its schema or its tools.
+    id = output_.begin(job_.policy.mode == Mode::kHybrid, [&](const ChatEvent& /*event*/) {
+      return !request.schema && request.tools.empty() && !trim(text).empty();
+    });
     stream = text::TextStream(request.schema ? std::vector<std::string>() : request.stop);
     text.clear();
     return true;

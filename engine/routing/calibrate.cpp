@@ -64,12 +64,13 @@ std::vector<Graded> grade(const EvalSet& set, bool asks_cloud, Model& model, Cal
 // requests.
 router::Scorer fit_with_mix(const EvalSet& set, std::span<const Graded> graded, Model& model, CallContext& call) {
   std::vector<router::Example> examples;
+  std::size_t right = 0;
   for (const auto& [index, attempt, cloud_is_right] : graded) {
+    if (is_held_out(set.questions[index])) continue;
+    right += attempt.is_right ? 1 : 0;
     // Handing off gains nothing where the cloud is wrong too.
-    if (!is_held_out(set.questions[index]))
-      examples.push_back({attempt.doubt, attempt.states, attempt.is_right || !cloud_is_right, "own questions"});
+    examples.push_back({attempt.doubt, attempt.states, attempt.is_right || !cloud_is_right, "own questions"});
   }
-  const std::size_t right = std::ranges::count(examples, true, &router::Example::is_right);
   if (right == 0 || right == examples.size()) {
     fail(ErrorKind::kInvalidArgument,
          "the model got {} of {} questions right, and a fit needs right and wrong answers; add {} ones", right,

@@ -33,8 +33,6 @@ def test_at_any_cap_a_job_succeeds_or_says_why_not(nopal, jobs, every_job, limit
     assert nopal.stderr == ""
 
 
-def test_a_context_that_does_not_fit_is_named(nopal, make_tiny_llama, to_cact):
+def test_a_huge_context_runs_in_little_address_space(nopal, make_tiny_llama, to_cact):
     command = ["run", to_cact(make_tiny_llama(max_position_embeddings=1 << 22)), "-p", "Hi", "--max-tokens", 2]
-    options = {"limits": {"AS": 500 << 20}}
-    assert "a context of 4194304 tokens; ask for a shorter one" in nopal.error(*command, **options)
-    assert nopal.run(*command, "--context", 1000, "--threads", 1, **options)
+    assert nopal.run(*command, "--threads", 1, limits={"AS": 500 << 20})

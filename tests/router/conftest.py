@@ -135,10 +135,11 @@ class App:
         self.runtime = api.runtime = api.make("runtime_create", options, api.callback, None)
         self.session = api.session(model)
 
-    def ask(self, content="Hi", on_text=None, **request):
+    def ask(self, content="Hi", on_text=None, streams=True, **request):
         self.shown = []
         request = {"messages": [{"role": "user", "content": content}], "max_tokens": 8} | request
-        return self.api.complete(self.session, on_text or (lambda text: self.shown.append(text.decode())), **request)
+        on_text = on_text or (lambda text: self.shown.append(text.decode()))
+        return self.api.complete(self.session, on_text if streams else None, **request)
 
 
 @pytest.fixture

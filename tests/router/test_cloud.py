@@ -129,10 +129,10 @@ def test_a_schema(make_app, cloud):
 
 
 def test_provisional_text_is_held_back(make_app, cloud):
-    app = make_app()
-    app.ask()
+    app = make_app(auto_calibrate=False)
+    app.ask(tools=[{"name": "clock"}])
     assert app.shown == [cloud.TEXT]
-    kept = app.ask(router={"threshold": 0})
+    kept = app.ask(router={"threshold": 0.001})
     assert app.shown == [kept["response"]]
     app = make_app(mode="cloud")
     app.ask()

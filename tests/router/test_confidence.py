@@ -121,14 +121,12 @@ def test_the_guarantee_is_clopper_and_pearsons(nopal, tiny, calibrate):
     assert nopal.json("calibrate", tiny, "--max-error", 0.001)["at_threshold"]["handoff_rate"] == 1
 
 
-def test_checking_changes_nothing_and_the_cloud_sees_only_what_is_held_out(
-    nopal, calibrate, questions, cloud, configure
-):
+def test_checking_changes_nothing_and_the_cloud_sees_each_question_once(nopal, calibrate, questions, cloud, configure):
     configure("mode = 'hybrid'")
     result = calibrate("--ask-cloud")
-    assert sorted(seen.body["messages"][0]["content"] for seen in cloud.seen) == sorted(
-        questions[0][row["index"]] for row in result["held_out"]
-    )
+    assert sorted(seen.body["messages"][0]["content"] for seen in cloud.seen) == sorted(questions[0])
+    # This cloud is always wrong, so it would never do better.
+    assert min(row["confidence"] for row in result["held_out"]) > 0.5
     assert result["curve"][-1]["quality"] == 0
     saved = {path: path.read_bytes() for path in (nopal.home / "router").iterdir()}
     check = calibrate("--check")
@@ -144,7 +142,7 @@ def test_a_calibration_that_cannot_be_used_is_a_warning(nopal, tiny, calibrate):
     for bad, words in [
         (good[:-1], "damaged"),
         (good[:200] + b"????" + good[204:], "damaged"),
-        (good[:8] + b"\2" + good[9:], "newer"),
+        (good[:8] + b"\3" + good[9:], "newer"),
     ]:
         path.write_bytes(bad)
         assert not nopal.json("run", tiny, "-p", "Hi", "--max-tokens", 2)["confidence_calibrated"]
@@ -154,12 +152,11 @@ def test_a_calibration_that_cannot_be_used_is_a_warning(nopal, tiny, calibrate):
 @pytest.mark.parametrize(
     ("contents", "flags", "words"),
     [
-        ('{"question": "a", "answers": ["b"]}\n{"question": "c"}', [], 'q.jsonl:2 has no "answers"'),
+        ('{"question": "a", "answers": ["b"]}\n{"answers": ["c"]}', [], 'q.jsonl:2 has no "question"'),
         ('{"question": "a", "answers": []}', [], "at least one answer"),
         ("a, b", [], "q.jsonl:1 is not valid JSON"),
         ("", [], "at least one question"),
         ('{"question": "a", "answers": ["b"]}', [], "too few"),
-        ('{"question": "a", "answers": ["b"]}', ["--check"], "no calibration yet"),
         (None, [], "got 0 of"),
         (None, ["--ask-cloud"], "the mode is local"),
         (None, ["--plot", "missing/curve.svg"], "cannot write missing/curve.svg"),
@@ -169,6 +166,12 @@ def test_bad_input(nopal, tiny, contents, flags, words):
     hopeless = "".join(json.dumps({"question": str(number), "answers": ["42"]}) + "\n" for number in range(20))
     data = nopal.write("q.jsonl", hopeless if contents is None else contents)
     assert words in nopal.error("calibrate", tiny, "--data", data, "--threads", 1, *flags)
+
+
+def test_only_the_built_in_confidence_can_be_checked_without_a_calibration(nopal, tiny):
+    assert "no calibration yet" in nopal.error("calibrate", tiny, "--max-handoff", 0.5)
+    data = nopal.write("q.jsonl", '{"question": "a", "answers": ["b"]}')
+    assert nopal.json("calibrate", tiny, "--data", data, "--check")["held_out_questions"] == 1
 
 
 def test_a_tool_call_that_was_cut_is_handed_off(make_app, cloud):

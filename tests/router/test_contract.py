@@ -55,9 +55,11 @@ def test_a_reply_that_breaks_its_request(make_app, babbling, cloud, name):
     cloud.script = [reply(cloud, *answer)]
     app = make_app({"retries": 0})
     app.session = app.api.session(babbling)
-    local, result = app.ask(router={"mode": "local"}, **request), app.ask(**request)
+    # Plain words stream, so only an app that takes the answer whole can have them replaced.
+    streams = bool(request) or not answer[1].strip()
+    local, result = app.ask(router={"mode": "local"}, **request), app.ask(streams=streams, **request)
     assert (result["response"], result["function_calls"]) == (local["response"], local["function_calls"])
-    assert "".join(app.shown) == local["response"]
+    assert "".join(app.shown) == (local["response"] if streams else "")
     assert result["cloud_handoff_reason"].startswith("cloud_failed: ")
     assert words in result["cloud_handoff_reason"]
 

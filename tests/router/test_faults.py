@@ -53,8 +53,8 @@ def assert_survives(make_app, endpoint, words):
     expected = make_app(mode="local").ask()
     app = make_app(endpoint)
     app.api.call("set_cloud_key", app.runtime, KEY.encode())
-    result = app.ask()
-    assert result["response"] == expected["response"] == "".join(app.shown)
+    result = app.ask(router={"retract": True})  # or the text of a reply that breaks off would stand
+    assert result["response"] == expected["response"] == "".join(part or "\0" for part in app.shown).split("\0")[-1]
     assert (result["cloud_handoff"], result["finish_reason"]) == (False, "length")
     assert result["confidence"] == expected["confidence"]
     assert result["cloud_handoff_reason"].startswith("cloud_failed: ")
@@ -111,8 +111,12 @@ def test_a_retry_waits_as_told_and_starts_afresh(make_app, cloud):
         cloud.answer(),
     ]
     app = make_app()
-    result = app.ask()
-    assert (result["response"], app.shown, len(cloud.seen)) == (cloud.TEXT, [cloud.TEXT], 3)
+    result = app.ask(router={"retract": True})
+    assert (result["response"], app.shown[-4:], len(cloud.seen)) == (
+        cloud.TEXT,
+        ["Half", "", cloud.TEXT[:8], cloud.TEXT[8:]],
+        3,
+    )
     assert result["total_time_ms"] >= 1000 + 750
 
 

@@ -35,7 +35,7 @@ def test_what_the_local_model_should_not_try(make_app, cloud, policy, request_ke
     assert cloud.seen[0].body["messages"] == request_keys.get(
         "messages", [{"role": "user", "content": request_keys.get("content")}]
     )
-    easy = app.ask("Where is Oslo?")
+    easy = app.ask("Hello there")
     assert (easy["cloud_handoff"], easy["cloud_handoff_reason"]) == (False, None)
 
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from tests.retrieval.conftest import fetch, minilm, minilm_source  # noqa: F401
 from tests.router.conftest import App
 from tests.router.test_contract import reply
-from tests.retrieval.conftest import fetch, minilm, minilm_source  # noqa: F401
 
 CLOCK = [{"name": "clock", "parameters": {"type": "object", "properties": {"city": {"type": "string"}}}}]
 
@@ -31,6 +31,10 @@ def test_the_clouds_answer_streams(make_app, cloud):
     app = make_app()
     assert app.ask()["response"] == cloud.TEXT
     assert app.shown == [cloud.TEXT[:8], cloud.TEXT[8:]]
+    cloud.script = [cloud.stream(cloud.event(content="Half"), None)]
+    with pytest.raises(RuntimeError, match="NETWORK_FAILED"):
+        app.ask()
+    assert app.shown == ["Half"]
 
 
 def test_the_first_hybrid_use_fits_and_keeps_a_confidence(make_app, api):

@@ -66,19 +66,18 @@ def measure_fairness(url: str, text: str, documents: Path) -> None:
                 time.sleep(long_alone / 4)
                 beside.append(short())
             longs.append(reading.result())
-    print(
-        f"A short chat takes {alone:.3f} s alone, and beside a long prompt {statistics.median(beside) / alone:.2f} times that; at most {max(beside) / alone:.2f}"
-    )
-    print(
-        f"4,000 tokens take {long_alone:.2f} s alone, and beside three short chats {max(longs) / long_alone:.2f} times that"
-    )
+    print(f"A short chat takes {alone:.3f} s alone")
+    print(f"  beside a long prompt, {statistics.median(beside) / alone:.2f} times that")
+    print(f"  at most {max(beside) / alone:.2f}")
+    print(f"4,000 tokens take {long_alone:.2f} s alone")
+    print(f"  beside three short chats, {max(longs) / long_alone:.2f} times that")
     (documents / "large.txt").write_text(text[:400_000])
     first = short(rag=True)
     during = [short(rag=True) for _ in range(7)]
     is_behind = bool(chat(url, "Hello", rag=True)["nopal"]["warnings"])
-    print(
-        f"With documents it takes {with_documents:.3f} s. As 400 kB are indexed, the first takes {first / with_documents:.2f} times that, and the next ones {statistics.median(during) / with_documents:.2f}"
-    )
+    print(f"A short chat with documents takes {with_documents:.3f} s")
+    print(f"  the first after 400 kB are added, {first / with_documents:.2f} times that")
+    print(f"  while they are indexed, {statistics.median(during) / with_documents:.2f}")
     assert is_behind, "the indexing ended too soon to be measured"
 
 

@@ -116,14 +116,12 @@ def report(requests: list[Request], local: list[Row], leaves: Numbers, cloud: li
     show("AUROC", auroc, scores, right)
     print(f"  Of the wrong answers {leaves[~right].mean():.1%} leave, and of the right ones {leaves[right].mean():.1%}")
     for kind in dict.fromkeys(kinds):
-        print(
-            f"    {kind:14} {(kinds == kind).sum():4} requests, {right[kinds == kind].mean():4.0%} right, {leaves[kinds == kind].mean():4.0%} leave"
-        )
+        own = kinds == kind
+        print(f"    {kind:14} {own.sum():4} requests, {right[own].mean():4.0%} right, {leaves[own].mean():4.0%} leave")
     if cloud:
         cloud_right = graded(cloud)
-        print(
-            f"  The cloud is {cloud_right.mean():.1%} right, and hybrid mode {np.where(leaves, cloud_right, right).mean():.1%}, with {leaves.mean():.1%} handed off"
-        )
+        hybrid = np.where(leaves, cloud_right, right).mean()
+        print(f"  The cloud is {cloud_right.mean():.1%} right, and hybrid mode {hybrid:.1%}; {leaves.mean():.1%} leave")
         show("Height above random hand-off", gain_over_random, scores, right, cloud_right)
         show("APGR", apgr, scores, right, cloud_right)
 

@@ -9,15 +9,18 @@ from pathlib import Path
 from typing import Any
 
 LETTERS = "ABCDE"
-TALK = """Good afternoon!|Morning.|Hi, how's it going?|Hey buddy|Greetings|What's new with you?|How are you feeling today?|\
+TALK = """\
+Good afternoon!|Morning.|Hi, how's it going?|Hey buddy|Greetings|What's new with you?|How are you feeling today?|\
 Long time no see!|Thank you so much!|Thanks a million|Perfect, thanks.|That's everything, thank you|Goodbye!|\
 See you later|Good night|Have a lovely weekend|Take care|Cool.|Sounds good|Alright then|No worries|Haha, good one|\
 Wow, amazing!|Oops|What is your name?|Tell me about yourself.|Where do you live?|Do you have any hobbies?|\
-Are you happy?|Can you keep me company?|Do you dream?|Cats or dogs?|I'm exhausted.|I got the job!|I feel lonely tonight.|\
-Just got back from holiday|My team lost again.|It's freezing outside today.|I love Fridays|I'm making pancakes|\
-You're the best|I missed you|Happy New Year!|Guess what happened to me|Know any good puns?|Surprise me.|\
-Give me a compliment|Let's play a game|I don't know what to say|Please be patient with me, I'm new to this"""
-WRITING = """Write a birthday card message for my grandmother.|Pen a short verse on the moon.|\
+Are you happy?|Can you keep me company?|Do you dream?|Cats or dogs?|I'm exhausted.|I got the job!|\
+I feel lonely tonight.|Just got back from holiday|My team lost again.|It's freezing outside today.|I love Fridays|\
+I'm making pancakes|You're the best|I missed you|Happy New Year!|Guess what happened to me|Know any good puns?|\
+Surprise me.|Give me a compliment|Let's play a game|I don't know what to say|\
+Please be patient with me, I'm new to this"""
+WRITING = """\
+Write a birthday card message for my grandmother.|Pen a short verse on the moon.|\
 Rephrase so that it is kinder: Your essay is boring.|Proofread: Their going too the shops tomorow.|\
 List five names for a coffee shop.|Write a two-line bio for a yoga teacher.|Email my boss that I am off sick today.|\
 Make up a bedtime tale with a dragon in it.|Suggest some icebreakers for a team lunch.|\
@@ -26,8 +29,9 @@ Expand into a full sentence: late, traffic, ten minutes|Write a polite refusal o
 Give me a motivational line for the gym.|Write a review of a pleasant little hotel.|\
 Think of a theme for a child's party.|Write song lyrics about summer.|Outline a blog post on saving money.|\
 Write a note for my neighbour about her parcel.|Simplify: We shall endeavour to expedite the delivery.|\
-Write a cover letter opening for a barista job.|Describe a sunset in vivid words.|Make a to-do list for moving house.|\
-Write a dialogue between a cat and a mouse.|How should I spend a rainy afternoon?|Write a get-well message.|\
+Write a cover letter opening for a barista job.|Describe a sunset in vivid words.|\
+Make a to-do list for moving house.|Write a dialogue between a cat and a mouse.|\
+How should I spend a rainy afternoon?|Write a get-well message.|\
 Suggest a subject line for a newsletter on spring sales.|Write an advert for a used bicycle.|\
 Turn this into a question: You are coming tonight.|Write a journal prompt for this evening."""
 PEOPLE = ["Olivia Grant", "Tomasz Wolski", "Mei Lin", "Samuel Adeyemi", "Lucia Ferrari", "Noah Berg", "Priya Nair"]

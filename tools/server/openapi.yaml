@@ -469,6 +469,7 @@ paths:
                 properties:
                   version: {type: string}
                   threads: {type: integer}
+                  memory: {type: object, description: As nopal_backends gives it}
                   backends: {type: array, items: {type: object, description: As nopal_backends gives it}}
                   catalog:
                     type: array

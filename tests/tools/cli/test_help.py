@@ -23,7 +23,7 @@ def test_every_command_has_examples_that_are_well_formed(nopal):
     ("line", "expected"),
     [
         ("t", ["transcribe", "tokenize", "template"]),
-        ("--threads 2 che", ["check-plugin"]),
+        ("--threads 2 che", ["check-plugin", "check-config"]),
         ("convert model --ou", ["--output"]),
         ("convert model --target ", ["cpu", "npu"]),
         ("--config ", []),

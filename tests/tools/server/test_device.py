@@ -213,7 +213,8 @@ def test_a_prepared_home_needs_no_sources(nopal, ship, build, make_tiny_llama, m
     assert ask_about(server, "Where is lost property kept?", "chat")[0] == ["kiosk.md"]
     assert server.chat(model="chat").choices[0].message.content == expected
     server.stop()
-    assert {line for line in server.log.read_text().splitlines() if "warning" in line} == {"nopal: warning: npu: loaded"}
+    warnings = {line for line in server.log.read_text().splitlines() if "warning" in line}
+    assert warnings == {"nopal: warning: npu: loaded"}
     assert "kiosk.md" in device.run(
         "run", "chat", "-p", "When does the ticket office open?", "--rag", "manual", "--json", "--max-tokens", 1
     )

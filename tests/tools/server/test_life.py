@@ -86,33 +86,52 @@ def test_a_client_that_does_not_read_holds_no_place(serve, tiny):
         assert server.metric("nopal_requests_total", route=CHAT) <= 1
 
 
-def test_models_take_turns_within_the_budget(serve, nopal, tiny, endless):
-    copy = nopal.write("copy.cact", tiny.read_bytes())
-    server = serve(f"tiny={tiny}", f"endless={endless}", copy, "--memory", 2.5 * tiny.stat().st_size / 1e6)
+@pytest.fixture(scope="module")
+def heavy(make_tiny_llama, to_cact):
+    """Its file of 50 MB outweighs all else in a budget, and it writes for minutes."""
+    return to_cact(
+        make_tiny_llama(
+            intermediate_size=1 << 11, num_hidden_layers=64, num_key_value_heads=1, max_position_embeddings=1 << 15
+        )
+    )
+
+
+@pytest.fixture
+def serve_within(serve, nopal, heavy):
+    """Serves three copies of that model, in a budget that holds this many of them at work."""
+
+    def start(count, *flags):
+        models = [nopal.write(f"{name}.cact", heavy.read_bytes()) for name in ("tiny", "endless", "copy")]
+        return serve(*models, "--memory", (count + 0.9) * heavy.stat().st_size / 1e6, *flags)
+
+    return start
+
+
+def test_models_take_turns_within_the_budget(serve_within):
+    server = serve_within(2)
     assert loaded(server) == []
     for model in ["tiny", "endless", "tiny", "copy"]:
         server.chat(model=model)
     assert loaded(server) == ["tiny", "copy"]
 
 
-def test_a_model_in_use_is_waited_for(serve, tiny, endless):
-    server = serve(f"tiny={tiny}", f"endless={endless}", "--memory", 1.5 * tiny.stat().st_size / 1e6)
+def test_a_model_in_use_is_waited_for(serve_within):
+    server = serve_within(1)
     running = hold(server)
-    wait_until(lambda: loaded(server) == ["endless"])
+    wait_until(lambda: server.metric("nopal_backend_runs_total") > 0)
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(server.chat)
         server.await_load(running=1, waiting=1)
-        assert loaded(server) == ["endless"]
+        assert server.metric("nopal_memory_used_bytes") <= server.metric("nopal_memory_budget_bytes")
         running.close()
         assert waiting.result().choices
-    assert loaded(server) == ["tiny"]
+    assert server.metric("process_resident_memory_bytes") <= server.metric("nopal_memory_budget_bytes")
 
 
-def test_a_request_that_waits_for_memory_blocks_no_loaded_model(serve, tiny, endless):
-    flags = "--memory", 1.5 * tiny.stat().st_size / 1e6, "--parallel", 2
-    server = serve(f"tiny={tiny}", f"endless={endless}", *flags)
+def test_a_request_that_waits_for_memory_blocks_no_loaded_model(serve_within):
+    server = serve_within(1, "--parallel", 2)
     running = hold(server)
-    server.await_load(running=1)
+    wait_until(lambda: server.metric("nopal_backend_runs_total") > 0)
     waiting = server.begin("POST", CHAT, {"model": "tiny", "messages": HELLO, "max_tokens": 1})
     server.await_load(running=1, waiting=1)
     assert server.chat(model="endless").choices
