@@ -30,8 +30,10 @@ void read_host_options(const Request& options, host::Settings& settings) {
   if (options->find("memory_mb") != nullptr)
     settings.memory_bytes = std::llround(options->number("memory_mb", 0, 1e9) * 1e6);
   settings.threads = options->integer("threads", 0, kMaxThreads, settings.threads);
-  if (const Json* cores = options->find("cores"))
-    settings.cores = host::read_cores(Setting::from_json(*cores, "cores", "the runtime's options"));
+  if (const Json* cores = options->find("cores")) {
+    const auto source = std::make_shared<Setting::Source>(Setting::Source{"the runtime's options"});
+    settings.cores = host::read_cores({*cores, "cores", source});
+  }
   settings.low_power = options->boolean("low_power", settings.low_power);
   settings.backend = options->string("backend", "");
   settings.trace = options->string("trace", settings.trace.string());
