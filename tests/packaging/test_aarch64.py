@@ -1,7 +1,6 @@
 """The whole runtime, cross-compiled for 64-bit Arm Linux, under qemu."""
 
 import json
-import re
 
 import pytest
 
@@ -9,20 +8,6 @@ from tests.conftest import ROOT
 from tests.packaging.conftest import QUICK, cmake, run
 
 pytestmark = pytest.mark.extended
-
-
-@pytest.fixture(scope="module")
-def sysroot(apt, builds):
-    """The libraries that ./dev installs, for arm64."""
-    listed = re.search(r"build_packages=\((.*?)\)", (ROOT / "dev").read_text(), re.DOTALL)[1].split()
-    apt("install", "--download-only", "--no-install-recommends", *(name for name in listed if name.endswith("-dev")))
-    folder = builds / "arm64-root"
-    folder.mkdir(exist_ok=True)
-    for package in sorted((builds / "apt/archives").glob("*.deb")):
-        if not (stamp := folder / f"{package.name}.unpacked").exists():
-            run("dpkg-deb", "--extract", package, folder)
-            stamp.touch()
-    return folder
 
 
 def test_it_answers_on_neon(sysroot, builds, tool, nopal, smollm_half):

@@ -1,5 +1,5 @@
 add_executable(nopal_cli
-  main.cpp arguments.cpp input.cpp parser.cpp table.cpp
+  main.cpp android.cpp arguments.cpp input.cpp parser.cpp table.cpp
   # The commands
   benchmark.cpp check_plugin.cpp device.cpp files.cpp placement.cpp score.cpp store.cpp text.cpp)
 add_subdirectory(retrieval)
