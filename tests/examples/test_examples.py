@@ -29,6 +29,10 @@ def test_answer(built, nopal, tiny):
     assert_answers_as_the_command(built / "answer", nopal, tiny)
 
 
+def test_typed(built, nopal, scripted):
+    assert run(built / "typed", scripted(["It is ", '"Paris"']), **nopal.environment).startswith('It is "Paris"\n(')
+
+
 def test_events(built, nopal, caller):
     *events, result = map(json.loads, run(built / "events", caller, "Rain?", **nopal.environment).splitlines())
     arguments = json.loads("".join(event["arguments"] for event in events))

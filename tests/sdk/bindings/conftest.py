@@ -6,10 +6,12 @@ import subprocess
 from array import array
 
 import pytest
+from PIL import Image
 
 from tests.conftest import ROOT, Nopal
 from tests.models.speech.conftest import pcm, sentence, whisper_tiny, whisper_tiny_source  # noqa: F401
 from tests.retrieval.conftest import convert, fetch, minilm, minilm_source  # noqa: F401
+from tests.router.conftest import Cloud
 
 BINDINGS = ROOT / "sdk/bindings"
 QUESTION = "Why is the sky blue?"
@@ -24,14 +26,30 @@ def run(*command, **options):
 
 
 @pytest.fixture(scope="session")
-def fixtures(build, tmp_path_factory, smollm_half, whisper_tiny, minilm, sentence, pcm):  # noqa: F811
+def provider():
+    """The cloud that `cloud.toml` names."""
+    server = Cloud()
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def fixtures(build, stored, provider, tmp_path_factory, smollm_half, whisper_tiny, minilm, sentence, pcm):  # noqa: F811
     """The folder that NOPAL_FIXTURES names to a test in another language."""
     folder = tmp_path_factory.mktemp("fixtures")
     links = {"language.cact": smollm_half, "speech.cact": whisper_tiny, "embedding.cact": minilm}
+    links["vision.cact"] = stored / "smolvlm.cact"
     for name, target in links.items():
         (folder / name).symlink_to(target)
     shutil.copyfile(sentence, folder / "speech.flac")
     (folder / "speech.f32").write_bytes(array("f", [sample / 32768 for sample in array("h", pcm(sentence))]))
+    run("ffmpeg", "-i", sentence, "-ar", 48000, "-ac", 2, "-f", "s16le", folder / "speech.pcm")
+    sideways = Image.open(stored / "picture.png").convert("RGB").resize((20, 10))
+    (folder / "picture.rgb").write_bytes(sideways.tobytes())
+    sideways.rotate(-90, expand=True).save(folder / "picture.png")
+    (folder / "cloud.toml").write_text(
+        f"[router]\nmode = 'cloud'\ncloud = {{base_url = '{provider.url}', model = 'large'}}"
+    )
 
     command = Nopal(build.resolve() / "bin/nopal", folder)
     command.write("answer.txt", command.json("run", smollm_half, "-p", QUESTION, "--max-tokens", 32)["response"])

@@ -214,3 +214,43 @@ def test_the_statuses_and_version_are_the_librarys():
     assert statuses == {status.name: status.value for status in nopal.Status}
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert f"project(nopal VERSION {version} " in (ROOT / "CMakeLists.txt").read_text()
+
+
+def test_an_app_feeds_pcm_and_pixels(runtime, fixtures):
+    speech, pcm = runtime.open(fixtures / "speech.cact"), nopal.Pcm((fixtures / "speech.pcm").read_bytes(), 48000, 2)
+    assert "confused complaint" in speech.transcribe(pcm)["text"]
+    captioner = speech.captioner(step=15)
+    assert "confused complaint" in captioner.feed(pcm)["confirmed"] + captioner.flush()["confirmed"]
+
+    def ask(image):
+        messages = [{"role": "user", "content": [image]}]
+        return runtime.open(fixtures / "vision.cact").session().complete(messages, max_tokens=2, logprobs=2, seed=1)
+
+    pixels = nopal.pixels_part((fixtures / "picture.rgb").read_bytes(), "rgb", 20, 10, rotation=90)
+    assert ask(nopal.image_part((fixtures / "picture.png").read_bytes()))["logprobs"] == ask(pixels)["logprobs"]
+
+
+def test_captions_are_cancelled_from_another_thread(runtime, fixtures):
+    captioner, done = runtime.open(fixtures / "speech.cact").captioner(), threading.Event()
+
+    def keep_cancelling():
+        while not done.wait(0.01):
+            captioner.cancel()
+
+    threading.Thread(target=keep_cancelling, daemon=True).start()
+    with pytest.raises(nopal.Error, match="cancelled"):
+        captioner.feed(np.fromfile(fixtures / "speech.f32", np.float32))
+    done.set()
+
+
+def test_a_model_and_its_backends_are_described(runtime, fixtures):
+    assert_has_keys_of(nopal.Backend, runtime.backends()[0])
+    model = runtime.open(fixtures / "language.cact")
+    assert model.tokenize("Hello world") == [19556, 905]
+    assert (model.inspect()["family"], len(model.plan()["decode"])) == ("llama", 32)
+
+
+def test_the_choice_of_cores():
+    assert nopal.Runtime(cores=[min(os.sched_getaffinity(0))], low_power=True).backends()
+    with pytest.raises(nopal.Error, match="may use none of those listed"):
+        nopal.Runtime(cores=[1023])

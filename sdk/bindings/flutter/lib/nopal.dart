@@ -3,10 +3,11 @@ library;
 
 export 'src/conversation.dart' show Conversation, Tool;
 export 'src/errors.dart' show NopalException, Status;
-export 'src/options.dart' show Audio, Message, Request, SpeechOptions;
+export 'src/options.dart' show Audio, Message, Part, Pcm, Request, SpeechOptions;
 export 'src/resources.dart' show Captioner, Index, Model, Resource, Runtime, Session;
 export 'src/results.dart'
     show
+        Backend,
         Caption,
         Chunk,
         Completion,

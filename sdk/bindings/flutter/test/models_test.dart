@@ -130,8 +130,49 @@ Future<void> aConversationRunsItsTools(Runtime runtime) async {
   expect(chat.messages.sublist(2), [Message('tool', 'z7'), Message('assistant', answer.response)]);
 }
 
+Future<void> anAppFeedsPcmAndPixels(Runtime runtime) async {
+  Uint8List bytes(String name) => File(fixture(name)).readAsBytesSync();
+  final speech = await runtime.open(fixture('speech.cact'));
+  final pcm = Pcm(bytes('speech.pcm'), sampleRate: 48000, channels: 2), captioner = await speech.captioner();
+  expect((await speech.transcribe(Audio.pcm(pcm))).text.contains('confused complaint'), true);
+  final stopped = failure(captioner.feedPcm(pcm));
+  captioner.cancel();
+  expect((await stopped as NopalException).status.name, 'cancelled');
+  expect((await captioner.flush()).audioTime.round(), 5);
+
+  final model = await runtime.open(fixture('vision.cact'));
+  Future<double> ask(Part image) async {
+    final messages = [
+      Message('user', [image, Part.text('What?')]),
+    ];
+    return (await (await model.session()).complete(
+      Request(messages: messages, maxTokens: 4, temperature: 0),
+    )).confidence!;
+  }
+
+  expect(
+    await ask(Part.image(bytes('picture.png'))),
+    await ask(Part.pixels(bytes('picture.rgb'), 'rgb', 20, 10, rotation: 90)),
+  );
+}
+
+Future<void> aModelAndItsBackendsAreDescribed(Runtime runtime) async {
+  expect((await runtime.backends()).any((backend) => backend.name == 'reference' && backend.available), true);
+  final model = await runtime.open(fixture('language.cact'));
+  expect(await model.tokenize('Hello world'), [19556, 905]);
+  expect(
+    [(await model.inspect())['family'], (await model.plan()).keys.toList()],
+    [
+      'llama',
+      ['prefill', 'decode'],
+    ],
+  );
+}
+
 Future<void> main() async {
   final tests = [
+    aModelAndItsBackendsAreDescribed,
+    anAppFeedsPcmAndPixels,
     aConversationRunsItsTools,
     anAnswerStreamsAndItsSessionIsSaved,
     eachWayOfCancellingLeavesTheSessionUsable,

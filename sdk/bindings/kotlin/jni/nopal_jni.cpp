@@ -13,7 +13,7 @@ namespace {
 
 JavaVM* machine = nullptr;
 jclass native_class = nullptr;
-jmethodID fail_method = nullptr, receive_method = nullptr;
+jmethodID fail_method = nullptr, receive_method = nullptr, post_method = nullptr;
 
 // A pointer as Kotlin holds it. It becomes whichever type a function asks for.
 struct Address {
@@ -106,14 +106,37 @@ int pass_rows(void* receiver, const float* values, size_t rows, size_t width) {
   return 0;
 }
 
-void pass_event(void* receiver, const char* event) {
+// For the callbacks that may come on a thread that the library started.
+void on_any_thread(auto work) {
   JNIEnv* env = current_env();
   const bool is_foreign = env == nullptr;
   // Android declares a JNIEnv** where other systems have a void**.
   if (is_foreign && machine->AttachCurrentThread(Address{reinterpret_cast<jlong>(&env)}, nullptr) != JNI_OK) return;
-  // A listener's exception has no caller to go to, so it is logged and cleared.
-  if (!env->ExceptionCheck() && pass(env, receiver, event, std::strlen(event)) != 0) env->ExceptionDescribe();
+  if (!env->ExceptionCheck()) {
+    work(env);
+    // Its exception has no caller to go to, so it is logged and cleared.
+    if (env->ExceptionCheck()) env->ExceptionDescribe();
+  }
   if (is_foreign) machine->DetachCurrentThread();
+}
+
+void pass_event(void* receiver, const char* event) {
+  on_any_thread([&](JNIEnv* env) { pass(env, receiver, event, std::strlen(event)); });
+}
+
+int post(void* listener, const char* request, const void* body, size_t size, nopal_cloud_receiver receive,
+         void* exchange) {
+  bool is_sent = false;
+  on_any_thread([&](JNIEnv* env) {
+    jbyteArray head = to_java(env, request, std::strlen(request)), bytes = to_java(env, body, size);
+    if (bytes != nullptr) {
+      is_sent = env->CallBooleanMethod(static_cast<jobject>(listener), post_method, head, bytes,
+                                       reinterpret_cast<jlong>(receive), reinterpret_cast<jlong>(exchange));
+    }
+    env->DeleteLocalRef(head);
+    env->DeleteLocalRef(bytes);
+  });
+  return is_sent ? 0 : 1;
 }
 
 }  // namespace
@@ -126,6 +149,7 @@ extern "C" JNIEXPORT jint JNI_OnLoad(JavaVM* loader, void* /*reserved*/) {
   native_class = static_cast<jclass>(env->NewGlobalRef(env->FindClass("nopal/Native")));
   fail_method = env->GetStaticMethodID(native_class, "fail", "(I[B)V");
   receive_method = env->GetMethodID(env->FindClass("nopal/Receiver"), "receive", "([B)V");
+  post_method = env->GetMethodID(env->FindClass("nopal/Listener"), "post", "([B[BJJ)Z");
   return JNI_VERSION_1_6;
 }
 
@@ -138,6 +162,15 @@ NATIVE(jlong, runtimeCreate, jlong listener, jbyteArray options) {
 NATIVE(void, setCloudKey, jlong runtime, jbyteArray key) {
   check(env, nopal_set_cloud_key(Address{runtime}, Text(env, key)));
 }
+NATIVE(void, setCloudTransport, jlong runtime, jlong listener) {
+  check(env, nopal_set_cloud_transport(Address{runtime}, listener != 0 ? post : nullptr, Address{listener}));
+}
+NATIVE(jboolean, cloudReceive, jlong receive, jlong exchange, jint status, jbyteArray headers, jbyteArray body) {
+  const size_t size = env->GetArrayLength(body);
+  const nopal_cloud_receiver function = Address{receive};
+  return function(Address{exchange}, status, Text(env, headers), Text(env, body), size) == 0;
+}
+NATIVE(jbyteArray, backends, jlong runtime) { return ask(env, nopal_backends, Address{runtime}, nullptr); }
 NATIVE(void, runtimeCancel, jlong runtime) { nopal_runtime_cancel(Address{runtime}); }
 NATIVE(void, runtimeFree, jlong runtime) { nopal_runtime_free(Address{runtime}); }
 
@@ -147,6 +180,11 @@ NATIVE(jlong, modelOpen, jlong runtime, jbyteArray name, jbyteArray options) {
 NATIVE(jlong, modelOpenDescriptor, jlong runtime, jint descriptor, jlong offset, jbyteArray options) {
   return create<nopal_model>(env, nopal_model_open_descriptor, Address{runtime}, descriptor, offset,
                              Text(env, options));
+}
+NATIVE(jbyteArray, inspect, jlong model) { return ask(env, nopal_inspect, Address{model}, nullptr); }
+NATIVE(jbyteArray, plan, jlong model) { return ask(env, nopal_plan, Address{model}, nullptr); }
+NATIVE(jbyteArray, tokenize, jlong model, jbyteArray request) {
+  return ask(env, nopal_tokenize, Address{model}, Text(env, request));
 }
 NATIVE(void, embed, jlong model, jbyteArray request, jobject receiver) {
   check(env, nopal_embed(Address{model}, Text(env, request), pass_rows, receiver, nullptr));
@@ -181,6 +219,10 @@ NATIVE(jlong, audioFromSamples, jlong runtime, jfloatArray samples) {
   const size_t count = env->GetArrayLength(samples);
   return create<nopal_audio>(env, nopal_audio_from_samples, Address{runtime}, Samples(env, samples), count);
 }
+NATIVE(jlong, audioFromPcm, jlong runtime, jbyteArray bytes, jbyteArray format) {
+  const size_t size = env->GetArrayLength(bytes);
+  return create<nopal_audio>(env, nopal_audio_from_pcm, Address{runtime}, Text(env, bytes), size, Text(env, format));
+}
 NATIVE(jbyteArray, transcribe, jlong model, jlong audio, jbyteArray request, jobject receiver) {
   return ask(env, nopal_transcribe, Address{model}, Address{audio}, Text(env, request), pass_json, receiver);
 }
@@ -196,6 +238,10 @@ NATIVE(jlong, streamCreate, jlong model, jbyteArray options) {
 NATIVE(jbyteArray, streamFeed, jlong stream, jfloatArray samples) {
   const size_t count = env->GetArrayLength(samples);
   return ask(env, nopal_stream_feed, Address{stream}, Samples(env, samples), count);
+}
+NATIVE(jbyteArray, streamFeedPcm, jlong stream, jbyteArray bytes, jbyteArray format) {
+  const size_t size = env->GetArrayLength(bytes);
+  return ask(env, nopal_stream_feed_pcm, Address{stream}, Text(env, bytes), size, Text(env, format));
 }
 NATIVE(jbyteArray, streamFlush, jlong stream) { return ask(env, nopal_stream_flush, Address{stream}); }
 NATIVE(void, streamCancel, jlong stream) { nopal_stream_cancel(Address{stream}); }

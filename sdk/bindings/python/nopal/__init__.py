@@ -4,8 +4,10 @@ from ._conversation import Conversation
 from ._errors import Error, Status
 from ._index import Index
 from ._model import Model
+from ._parts import image_part, pixels_part
 from ._runtime import Runtime
 from ._schema import (
+    Backend,
     Caption,
     Chunk,
     Completion,
@@ -21,11 +23,12 @@ from ._schema import (
     Transcript,
 )
 from ._session import Session
-from ._speech import Captioner
+from ._speech import Captioner, Pcm
 from ._stream import Stream
 from ._tools import describe_tool
 
 __all__ = [
+    "Backend",
     "Caption",
     "Captioner",
     "Chunk",
@@ -41,6 +44,7 @@ __all__ = [
     "Message",
     "Model",
     "Notes",
+    "Pcm",
     "Runtime",
     "Segment",
     "Session",
@@ -49,4 +53,6 @@ __all__ = [
     "TokenLogprobs",
     "Transcript",
     "describe_tool",
+    "image_part",
+    "pixels_part",
 ]

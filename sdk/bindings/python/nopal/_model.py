@@ -3,13 +3,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from ctypes import c_float, sizeof, string_at
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from ._index import Index
 from ._library import EmbeddingsCallback, Handle, JsonCallback, Resource, StrPath, ask
 from ._schema import CaptionOptions, Segment, Transcript, TranscriptionOptions
 from ._session import Session
-from ._speech import Captioner, open_audio
+from ._speech import Captioner, Pcm, open_audio
 from ._stream import Emit, Stream, interruptibly
 
 if TYPE_CHECKING:
@@ -23,12 +23,23 @@ class Model(Resource):
     def session(self) -> Session:
         return Session(Handle("session_create", self._handle, None))
 
-    def transcribe(self, audio: StrPath | ArrayLike, **options: Unpack[TranscriptionOptions]) -> Transcript:
-        """`audio` is a file, or mono samples at 16 kHz: floats from -1 to 1, or int16."""
+    def inspect(self) -> dict[str, Any]:
+        """The file: its family, size, quality and tensors."""
+        return dict(ask("inspect", self._handle, None))
+
+    def plan(self) -> dict[str, Any]:
+        """Which backend runs each layer, and why."""
+        return dict(ask("plan", self._handle, None))
+
+    def tokenize(self, text: str) -> list[int]:
+        return list(ask("tokenize", self._handle, {"text": text})["ids"])
+
+    def transcribe(self, audio: StrPath | Pcm | ArrayLike, **options: Unpack[TranscriptionOptions]) -> Transcript:
+        """`audio` is a file, PCM, or mono samples at 16 kHz: floats from -1 to 1, or int16."""
         return self.segments(audio, **options).result()
 
     def segments(
-        self, audio: StrPath | ArrayLike, **options: Unpack[TranscriptionOptions]
+        self, audio: StrPath | Pcm | ArrayLike, **options: Unpack[TranscriptionOptions]
     ) -> Stream[Segment, Transcript]:
         """As `transcribe`, but gives each segment as soon as it is known."""
         model, runtime = self._open_handles()

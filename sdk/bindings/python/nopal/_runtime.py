@@ -5,7 +5,7 @@ from typing import Literal, Unpack
 
 from ._library import EventCallback, Handle, Resource, StrPath, ask, c_path, call
 from ._model import Model
-from ._schema import Event, FormattedTranscript, Notes, RuntimeOptions, Segment
+from ._schema import Backend, Event, FormattedTranscript, Notes, RuntimeOptions, Segment
 from ._stream import interruptibly
 
 
@@ -27,6 +27,10 @@ class Runtime(Resource):
         runtime, options = self._handle, {"context": context, "draft_model": draft_model}
         model = interruptibly(lambda: Handle("model_open", runtime, c_path(name), options), runtime.cancel)
         return Model(model, runtime)
+
+    def backends(self) -> list[Backend]:
+        backends: list[Backend] = ask("backends", self._handle, None)["backends"]
+        return backends
 
     def format_transcript(
         self,

@@ -11,6 +11,8 @@ Object = Mapping[str, Any]
 class RuntimeOptions(TypedDict, total=False):
     config: StrPath
     threads: int
+    cores: Literal["performance", "all"] | Sequence[int]
+    low_power: bool
     backend: str
     plugin_dirs: Sequence[StrPath]
     plugin_libraries: Sequence[str]
@@ -19,6 +21,14 @@ class RuntimeOptions(TypedDict, total=False):
     trace: StrPath
     home: StrPath
     router: Object
+
+
+class Backend(TypedDict):
+    name: str
+    path: str
+    available: bool
+    reason: str | None  # why it is not
+    description: str | None
 
 
 class Event(TypedDict, total=False):

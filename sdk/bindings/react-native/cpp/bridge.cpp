@@ -4,6 +4,7 @@
 #include <nopal/router.h>
 #include <nopal/speech.h>
 
+#include <algorithm>
 #include <stdexcept>
 #include <thread>
 
@@ -44,7 +45,6 @@ struct Pointer {
 struct Call {
   Pointer self() const { return {target.get()}; }
   Pointer parent() const { return {target ? target->parent.get() : nullptr}; }
-  const std::vector<float>& samples() const { return std::get<std::vector<float>>(input); }
 
   const char* text() const {
     const auto& text = std::get<std::string>(input);
@@ -90,11 +90,20 @@ Value open_model(const Call& call) {
   return call.create(nopal_model_free, nopal_model_open, call.self(), name.c_str(), options.c_str());
 }
 
+// The input is a line with the format, and then the samples.
+Value with_pcm(const Call& call, auto function) {
+  const auto& input = std::get<Bytes>(call.input);
+  const std::string format(input.begin(), std::ranges::find(input, '\n'));
+  const size_t start = std::min(format.size() + 1, input.size());
+  return function(input.data() + start, input.size() - start, format.c_str());
+}
+
 Value embed(const Call& call) {
-  std::vector<float> kept;
+  Bytes kept;
   const auto keep = [](void* user, const float* values, size_t rows, size_t width) {
-    auto& all = *static_cast<std::vector<float>*>(user);
-    all.insert(all.end(), values, values + rows * width);
+    auto& all = *static_cast<Bytes*>(user);
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(values);
+    all.insert(all.end(), bytes, bytes + rows * width * sizeof(float));
     return 0;
   };
   check(nopal_embed(call.self(), call.text(), keep, &kept, nullptr));
@@ -111,6 +120,10 @@ Value run(const std::string& name, const Call& call) {
   if (name == "set_cloud_key") return check(nopal_set_cloud_key(self, call.text()));
   if (name == "unset_cloud_key") return check(nopal_set_cloud_key(self, nullptr));
   if (name == "model_open") return open_model(call);
+  if (name == "backends") return ask(nopal_backends, self, call.text());
+  if (name == "inspect") return ask(nopal_inspect, self, call.text());
+  if (name == "plan") return ask(nopal_plan, self, call.text());
+  if (name == "tokenize") return ask(nopal_tokenize, self, call.text());
   if (name == "embed") return embed(call);
 
   if (name == "session_create") return call.create(nopal_session_free, nopal_session_create, self, call.text());
@@ -121,14 +134,15 @@ Value run(const std::string& name, const Call& call) {
   if (name == "session_restore") return check(nopal_session_restore(self, call.text()));
 
   if (name == "audio_open") return call.create(nopal_audio_free, nopal_audio_open, parent, call.text());
-  if (name == "audio_from_samples") {
-    return call.create(nopal_audio_free, nopal_audio_from_samples, parent, call.samples().data(),
-                       call.samples().size());
+  if (name == "audio_from_pcm") {
+    return with_pcm(call,
+                    [&](auto... pcm) { return call.create(nopal_audio_free, nopal_audio_from_pcm, parent, pcm...); });
   }
   if (name == "transcribe") return ask(nopal_transcribe, parent, self, call.text(), pass_json, listener);
   if (name == "format_transcript") return ask(nopal_format_transcript, self, call.text());
   if (name == "stream_create") return call.create(nopal_stream_free, nopal_stream_create, self, call.text());
-  if (name == "stream_feed") return ask(nopal_stream_feed, self, call.samples().data(), call.samples().size());
+  if (name == "stream_feed_pcm")
+    return with_pcm(call, [&](auto... pcm) { return ask(nopal_stream_feed_pcm, self, pcm...); });
   if (name == "stream_flush") return ask(nopal_stream_flush, self);
 
   if (name == "index_open") return call.create(nopal_index_free, nopal_index_open, self, call.text());
@@ -166,6 +180,7 @@ void cancel(const Handle& handle) {
   if (const auto* runtime = std::get_if<nopal_runtime*>(&handle.pointer)) nopal_runtime_cancel(*runtime);
   if (const auto* session = std::get_if<nopal_session*>(&handle.pointer)) nopal_session_cancel(*session);
   if (const auto* audio = std::get_if<nopal_audio*>(&handle.pointer)) nopal_audio_cancel(*audio);
+  if (const auto* stream = std::get_if<nopal_stream*>(&handle.pointer)) nopal_stream_cancel(*stream);
 }
 
 }  // namespace nopal::bridge

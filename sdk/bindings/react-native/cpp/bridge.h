@@ -1,6 +1,7 @@
 // The C API as asynchronous calls by name. It knows no JavaScript engine.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -12,7 +13,8 @@ namespace nopal::bridge {
 // One of the C API's, which is freed with its last share.
 struct Handle;
 
-using Value = std::variant<std::string, std::vector<float>, std::shared_ptr<Handle>>;
+using Bytes = std::vector<std::uint8_t>;
+using Value = std::variant<std::string, Bytes, std::shared_ptr<Handle>>;
 
 // Gets any pieces, and then a value or a message with the call's status, on any thread. A new runtime goes on sending
 // its events as pieces.

@@ -30,9 +30,7 @@ bridge::Value from_js(jsi::Runtime& engine, const jsi::Value& value) {
   const jsi::Object object = value.asObject(engine);
   if (!object.isArrayBuffer(engine)) throw jsi::JSError(engine, "expected a string or an ArrayBuffer");
   const jsi::ArrayBuffer buffer = object.getArrayBuffer(engine);
-  const auto* values = reinterpret_cast<const float*>(buffer.data(engine));
-  const size_t count = buffer.size(engine) / sizeof(float);
-  return std::vector<float>(values, values + count);
+  return bridge::Bytes(buffer.data(engine), buffer.data(engine) + buffer.size(engine));
 }
 
 jsi::Value to_js(jsi::Runtime& engine, bridge::Value value) {
@@ -40,8 +38,8 @@ jsi::Value to_js(jsi::Runtime& engine, bridge::Value value) {
   if (auto* handle = std::get_if<std::shared_ptr<bridge::Handle>>(&value)) {
     return jsi::Object::createFromHostObject(engine, std::make_shared<Share>(std::move(*handle)));
   }
-  const auto& values = std::get<std::vector<float>>(value);
-  const size_t size = values.size() * sizeof(float);
+  const auto& values = std::get<bridge::Bytes>(value);
+  const size_t size = values.size();
   jsi::Value buffer =
       engine.global().getPropertyAsFunction(engine, "ArrayBuffer").callAsConstructor(engine, static_cast<double>(size));
   if (size > 0) std::memcpy(buffer.asObject(engine).getArrayBuffer(engine).data(engine), values.data(), size);

@@ -2,7 +2,7 @@
 
 namespace nopal {
 
-// Call it before JavaScript starts: from JNI_OnLoad on Android, and from the app's delegate on iOS.
+// Must run before JavaScript starts. In an app, android/on_load.cpp and ios/NopalLoader.mm call it.
 void register_react_native_module();
 
 }  // namespace nopal

@@ -1,9 +1,19 @@
 import { type Control, call, type Handle, native } from "./native";
+import type { Pcm } from "./schema";
 
-/** A path or a name goes as it is, samples as a copy, and anything else as JSON. */
-export function encode(input: string | Float32Array | object): string | ArrayBuffer {
-  if (typeof input === "string") return input;
-  return input instanceof Float32Array ? input.slice().buffer : JSON.stringify(input);
+/** A path, a name or a buffer goes as it is, and anything else as JSON. */
+export function encode(input: string | ArrayBuffer | object): string | ArrayBuffer {
+  return typeof input === "string" || input instanceof ArrayBuffer ? input : JSON.stringify(input);
+}
+
+/** A line with the format, and then a copy of the samples. */
+export function encodePcm(audio: Float32Array | Pcm): ArrayBuffer {
+  const { data, ...format } = audio instanceof Float32Array ? { data: audio, type: "float32" } : audio;
+  const line = `${JSON.stringify(format)}\n`;
+  const bytes = new Uint8Array(line.length + data.byteLength);
+  bytes.set([...line].map((character) => character.charCodeAt(0)));
+  bytes.set(new Uint8Array(data.buffer, data.byteOffset, data.byteLength), line.length);
+  return bytes.buffer;
 }
 
 /** Something native, which is freed when it is closed or collected. */

@@ -1,5 +1,5 @@
 import { type Control, call, type Handle, native, pieces } from "./native";
-import { encode, Resource, SerialResource } from "./resource";
+import { encode, encodePcm, Resource, SerialResource } from "./resource";
 import type * as schema from "./schema";
 
 /** The backends, their threads, and the store of models. Calls run off the JavaScript thread. */
@@ -12,6 +12,10 @@ export class Runtime extends Resource {
   /** Opens a .cact file. A GGUF file, a folder or a hub id is converted first, once, which may take minutes. */
   async open(name: string, options: { context?: number; draft_model?: string } = {}): Promise<Model> {
     return new Model(await call("model_open", this.handle, `${encode(options)}\n${name}`));
+  }
+
+  async backends(): Promise<schema.Backend[]> {
+    return JSON.parse(await call("backends", this.handle, "{}")).backends;
   }
 
   /** Writes segments as plain text or as subtitles. */
@@ -37,6 +41,20 @@ export class Runtime extends Resource {
 export class Model extends Resource {
   async session(): Promise<Session> {
     return new Session(await call("session_create", this.handle, "{}"));
+  }
+
+  /** The file: its family, size, quality and tensors. */
+  async inspect(): Promise<Record<string, unknown>> {
+    return JSON.parse(await call("inspect", this.handle, "{}"));
+  }
+
+  /** Which backend runs each layer, and why. */
+  async plan(): Promise<Record<"prefill" | "decode", Record<string, unknown>[]>> {
+    return JSON.parse(await call("plan", this.handle, "{}"));
+  }
+
+  async tokenize(text: string): Promise<number[]> {
+    return JSON.parse(await call("tokenize", this.handle, encode({ text }))).ids;
   }
 
   /** An abort ends it early, with the text so far. */
@@ -79,7 +97,7 @@ export class Model extends Resource {
   private async listen(audio: schema.Audio, options: object, control: Control): Promise<string> {
     const source = await (typeof audio === "string"
       ? call<Handle>("audio_open", this.handle, encode({ file: audio }))
-      : call<Handle>("audio_from_samples", this.handle, encode(audio)));
+      : call<Handle>("audio_from_pcm", this.handle, encodePcm(audio)));
     return call<string>("transcribe", source, encode(options), control).finally(() => native.close(source));
   }
 }
@@ -117,14 +135,14 @@ export class Session extends SerialResource {
 
 /** Live captions of one source. Its calls take turns. */
 export class Captioner extends SerialResource {
-  /** Takes mono samples, from -1 to 1, at 16 kHz. */
-  feed(samples: Float32Array): Promise<schema.Caption> {
-    return this.ask("stream_feed", samples);
+  /** Takes PCM; or mono samples, from -1 to 1, at 16 kHz. An abort loses what is not yet confirmed. */
+  feed(audio: schema.Pcm | Float32Array, signal?: AbortSignal): Promise<schema.Caption> {
+    return this.ask("stream_feed_pcm", encodePcm(audio), { signal });
   }
 
   /** Confirms all that is pending. */
-  flush(): Promise<schema.Caption> {
-    return this.ask("stream_flush", "");
+  flush(signal?: AbortSignal): Promise<schema.Caption> {
+    return this.ask("stream_flush", "", { signal });
   }
 }
 

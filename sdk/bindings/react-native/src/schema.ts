@@ -10,6 +10,8 @@ export type Event =
 /** On Android, give a `home`, and name the `plugin_libraries` in the app's package. */
 export interface RuntimeOptions {
   threads?: number;
+  cores?: "performance" | "all" | number[];
+  low_power?: boolean;
   backend?: string;
   config?: string;
   home?: string;
@@ -120,8 +122,34 @@ export interface Recovery {
   reason: string;
 }
 
-/** A file's path; or mono samples, from -1 to 1, at 16 kHz. */
-export type Audio = string | Float32Array;
+export interface Backend {
+  name: string;
+  available: boolean;
+  /** Why it is not. */
+  reason: string | null;
+  description: string | null;
+}
+
+/** Whole frames of interleaved samples, as a device gives them. By default, mono int16 at 16 kHz. */
+export interface Pcm {
+  data: ArrayBufferView;
+  type?: "int16" | "float32";
+  sample_rate?: number;
+  channels?: number;
+}
+
+export interface PixelLayout {
+  format: "rgb" | "rgba" | "bgra" | "nv21" | "nv12";
+  width: number;
+  height: number;
+  /** The bytes from one row to the next. */
+  stride?: number;
+  /** The degrees clockwise that turn it upright. */
+  rotation?: 0 | 90 | 180 | 270;
+}
+
+/** A file's path; PCM; or mono samples, from -1 to 1, at 16 kHz. */
+export type Audio = string | Pcm | Float32Array;
 
 export interface SpeechOptions {
   language?: string;

@@ -39,17 +39,17 @@ bridge::Value from_js(napi_env env, napi_value value) {
   }
   void* bytes = nullptr;
   napi_get_arraybuffer_info(env, value, &bytes, &size);
-  return std::vector<float>(static_cast<float*>(bytes), static_cast<float*>(bytes) + size / sizeof(float));
+  return bridge::Bytes(static_cast<std::uint8_t*>(bytes), static_cast<std::uint8_t*>(bytes) + size);
 }
 
 napi_value to_js(napi_env env, const bridge::Value& value) {
   napi_value result = nullptr;
   if (const auto* text = std::get_if<std::string>(&value)) {
     napi_create_string_utf8(env, text->data(), text->size(), &result);
-  } else if (const auto* values = std::get_if<std::vector<float>>(&value)) {
+  } else if (const auto* values = std::get_if<bridge::Bytes>(&value)) {
     void* bytes = nullptr;
-    napi_create_arraybuffer(env, values->size() * sizeof(float), &bytes, &result);
-    std::copy(values->begin(), values->end(), static_cast<float*>(bytes));
+    napi_create_arraybuffer(env, values->size(), &bytes, &result);
+    std::copy(values->begin(), values->end(), static_cast<std::uint8_t*>(bytes));
   } else {
     const auto drop = [](auto /*env*/, void* share, void* /*hint*/) { delete static_cast<Share*>(share); };
     napi_create_external(env, new Share(std::get<Share>(value)), drop, nullptr, &result);

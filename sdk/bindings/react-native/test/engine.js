@@ -18,7 +18,9 @@ async function exercise(fixtures) {
 
   const embedding = [...new Float32Array(await call("embed", await open("embedding"), '{"texts": ["Un café 🌵"]}'))];
   const stream = await call("stream_create", await open("speech"), "{}");
-  const seconds = JSON.parse(await call("stream_feed", stream, new Float32Array(8000).buffer)).audio_time;
+  const pcm = new Uint8Array(3 + 16000);
+  pcm.set([..."{}\n"].map((character) => character.charCodeAt(0)));
+  const seconds = JSON.parse(await call("stream_feed_pcm", stream, pcm.buffer)).audio_time;
   return JSON.stringify({ answer, embedding, seconds, closed: await call("complete", session, "{}") });
 }
 

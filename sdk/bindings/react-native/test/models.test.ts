@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { copyFileSync, readFileSync } from "node:fs";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
-import { Conversation, type Event, Runtime, type Tool } from "nopal";
+import { Conversation, type Event, imagePart, pixelsPart, Runtime, type Tool } from "nopal";
 import { answer } from "../example";
 
 const fixture = (name: string) => `${process.env.NOPAL_FIXTURES}/${name}`;
@@ -118,4 +118,28 @@ test("a conversation runs its tools", async () => {
     { role: "tool", content: "z7" },
     { role: "assistant", content: response },
   ]);
+});
+
+test("an app feeds PCM and pixels", async () => {
+  const bytes = (name: string) => readFileSync(fixture(name));
+  const [speech, pcm] = [await open("speech"), { data: bytes("speech.pcm"), sample_rate: 48000, channels: 2 }];
+  assert.match((await speech.transcribe(pcm)).text, /confused complaint/);
+  const captioner = await speech.captioner();
+  await assert.rejects(captioner.feed(pcm, AbortSignal.abort()), /cancelled/);
+  assert.equal(Math.round((await captioner.flush()).audio_time), 5);
+
+  const model = await open("vision");
+  const ask = async (image: Record<string, unknown>) => {
+    const messages = [{ role: "user", content: [image, { type: "text", text: "What?" }] }];
+    return (await (await model.session()).complete({ messages, max_tokens: 4, temperature: 0 })).confidence;
+  };
+  const pixels = pixelsPart(bytes("picture.rgb"), { format: "rgb", width: 20, height: 10, rotation: 90 });
+  assert.equal((await ask(imagePart(bytes("picture.png")))) ?? "none", await ask(pixels));
+});
+
+test("a model and its backends are described", async () => {
+  assert((await (await Runtime.create()).backends()).some(({ name, available }) => name === "reference" && available));
+  const model = await open("language");
+  assert.deepEqual(await model.tokenize("Hello world"), [19556, 905]);
+  assert.deepEqual([(await model.inspect()).family, (await model.plan()).decode.length], ["llama", 32]);
 });

@@ -20,12 +20,12 @@ pub use handle::Canceller;
 pub use index::Index;
 pub use model::Model;
 pub use options::{
-    EmbedOptions, FormatOptions, IndexOptions, Message, ModelOptions, QueryOptions, Request, RuntimeOptions,
-    SpeechOptions,
+    EmbedOptions, FormatOptions, IndexOptions, Message, ModelOptions, Part, PcmFormat, QueryOptions, Request,
+    RuntimeOptions, SpeechOptions,
 };
 pub use results::{
-    Caption, Chunk, Completion, CompletionEvent, Event, FormattedTranscript, FunctionCall, Gap, IndexChanges, Note,
-    Notes, Recovery, Segment, TokenLogprobs, Transcript, Word,
+    Backend, Caption, Chunk, Completion, CompletionEvent, Event, FormattedTranscript, FunctionCall, Gap, IndexChanges,
+    Note, Notes, Recovery, Segment, TokenLogprobs, Transcript, Word,
 };
 pub use runtime::Runtime;
 pub use serde_json::{Value, json};

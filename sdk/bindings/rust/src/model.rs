@@ -1,8 +1,9 @@
 use crate::handle::{Handle, ask, c_json};
 use crate::sys::{self, User};
-use crate::{EmbedOptions, Result, Runtime};
+use crate::{EmbedOptions, Result, Runtime, Value, json};
 use serde::de::IgnoredAny;
 use std::ffi::c_int;
+use std::ptr::null;
 use std::slice;
 use std::sync::Arc;
 
@@ -21,6 +22,28 @@ unsafe extern "C" fn keep_rows(user: User, values: *const f32, rows: usize, widt
 }
 
 impl Model {
+    /// The file: its family, size, quality and tensors.
+    pub fn inspect(&self) -> Result<Value> {
+        // SAFETY: the handle is a model.
+        unsafe { ask(|result| sys::nopal_inspect(self.handle.raw, null(), result)) }
+    }
+
+    /// Which backend runs each layer, and why.
+    pub fn plan(&self) -> Result<Value> {
+        // SAFETY: the handle is a model.
+        unsafe { ask(|result| sys::nopal_plan(self.handle.raw, null(), result)) }
+    }
+
+    pub fn tokenize(&self, text: &str) -> Result<Vec<u32>> {
+        #[derive(serde::Deserialize)]
+        struct Tokens {
+            ids: Vec<u32>,
+        }
+        let request = c_json(&json!({ "text": text }))?;
+        // SAFETY: the text lasts for the call.
+        Ok(unsafe { ask::<Tokens>(|result| sys::nopal_tokenize(self.handle.raw, request.as_ptr(), result)) }?.ids)
+    }
+
     /// A vector for each text. Many texts in one call are faster than one in each.
     pub fn embed(&self, texts: &[impl AsRef<str>]) -> Result<Vec<Vec<f32>>> {
         self.embed_with(texts, &EmbedOptions::default())

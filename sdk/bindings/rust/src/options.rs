@@ -38,7 +38,8 @@ macro_rules! options {
 }
 
 options! {
-    RuntimeOptions { threads: usize, backend: &str } paths { config, home }
+    /// `cores` is "performance", "all", or a list of their numbers.
+    RuntimeOptions { threads: usize, cores: impl Into<Value>, low_power: bool, backend: &str } paths { config, home }
 }
 
 options! {
@@ -57,7 +58,7 @@ options! {
 }
 
 options! {
-    /// Set `content` to a list of parts for images, and `tool_calls` to feed calls back.
+    /// Set `content` to a vector of [`Part`]s for images, and `tool_calls` to feed calls back.
     Message { role: &str, content: impl Into<Value> }
 }
 
@@ -84,6 +85,56 @@ options! {
 options! {
     /// The `format` is "txt", "srt" or "vtt". To format in parts, pass each `next_cue` as the next `first_cue`.
     FormatOptions { format: &str, summary: &str, first_cue: usize }
+}
+
+options! {
+    /// By default, mono 16-bit samples at 16 kHz.
+    PcmFormat { sample_rate: usize, channels: usize }
+}
+
+options! {
+    /// A part of a message's content. `stride` is the bytes from one row of pixels to the next, and `rotation` the
+    /// degrees clockwise that turn them upright.
+    Part { stride: usize, rotation: usize, detail: &str }
+}
+
+impl PcmFormat {
+    /// 32-bit floats, from -1 to 1.
+    pub fn floats() -> Self {
+        Self::default().set("type", "float32")
+    }
+}
+
+impl Part {
+    pub fn text(text: &str) -> Self {
+        Self::default().set("type", "text").set("text", text)
+    }
+
+    /// Takes the bytes of a JPEG, PNG, WebP or GIF file.
+    pub fn image(file: &[u8]) -> Self {
+        Self::default().set("type", "image_url").set("image_url", format!("data:;base64,{}", base64(file)))
+    }
+
+    /// `format` is "rgb", "rgba", "bgra", "nv21" or "nv12".
+    pub fn pixels(pixels: &[u8], format: &str, width: usize, height: usize) -> Self {
+        let part = Self::default().set("type", "image").set("pixels", base64(pixels));
+        part.set("format", format).set("width", width).set("height", height)
+    }
+}
+
+impl From<Part> for Value {
+    fn from(part: Part) -> Self {
+        Self::Object(part.0)
+    }
+}
+
+fn base64(bytes: &[u8]) -> String {
+    const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    let digits = |chunk: &[u8]| {
+        let group = (0..3).fold(0, |group, at| group << 8 | usize::from(chunk.get(at).copied().unwrap_or(0)));
+        [0, 1, 2, 3].map(|at| if at <= chunk.len() { char::from(DIGITS[group >> (18 - 6 * at) & 63]) } else { '=' })
+    };
+    bytes.chunks(3).flat_map(digits).collect()
 }
 
 impl Request {

@@ -13,6 +13,16 @@ pub enum Event {
 
 #[derive(Clone, Debug, Deserialize)]
 #[non_exhaustive]
+pub struct Backend {
+    pub name: String,
+    pub available: bool,
+    /// Why it is not.
+    pub reason: Option<String>,
+    pub description: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
 pub struct Completion {
     pub response: String,
     /// "stop", "tool_calls", "length", "repetition" or "cancelled".

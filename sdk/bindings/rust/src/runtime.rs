@@ -1,7 +1,7 @@
 use crate::error::check;
-use crate::handle::{Handle, c_json, c_path, c_string, parse};
+use crate::handle::{Handle, ask, c_json, c_path, c_string, parse};
 use crate::sys::{self, Raw, Status, Text, User};
-use crate::{Event, Model, ModelOptions, Result, RuntimeOptions};
+use crate::{Backend, Event, Model, ModelOptions, Result, RuntimeOptions};
 use std::ffi::CStr;
 use std::os::fd::{AsFd, AsRawFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -71,6 +71,15 @@ impl Runtime {
         unsafe {
             self.model(options, |options, model| sys::nopal_model_open_memory(runtime, start, size, options, model))
         }
+    }
+
+    pub fn backends(&self) -> Result<Vec<Backend>> {
+        #[derive(serde::Deserialize)]
+        struct Listing {
+            backends: Vec<Backend>,
+        }
+        // SAFETY: the handle is a runtime.
+        Ok(unsafe { ask::<Listing>(|result| sys::nopal_backends(self.0.raw, null(), result)) }?.backends)
     }
 
     /// The key for hand-offs, in place of the environment's.

@@ -1,8 +1,8 @@
 use crate::handle::{Callback, Handle, ask, c_json, parse, pass_json};
 use crate::sys;
 use crate::{
-    Canceller, Caption, FormatOptions, FormattedTranscript, Model, Result, Runtime, Segment, SpeechOptions, Transcript,
-    json,
+    Canceller, Caption, FormatOptions, FormattedTranscript, Model, PcmFormat, Result, Runtime, Segment, SpeechOptions,
+    Transcript, json,
 };
 use std::collections::BTreeMap;
 use std::ffi::CStr;
@@ -16,6 +16,8 @@ pub enum Audio<'a> {
     File(&'a Path),
     /// Mono, from -1 to 1, at 16 kHz.
     Samples(&'a [f32]),
+    /// Whole frames of interleaved samples, as a device gives them.
+    Pcm(&'a [u8], &'a PcmFormat),
 }
 
 impl Audio<'_> {
@@ -26,6 +28,13 @@ impl Audio<'_> {
                 Self::File(path) => {
                     let options = c_json(&BTreeMap::from([("file", path)]))?;
                     let open = |audio| sys::nopal_audio_open(runtime.raw, options.as_ptr(), audio);
+                    Handle::new(runtime, sys::nopal_audio_free, open)
+                }
+                Self::Pcm(bytes, format) => {
+                    let format = c_json(format)?;
+                    let open = |audio| {
+                        sys::nopal_audio_from_pcm(runtime.raw, bytes.as_ptr(), bytes.len(), format.as_ptr(), audio)
+                    };
                     Handle::new(runtime, sys::nopal_audio_free, open)
                 }
                 Self::Samples(samples) => {
@@ -93,6 +102,15 @@ impl Captioner {
     pub fn feed(&mut self, samples: &[f32]) -> Result<Caption> {
         // SAFETY: the library copies the samples.
         unsafe { ask(|result| sys::nopal_stream_feed(self.0.raw, samples.as_ptr(), samples.len(), result)) }
+    }
+
+    /// As `feed`, for whole frames of interleaved samples.
+    pub fn feed_pcm(&mut self, bytes: &[u8], format: &PcmFormat) -> Result<Caption> {
+        let format = c_json(format)?;
+        // SAFETY: the library copies the bytes.
+        unsafe {
+            ask(|result| sys::nopal_stream_feed_pcm(self.0.raw, bytes.as_ptr(), bytes.len(), format.as_ptr(), result))
+        }
     }
 
     /// Confirms all that is pending.

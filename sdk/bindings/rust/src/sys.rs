@@ -20,6 +20,7 @@ unsafe extern "C" {
 
     pub fn nopal_runtime_create(options: Text, on_event: Option<OnEvent>, user: User, runtime: *mut Raw) -> Status;
     pub fn nopal_set_cloud_key(runtime: Raw, key: Text) -> Status;
+    pub fn nopal_backends(runtime: Raw, request: Text, result: *mut Raw) -> Status;
     pub fn nopal_runtime_cancel(runtime: Raw);
     pub fn nopal_runtime_free(runtime: Raw);
 
@@ -38,6 +39,9 @@ unsafe extern "C" {
         options: Text,
         model: *mut Raw,
     ) -> Status;
+    pub fn nopal_inspect(model: Raw, request: Text, result: *mut Raw) -> Status;
+    pub fn nopal_plan(model: Raw, request: Text, result: *mut Raw) -> Status;
+    pub fn nopal_tokenize(model: Raw, request: Text, result: *mut Raw) -> Status;
     pub fn nopal_embed(model: Raw, request: Text, on_embeddings: OnEmbeddings, user: User, result: *mut Raw) -> Status;
     pub fn nopal_model_free(model: Raw);
 
@@ -53,6 +57,7 @@ unsafe extern "C" {
 
     pub fn nopal_audio_open(runtime: Raw, options: Text, audio: *mut Raw) -> Status;
     pub fn nopal_audio_from_samples(runtime: Raw, samples: *const f32, count: usize, audio: *mut Raw) -> Status;
+    pub fn nopal_audio_from_pcm(runtime: Raw, bytes: *const u8, size: usize, format: Text, audio: *mut Raw) -> Status;
     pub fn nopal_transcribe(model: Raw, audio: Raw, request: Text, on: OnJson, user: User, result: *mut Raw) -> Status;
     pub fn nopal_format_transcript(runtime: Raw, request: Text, result: *mut Raw) -> Status;
     pub fn nopal_make_notes(session: Raw, request: Text, result: *mut Raw) -> Status;
@@ -60,6 +65,7 @@ unsafe extern "C" {
 
     pub fn nopal_stream_create(model: Raw, options: Text, stream: *mut Raw) -> Status;
     pub fn nopal_stream_feed(stream: Raw, samples: *const f32, count: usize, result: *mut Raw) -> Status;
+    pub fn nopal_stream_feed_pcm(stream: Raw, bytes: *const u8, size: usize, format: Text, result: *mut Raw) -> Status;
     pub fn nopal_stream_flush(stream: Raw, result: *mut Raw) -> Status;
     pub fn nopal_stream_cancel(stream: Raw);
     pub fn nopal_stream_free(stream: Raw);

@@ -164,3 +164,33 @@ fn a_conversation_runs_its_tools() -> Result<()> {
     assert!(answer.function_calls.is_empty() && messages[3]["content"] == answer.response);
     Ok(())
 }
+
+#[test]
+fn an_app_feeds_pcm_and_pixels() -> Result<()> {
+    let bytes = |name| fs::read(fixture(name)).unwrap();
+    let (speech, format) =
+        (runtime()?.open(fixture("speech.cact"))?, PcmFormat::default().sample_rate(48000).channels(2));
+    let (pcm, options) = (bytes("speech.pcm"), SpeechOptions::default());
+    assert!(speech.transcribe(Audio::Pcm(&pcm, &format), &options)?.text.contains("confused complaint"));
+    assert!((speech.captioner(&options.step(15.0))?.feed_pcm(&pcm[..192_000], &format)?.audio_time - 1.0).abs() < 0.01);
+
+    let model = runtime()?.open(fixture("vision.cact"))?;
+    let ask = |image| {
+        let request = Request::chat([Message::user(vec![image, Part::text("What?")])]).max_tokens(4).temperature(0.0);
+        model.session()?.complete(&request).map(|completion| completion.confidence.unwrap())
+    };
+    assert_eq!(
+        ask(Part::image(&bytes("picture.png")))?,
+        ask(Part::pixels(&bytes("picture.rgb"), "rgb", 20, 10).rotation(90))?
+    );
+    Ok(())
+}
+
+#[test]
+fn a_model_and_its_backends_are_described() -> Result<()> {
+    assert!(runtime()?.backends()?.iter().any(|backend| backend.name == "reference" && backend.available));
+    let model = runtime()?.open(fixture("language.cact"))?;
+    assert_eq!(model.tokenize("Hello world")?, [19556, 905]);
+    assert_eq!((&model.inspect()?["family"], &model.plan()?["decode"][1]["layer"]), (&json!("llama"), &json!("0")));
+    Ok(())
+}

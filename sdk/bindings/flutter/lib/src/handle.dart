@@ -15,6 +15,7 @@ Future<Object?> offload(String name, List<Object?> arguments, Output output, [Se
 
 Object? _snapshot(Object? argument) => switch (argument) {
   Float32List() => Float32List.fromList(argument),
+  Uint8List() => Uint8List.fromList(argument),
   Map<Object?, Object?>() => jsonEncode(argument),
   _ => argument,
 };

@@ -11,11 +11,12 @@ import 'errors.dart';
 
 final _process = DynamicLibrary.process();
 
-/// An app for iOS has the library linked in.
+/// An app may have the library linked in.
 final library = _process.providesSymbol('nopal_version')
     ? _process
     : DynamicLibrary.open(switch (Platform.operatingSystem) {
         'android' => 'libnopal.so',
+        'ios' => 'CNopal.framework/CNopal',
         'macos' => 'libnopal.0.dylib',
         _ => 'libnopal.so.0',
       });
@@ -63,6 +64,7 @@ Object? invoke(String name, List<Object?> arguments, Output output, [SendPort? p
     String() when argument.contains('\u0000') => throw ArgumentError('a name cannot hold a NUL character'),
     String() => copy(utf8.encode(argument)).address,
     Float32List() => copy(Uint8List.sublistView(argument)).address,
+    Uint8List() => copy(argument).address,
     Relay() => callback(argument),
     _ => word(jsonEncode(argument)),
   };

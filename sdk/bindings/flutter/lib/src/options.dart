@@ -1,6 +1,7 @@
 /// What goes into a call. Parameters are the C API's keys in camel case, and `extra` takes those that have none.
 library;
 
+import 'dart:convert';
 import 'dart:typed_data';
 
 import 'results.dart';
@@ -8,9 +9,40 @@ import 'results.dart';
 Json _given(Json keys) => keys..removeWhere((_, value) => value == null);
 
 extension type Message._(Json json) {
-  /// [content] is a string, or a list of parts.
+  /// [content] is a string, or a list of [Part]s.
   Message(String role, Object? content, {List<FunctionCall>? toolCalls, String? toolCallId})
     : json = _given({'role': role, 'content': content, 'tool_calls': toolCalls, 'tool_call_id': toolCallId});
+}
+
+/// A part of a message's content.
+extension type Part._(Json json) {
+  Part.text(String text) : json = {'type': 'text', 'text': text};
+
+  /// Takes the bytes of a JPEG, PNG, WebP or GIF file. A phone's build can only pass those on to the cloud.
+  Part.image(Uint8List file) : json = {'type': 'image_url', 'image_url': 'data:;base64,${base64Encode(file)}'};
+
+  /// [format] is "rgb", "rgba", "bgra", "nv21" or "nv12". [stride] is the bytes from one row to the next, and
+  /// [rotation] the degrees clockwise that turn it upright.
+  Part.pixels(Uint8List bytes, String format, int width, int height, {int stride = 0, int rotation = 0})
+    : json = {
+        'type': 'image',
+        'pixels': base64Encode(bytes),
+        'format': format,
+        'width': width,
+        'height': height,
+        'stride': stride,
+        'rotation': rotation,
+      };
+}
+
+/// Whole frames of interleaved samples, as a device gives them.
+final class Pcm {
+  /// [type] is "int16" or "float32".
+  Pcm(this.bytes, {int sampleRate = 16000, int channels = 1, String type = 'int16'})
+    : format = {'type': type, 'sample_rate': sampleRate, 'channels': channels};
+
+  final Uint8List bytes;
+  final Json format;
 }
 
 extension type Request._(Json json) {
@@ -100,11 +132,14 @@ extension type SpeechOptions._(Json json) {
 }
 
 final class Audio {
-  const Audio.file(String this.path) : samples = null;
+  const Audio.file(String this.path) : samples = null, pcm = null;
 
   /// Mono, from -1 to 1, at 16 kHz.
-  const Audio.samples(Float32List this.samples) : path = null;
+  const Audio.samples(Float32List this.samples) : path = null, pcm = null;
+
+  const Audio.pcm(Pcm this.pcm) : path = null, samples = null;
 
   final String? path;
   final Float32List? samples;
+  final Pcm? pcm;
 }

@@ -38,9 +38,11 @@ final class Runtime extends Resource {
   Runtime._(super.handle) : super._();
 
   /// On Android, give a [home], and name the [pluginLibraries] in the app's package. [onEvent] gets warnings and
-  /// progress, on this isolate.
+  /// progress, on this isolate. [cores] is "performance", "all", or a list of their numbers.
   static Future<Runtime> create({
     int? threads,
+    Object? cores,
+    bool? lowPower,
     String? backend,
     String? config,
     String? home,
@@ -50,6 +52,8 @@ final class Runtime extends Resource {
   }) async {
     final options = {
       'threads': threads,
+      'cores': cores,
+      'low_power': lowPower,
       'backend': backend,
       'config': config,
       'home': home,
@@ -66,6 +70,8 @@ final class Runtime extends Resource {
     final options = {'context': context, 'draft_model': draftModel};
     return Model._(await _handle.create('model_open', [name, options]));
   }
+
+  Future<List<Backend>> backends() async => (await _ask('backends', [null])).list('backends');
 
   /// [format] is "txt", "srt" or "vtt". To format in parts, pass each result's `nextCue` as the next [firstCue].
   Future<FormattedTranscript> formatTranscript(
@@ -90,6 +96,17 @@ final class Model extends Resource {
   Model._(super.handle) : super._();
 
   Future<Session> session() async => Session._(await _handle.create('session_create', [null]));
+
+  /// The file: its family, size, quality and tensors.
+  Future<Json> inspect() => _ask('inspect', [null]);
+
+  /// Which backend runs each layer, and why.
+  Future<Json> plan() => _ask('plan', [null]);
+
+  Future<List<int>> tokenize(String text) async {
+    final request = {'text': text};
+    return (await _ask('tokenize', [request])).list('ids');
+  }
 
   Future<Transcript> transcribe(Audio audio, [SpeechOptions? options]) async =>
       Transcript(await _transcribe(audio, options));
@@ -123,9 +140,10 @@ final class Model extends Resource {
     final model = _handle.share(), runtime = model.runtime, file = {'file': audio.path};
     Handle? source;
     try {
-      source = await switch (audio.samples) {
-        null => runtime.create('audio_open', [file]),
-        final samples => runtime.create('audio_from_samples', [samples, samples.length]),
+      source = await switch (audio) {
+        Audio(:final samples?) => runtime.create('audio_from_samples', [samples, samples.length]),
+        Audio(:final pcm?) => runtime.create('audio_from_pcm', [pcm.bytes, pcm.bytes.length, pcm.format]),
+        _ => runtime.create('audio_open', [file]),
       };
       final arguments = [model.address, source.address, options, onPiece == null ? null : Relay.objects, null];
       return await source.call('transcribe', arguments, onPiece: onPiece, stop: stop) as Json;
@@ -173,10 +191,18 @@ final class Captioner extends Resource {
   Captioner._(super.handle) : super._();
 
   /// Takes mono samples, from -1 to 1, at 16 kHz.
-  Future<Caption> feed(Float32List samples) async => Caption(await _ask('stream_feed', [samples, samples.length]));
+  Future<Caption> feed(Float32List samples) => _caption('stream_feed', [samples, samples.length]);
+
+  Future<Caption> feedPcm(Pcm pcm) => _caption('stream_feed_pcm', [pcm.bytes, pcm.bytes.length, pcm.format]);
 
   /// Confirms all that is pending.
-  Future<Caption> flush() async => Caption(await _ask('stream_flush', []));
+  Future<Caption> flush() => _caption('stream_flush', []);
+
+  /// Stops the calls that have been made. What they have not confirmed is lost.
+  void cancel() => _handle.cancel();
+
+  Future<Caption> _caption(String name, List<Object?> arguments) async =>
+      Caption(await _ask(name, arguments, stop: Completer()));
 }
 
 /// Documents in one SQLite file. Its calls take turns.

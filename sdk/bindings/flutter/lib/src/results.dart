@@ -18,6 +18,15 @@ extension type Event(Json json) {
   double? get total => json.at<num?>('total')?.toDouble();
 }
 
+extension type Backend(Json json) {
+  String get name => json.at('name');
+  bool get available => json.at('available');
+
+  /// Why it is not.
+  String? get reason => json.at('reason');
+  String? get description => json.at('description');
+}
+
 extension type Completion(Json json) {
   String get response => json.at('response');
 

@@ -9,6 +9,23 @@ public final class Model: Sendable {
     (self.handle, self.runtime) = (handle, runtime)
   }
 
+  /// The file: its family, size, quality and tensors.
+  public func inspect() async throws -> JSON {
+    try await handle.run { model in try ask { nopal_inspect(model, nil, $0) } }
+  }
+
+  /// Which backend runs each layer, and why.
+  public func plan() async throws -> JSON {
+    try await handle.run { model in try ask { nopal_plan(model, nil, $0) } }
+  }
+
+  public func tokenize(_ text: String) async throws -> [Int] {
+    struct Tokens: Decodable { let ids: [Int] }
+    return try await handle.run { model in
+      try ask { nopal_tokenize(model, JSON.object(["text": text]).text, $0) }.read(as: Tokens.self).ids
+    }
+  }
+
   /// A vector for each text. Many texts in one call are faster than one in each. One that is too long needs `truncate`.
   public func embed(_ texts: [String], truncate: Bool = false) async throws -> [[Float]] {
     try await handle.run { model in

@@ -1,4 +1,5 @@
 // What goes into a call. Labels are the C API's keys in camel case, and `extra` takes those that have none.
+import Foundation
 
 public struct Message: Sendable, JSONValue {
   let json: JSON
@@ -7,9 +8,40 @@ public struct Message: Sendable, JSONValue {
     self.init(role: role, content: text.json)
   }
 
+  public init(role: String, parts: [Part]) {
+    self.init(role: role, content: parts.json)
+  }
+
   /// `content` is a string, or a list of parts.
   public init(role: String, content: JSON? = nil, toolCalls: [FunctionCall]? = nil, toolCallId: String? = nil) {
     json = .object(["role": role, "content": content, "tool_calls": toolCalls, "tool_call_id": toolCallId])
+  }
+}
+
+/// A part of a message's content.
+public struct Part: Sendable, JSONValue {
+  let json: JSON
+
+  public static func text(_ text: String) -> Part {
+    Part(json: .object(["type": "text", "text": text]))
+  }
+
+  /// Takes the bytes of a JPEG, PNG, WebP or GIF file. A phone's build can only pass those on to the cloud.
+  public static func image(_ file: Data) -> Part {
+    Part(
+      json: .object(["type": "image_url", "image_url": JSON(text: "\"data:;base64,\(file.base64EncodedString())\"")]))
+  }
+
+  /// `format` is "rgb", "rgba", "bgra", "nv21" or "nv12". `stride` is the bytes from one row to the next, and
+  /// `rotation` the degrees clockwise that turn it upright.
+  public static func pixels(
+    _ bytes: Data, format: String, width: Int, height: Int, stride: Int = 0, rotation: Int = 0
+  ) -> Part {
+    Part(
+      json: .object([
+        "type": "image", "pixels": JSON(text: "\"\(bytes.base64EncodedString())\""), "format": format, "width": width,
+        "height": height, "stride": stride, "rotation": rotation,
+      ]))
   }
 }
 
@@ -65,4 +97,17 @@ public enum Audio: Sendable {
   case file(String)
   /// Mono, from -1 to 1, at 16 kHz.
   case samples([Float])
+  case pcm(PCM)
+}
+
+/// Whole frames of interleaved samples, as a device gives them.
+public struct PCM: Sendable {
+  let bytes: [UInt8]
+  let format: JSON
+
+  /// `type` is "int16" or "float32".
+  public init(_ bytes: Data, sampleRate: Int = 16000, channels: Int = 1, type: String = "int16") {
+    self.bytes = Array(bytes)
+    format = .object(["type": type, "sample_rate": sampleRate, "channels": channels])
+  }
 }

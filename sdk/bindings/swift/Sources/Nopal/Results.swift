@@ -9,6 +9,14 @@ public struct Event: Decodable, Sendable {
   public let total: Double?
 }
 
+public struct Backend: Decodable, Sendable {
+  public let name: String
+  public let available: Bool
+  /// Why it is not.
+  public let reason: String?
+  public let description: String?
+}
+
 public struct Completion: Decodable, Sendable {
   public let response: String
   /// "stop", "tool_calls", "length", "repetition" or "cancelled".

@@ -2,14 +2,17 @@ internal import CNopal
 
 /// The backends, their threads, and the store of models.
 public final class Runtime: Sendable {
-  private let handle: Handle
+  let handle: Handle
 
-  /// `onEvent` is called from any thread, and may use Nopal only to cancel.
+  /// `onEvent` is called from any thread, and may use Nopal only to cancel. `cores` is "performance" or "all".
   public init(
     threads: Int? = nil, backend: String? = nil, config: String? = nil, home: String? = nil,
+    cores: JSON? = nil, lowPower: Bool? = nil,
     extra: [String: JSON] = [:], onEvent: @escaping @Sendable (Event) -> Void = { _ in }
   ) throws {
-    let options = JSON.object(["threads": threads, "backend": backend, "config": config, "home": home], extra: extra)
+    let options = JSON.object(
+      ["threads": threads, "backend": backend, "config": config, "home": home, "cores": cores, "low_power": lowPower],
+      extra: extra)
     let listener = Callback<JSON> { if let event = try? $0.read(as: Event.self) { onEvent(event) } }
     let pass: nopal_event_callback = { Callback<JSON>.invoke($0, JSON(text: String(cString: $1!))) }
     handle = try Handle(parent: listener, free: nopal_runtime_free) { runtime in
@@ -26,6 +29,11 @@ public final class Runtime: Sendable {
       }
       return Model(handle: model, runtime: handle)
     }
+  }
+
+  public func backends() throws -> [Backend] {
+    struct Listing: Decodable { let backends: [Backend] }
+    return try handle.use { runtime in try ask { nopal_backends(runtime, nil, $0) }.read(as: Listing.self).backends }
   }
 
   /// `format` is "txt", "srt" or "vtt". To format in parts, pass each result's `nextCue` as the next `firstCue`.

@@ -41,6 +41,7 @@ extension Model {
         switch audio {
         case .file(let path): nopal_audio_open(runtime, JSON.object(["file": path]).text, source)
         case .samples(let samples): nopal_audio_from_samples(runtime, samples, samples.count, source)
+        case .pcm(let pcm): nopal_audio_from_pcm(runtime, pcm.bytes, pcm.bytes.count, pcm.format.text, source)
         }
       }
     }
@@ -61,6 +62,17 @@ public final class Captioner: Sendable {
     try await handle.run(on: queue, cancel: nopal_stream_cancel) { stream in
       try ask { nopal_stream_feed(stream, samples, samples.count, $0) }.read()
     }
+  }
+
+  public func feed(_ pcm: PCM) async throws -> Caption {
+    try await handle.run(on: queue, cancel: nopal_stream_cancel) { stream in
+      try ask { nopal_stream_feed_pcm(stream, pcm.bytes, pcm.bytes.count, pcm.format.text, $0) }.read()
+    }
+  }
+
+  /// Stops the call in progress, as cancelling its task does. What it has not confirmed is lost.
+  public func cancel() {
+    handle.use(nopal_stream_cancel)
   }
 
   /// Confirms all that is pending.

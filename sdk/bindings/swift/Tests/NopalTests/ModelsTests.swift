@@ -100,6 +100,37 @@ final class ModelsTests: XCTestCase {
     XCTAssert(captions.map(\.confirmed).joined().contains("confused complaint"))
   }
 
+  func testAnAppFeedsPCMAndPixels() async throws {
+    let bytes = { try Data(contentsOf: URL(fileURLWithPath: fixture($0))) }
+    let (speech, pcm) = (try await model("speech"), PCM(try bytes("speech.pcm"), sampleRate: 48000, channels: 2))
+    expect(try await speech.transcribe(.pcm(pcm)).text.contains("confused complaint"), true)
+    expect(try await speech.captioner(options: .init(step: 15)).feed(pcm).audioTime.rounded(), 5)
+
+    let pixels = Part.pixels(try bytes("picture.rgb"), format: "rgb", width: 20, height: 10, rotation: 90)
+    var confidences: [Double] = []
+    for image in [.image(try bytes("picture.png")), pixels] {
+      let messages = [Message(role: "user", parts: [image, .text("What?")])]
+      let request = Request(messages: messages, maxTokens: 4, temperature: 0)
+      confidences.append(try await model("vision").session().complete(request).confidence ?? .nan)
+    }
+    expect(confidences[0], confidences[1])
+  }
+
+  func testAModelAndItsBackendsAreDescribed() async throws {
+    expect(try Runtime().backends().contains { $0.name == "reference" && $0.available }, true)
+    let model = try await model("language")
+    expect(try await model.tokenize("Hello world"), [19556, 905])
+    expect(try await model.inspect().decode(as: [String: JSON].self)["family"], "llama")
+    expect(try await model.plan().decode(as: [String: [JSON]].self)["decode"]?.count, 32)
+  }
+
+  func testTheCloudIsReachedThroughURLSession() async throws {
+    let runtime = try Runtime(config: fixture("cloud.toml"), lowPower: true)
+    try runtime.useSystemHTTP()
+    let request = Request(messages: [Message(role: "user", text: "Hi")])
+    expect(try await runtime.open(fixture("vision.cact")).session().complete(request).response, "Él dijo: sí.")
+  }
+
   func testTextsAreEmbeddedAndFound() async throws {
     let (events, sink) = AsyncStream<Event>.makeStream()
     let model = try await Runtime(threads: 1) { sink.yield($0) }.open(fixture("embedding.cact"))

@@ -3,6 +3,7 @@ package nopal
 import kotlinx.coroutines.currentCoroutineContext
 import kotlinx.coroutines.ensureActive
 import kotlinx.coroutines.flow.Flow
+import kotlinx.serialization.json.JsonObject
 import kotlinx.serialization.json.encodeToJsonElement
 import kotlinx.serialization.json.put
 import java.nio.ByteBuffer
@@ -11,6 +12,15 @@ import java.nio.ByteOrder
 /** One mapped file. Any number of coroutines may use it. */
 class Model internal constructor(handle: Handle) : Resource(handle) {
     fun session(): Session = share().use { Session(Handle(Native.sessionCreate(it.address), Native::sessionFree, it)) }
+
+    /** The file: its family, size, quality and tensors. */
+    suspend fun inspect(): JsonObject = share().call { decode(Native.inspect(it)) }
+
+    /** Which backend runs each layer, and why. */
+    suspend fun plan(): JsonObject = share().call { decode(Native.plan(it)) }
+
+    suspend fun tokenize(text: String): List<Int> =
+        share().call { decode<Tokens>(Native.tokenize(it, encode { put("text", text) })).ids }
 
     suspend fun transcribe(audio: Audio, options: SpeechOptions = SpeechOptions()): Transcript {
         val segments = mutableListOf<Segment>()
@@ -80,4 +90,5 @@ class Model internal constructor(handle: Handle) : Resource(handle) {
 private fun Audio.open(runtime: Long): Long = when (this) {
     is Audio.File -> Native.audioOpen(runtime, encode { put("file", path) })
     is Audio.Samples -> Native.audioFromSamples(runtime, values)
+    is Audio.Pcm -> Native.audioFromPcm(runtime, bytes, encodeOptions(format))
 }

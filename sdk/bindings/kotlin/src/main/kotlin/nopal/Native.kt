@@ -19,11 +19,17 @@ internal object Native {
 
     external fun runtimeCreate(listener: Long, options: ByteArray): Long
     external fun setCloudKey(runtime: Long, key: ByteArray?)
+    external fun setCloudTransport(runtime: Long, listener: Long)
+    external fun cloudReceive(receive: Long, exchange: Long, status: Int, headers: ByteArray, body: ByteArray): Boolean
+    external fun backends(runtime: Long): ByteArray
     external fun runtimeCancel(runtime: Long)
     external fun runtimeFree(runtime: Long)
 
     external fun modelOpen(runtime: Long, name: ByteArray, options: ByteArray): Long
     external fun modelOpenDescriptor(runtime: Long, descriptor: Int, offset: Long, options: ByteArray): Long
+    external fun inspect(model: Long): ByteArray
+    external fun plan(model: Long): ByteArray
+    external fun tokenize(model: Long, request: ByteArray): ByteArray
     external fun embed(model: Long, request: ByteArray, receiver: Receiver)
     external fun modelFree(model: Long)
 
@@ -38,6 +44,7 @@ internal object Native {
 
     external fun audioOpen(runtime: Long, options: ByteArray): Long
     external fun audioFromSamples(runtime: Long, samples: FloatArray): Long
+    external fun audioFromPcm(runtime: Long, bytes: ByteArray, format: ByteArray): Long
     external fun transcribe(model: Long, audio: Long, request: ByteArray, receiver: Receiver): ByteArray
     external fun formatTranscript(runtime: Long, request: ByteArray): ByteArray
     external fun audioCancel(audio: Long)
@@ -45,6 +52,7 @@ internal object Native {
 
     external fun streamCreate(model: Long, options: ByteArray): Long
     external fun streamFeed(stream: Long, samples: FloatArray): ByteArray
+    external fun streamFeedPcm(stream: Long, bytes: ByteArray, format: ByteArray): ByteArray
     external fun streamFlush(stream: Long): ByteArray
     external fun streamCancel(stream: Long)
     external fun streamFree(stream: Long)

@@ -2,11 +2,16 @@
 package nopal
 
 import kotlinx.serialization.Serializable
+import kotlinx.serialization.json.JsonArray
 import kotlinx.serialization.json.JsonElement
 import kotlinx.serialization.json.JsonObject
+import kotlinx.serialization.json.JsonObjectBuilder
 import kotlinx.serialization.json.JsonPrimitive
+import kotlinx.serialization.json.buildJsonObject
+import kotlinx.serialization.json.put
+import java.util.Base64
 
-/** On Android, give a [home], and name the [pluginLibraries] in the app's package. */
+/** [cores] is "performance", "all", or a list of their numbers. [pluginLibraries] are those in the app's package. */
 @Serializable
 data class RuntimeOptions(
     val threads: Int? = null,
@@ -15,6 +20,8 @@ data class RuntimeOptions(
     val home: String? = null,
     val pluginLibraries: List<String>? = null,
     val extra: JsonObject? = null,
+    val cores: JsonElement? = null,
+    val lowPower: Boolean? = null,
 )
 
 /** [content] is a string, or a list of parts. */
@@ -26,6 +33,41 @@ data class Message(
     val toolCallId: String? = null,
 ) {
     constructor(role: String, text: String) : this(role, JsonPrimitive(text))
+
+    constructor(role: String, parts: List<Part>) : this(role, JsonArray(parts.map { it.json }))
+}
+
+/** A part of a message's content. */
+class Part private constructor(build: JsonObjectBuilder.() -> Unit) {
+    internal val json = buildJsonObject(build)
+
+    companion object {
+        fun text(text: String) = Part {
+            put("type", "text")
+            put("text", text)
+        }
+
+        /** Takes the bytes of a JPEG, PNG, WebP or GIF file. A phone's build can only pass those on to the cloud. */
+        fun image(file: ByteArray) = Part {
+            put("type", "image_url")
+            put("image_url", "data:;base64," + Base64.getEncoder().encodeToString(file))
+        }
+
+        /**
+         * [format] is "rgb", "rgba", "bgra", "nv21" or "nv12". [stride] is the bytes from one row to the next, and
+         * [rotation] the degrees clockwise that turn it upright.
+         */
+        fun pixels(bytes: ByteArray, format: String, width: Int, height: Int, stride: Int = 0, rotation: Int = 0) =
+            Part {
+                put("type", "image")
+                put("pixels", Base64.getEncoder().encodeToString(bytes))
+                put("format", format)
+                put("width", width)
+                put("height", height)
+                put("stride", stride)
+                put("rotation", rotation)
+            }
+    }
 }
 
 /** Has either the whole conversation as [messages], or a [prompt] of plain text to continue. */
@@ -79,4 +121,11 @@ sealed interface Audio {
 
     /** Mono, from -1 to 1, at 16 kHz. */
     class Samples(val values: FloatArray) : Audio
+
+    /** Whole frames of interleaved samples, as a device gives them. */
+    class Pcm(val bytes: ByteArray, val format: PcmFormat = PcmFormat()) : Audio
 }
+
+/** [type] is "int16" or "float32". */
+@Serializable
+data class PcmFormat(val sampleRate: Int = 16000, val channels: Int = 1, val type: String = "int16")

@@ -14,6 +14,16 @@ data class Event(
     val total: Double? = null,
 )
 
+/** [reason] says why it is not [available]. */
+@Serializable
+data class Backend(val name: String, val available: Boolean, val reason: String?, val description: String?)
+
+@Serializable
+internal class Backends(val backends: List<Backend>)
+
+@Serializable
+internal class Tokens(val ids: List<Int>)
+
 /** [finishReason] is "stop", "tool_calls", "length", "repetition" or "cancelled". [details] has every key. */
 @Serializable
 data class Completion(

@@ -7,8 +7,13 @@ import kotlinx.serialization.json.put
  * The backends, their threads, and the store of models. `onEvent` is called from any thread, and may use Nopal only to
  * cancel and to close.
  */
-class Runtime(options: RuntimeOptions = RuntimeOptions(), onEvent: (Event) -> Unit = {}) :
-    Resource(createRuntime(options, onEvent)) {
+class Runtime private constructor(private val listener: Listener, options: RuntimeOptions) :
+    Resource(createRuntime(options, listener)) {
+    constructor(options: RuntimeOptions = RuntimeOptions(), onEvent: (Event) -> Unit = {}) :
+        this(Listener(onEvent), options)
+
+    fun backends(): List<Backend> = share().use { decode<Backends>(Native.backends(it.address)).backends }
+
     /** Opens a .cact file. A GGUF file, a folder or a hub id is converted first, once, which may take minutes. */
     suspend fun open(name: String, context: Int? = null, draftModel: String? = null): Model =
         model(context, draftModel) { runtime, options -> Native.modelOpen(runtime, name.toC(), options) }
@@ -36,6 +41,12 @@ class Runtime(options: RuntimeOptions = RuntimeOptions(), onEvent: (Event) -> Un
     /** The key for hand-offs, in place of the environment's. */
     fun setCloudKey(key: String?) = share().use { Native.setCloudKey(it.address, key?.toC()) }
 
+    /** Later hand-offs go through [transport], such as [SystemHttp]. Null brings back the library's own. */
+    fun setCloudTransport(transport: CloudTransport?) = share().use {
+        listener.transport = transport ?: listener.transport
+        Native.setCloudTransport(it.address, if (transport == null) 0 else checkNotNull(it.parent).address)
+    }
+
     /** Stops every call in progress. */
     fun cancel() = share().use { Native.runtimeCancel(it.address) }
 
@@ -49,7 +60,7 @@ class Runtime(options: RuntimeOptions = RuntimeOptions(), onEvent: (Event) -> Un
     }
 }
 
-private fun createRuntime(options: RuntimeOptions, onEvent: (Event) -> Unit): Handle =
-    Handle(Native.listenerCreate { onEvent(decode(it)) }, Native::listenerFree, null).use { listener ->
+private fun createRuntime(options: RuntimeOptions, receiver: Listener): Handle =
+    Handle(Native.listenerCreate(receiver), Native::listenerFree, null).use { listener ->
         Handle(Native.runtimeCreate(listener.address, encodeOptions(options)), Native::runtimeFree, listener)
     }

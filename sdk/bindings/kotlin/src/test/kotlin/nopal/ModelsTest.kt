@@ -10,6 +10,7 @@ import kotlinx.serialization.json.Json
 import kotlinx.serialization.json.JsonPrimitive
 import kotlinx.serialization.json.jsonObject
 import java.io.File
+import java.io.IOException
 import java.nio.ByteBuffer
 import java.nio.ByteOrder
 import kotlin.test.Test
@@ -129,6 +130,43 @@ class ModelsTest {
         assertEquals(listOf("pets"), index.query("kitten", top = 1).map { it.source })
         assertEquals(1, index.query("kitten", sources = listOf("*.txt")).size)
         assertEquals(1, index.delete(listOf("pets")).removed)
+    }
+
+    @Test
+    fun anAppFeedsPcmAndPixels() = runBlocking {
+        fun bytes(name: String) = File(fixture(name)).readBytes()
+        val (speech, pcm) = runtime.open(fixture("speech.cact")) to Audio.Pcm(bytes("speech.pcm"), PcmFormat(48000, 2))
+        assertContains(speech.transcribe(pcm).text, "confused complaint")
+        assertEquals(4.9, speech.captioner(SpeechOptions(step = 15.0)).feed(pcm).audioTime, 0.1)
+
+        val model = runtime.open(fixture("vision.cact"))
+        val images = listOf(Part.image(bytes("picture.png")), Part.pixels(bytes("picture.rgb"), "rgb", 20, 10, 0, 90))
+        val (file, pixels) = images.map {
+            val messages = listOf(Message("user", listOf(it, Part.text("What?"))))
+            model.session().complete(Request(messages, maxTokens = 4, temperature = 0.0)).confidence!!
+        }
+        assertEquals(file, pixels)
+    }
+
+    @Test
+    fun aModelAndItsBackendsAreDescribed() = runBlocking {
+        assertTrue(runtime.backends().any { it.name == "reference" && it.available })
+        val model = runtime.open(fixture("language.cact"))
+        assertEquals(listOf(19556, 905), model.tokenize("Hello world"))
+        assertEquals(JsonPrimitive("llama"), model.inspect()["family"])
+        assertContains(model.plan(), "decode")
+    }
+
+    @Test
+    fun theCloudIsReachedThroughTheAppsHttp() = runBlocking {
+        val runtime = Runtime(RuntimeOptions(config = fixture("cloud.toml"), lowPower = true))
+        var attempts = 0
+        runtime.setCloudTransport { request, body, receive ->
+            if (++attempts == 1) throw IOException("no signal")
+            SystemHttp.post(request, body, receive)
+        }
+        val completion = runtime.open(fixture("vision.cact")).session().complete(Request(listOf(Message("user", "Hi"))))
+        assertEquals("Él dijo: sí." to 2, completion.response to attempts)
     }
 
     @Test

@@ -1,3 +1,3 @@
 # The JNI library finds these by name.
--keep class nopal.Native, nopal.Receiver { *; }
+-keep class nopal.Listener, nopal.Native, nopal.Receiver { *; }
 -keepclassmembers class * implements nopal.Receiver { receive(...); }
