@@ -49,6 +49,7 @@ BUILDS_ON = {
     "sdk/c": ["engine", "sdk/include"],
     "sdk/cactus": ["retrieval", "sdk/include"],
     "sdk/bindings": ["sdk/include"],
+    "tools/benchmarks": [],
     "tools/common": ["sdk/include"],
     "tools/server": ["tools/common"],
     "tools/cli": ["tools/server"],
