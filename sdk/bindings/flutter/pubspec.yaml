@@ -5,3 +5,12 @@ publish_to: none
 
 environment:
   sdk: ^3.8.0
+
+# `tools/package.py` puts the native libraries in a copy of this package.
+flutter:
+  plugin:
+    platforms:
+      android:
+        ffiPlugin: true
+      ios:
+        ffiPlugin: true

@@ -7,9 +7,11 @@
   <description>Language, speech and embedding models on the device</description>
 
   <properties>
+    <android.example>${project.basedir}/../../../examples/android/src/main/kotlin</android.example>
     <kotlin.version>2.3.21</kotlin.version>
     <kotlin.compiler.daemon>false</kotlin.compiler.daemon>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+    <test.sources>src/test/kotlin</test.sources>
   </properties>
 
   <dependencies>
@@ -38,7 +40,7 @@
 
   <build>
     <sourceDirectory>src/main/kotlin</sourceDirectory>
-    <testSourceDirectory>src/test/kotlin</testSourceDirectory>
+    <testSourceDirectory>${test.sources}</testSourceDirectory>
     <plugins>
       <plugin>
         <groupId>org.jetbrains.kotlin</groupId>
@@ -84,7 +86,68 @@
         <groupId>com.github.gantsign.maven</groupId>
         <artifactId>ktlint-maven-plugin</artifactId>
         <version>3.7.1</version>
+        <configuration>
+          <sourceRoots>
+            <sourceRoot>${project.basedir}/src</sourceRoot>
+            <sourceRoot>${android.example}</sourceRoot>
+          </sourceRoots>
+        </configuration>
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- Adds what needs Android, against the classes of API 28. The example app takes the place of the tests. -->
+    <profile>
+      <id>android</id>
+      <properties>
+        <test.sources>${android.example}</test.sources>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.robolectric</groupId>
+          <artifactId>android-all</artifactId>
+          <version>9-robolectric-4913185-2</version>
+          <scope>provided</scope>
+        </dependency>
+      </dependencies>
+      <build>
+        <directory>target/android</directory>
+        <plugins>
+          <plugin>
+            <groupId>org.jetbrains.kotlin</groupId>
+            <artifactId>kotlin-maven-plugin</artifactId>
+            <configuration>
+              <args combine.children="append">
+                <arg>-Xjdk-release=8</arg>
+              </args>
+            </configuration>
+            <executions>
+              <execution>
+                <id>default</id>
+                <phase>none</phase>
+              </execution>
+              <execution>
+                <id>library</id>
+                <goals>
+                  <goal>compile</goal>
+                </goals>
+                <configuration>
+                  <sourceDirs>
+                    <sourceDir>src/android/kotlin</sourceDir>
+                  </sourceDirs>
+                </configuration>
+              </execution>
+              <execution>
+                <id>example</id>
+                <goals>
+                  <goal>test-compile</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

@@ -78,10 +78,15 @@ def test_kotlin_with_clang_tidy(clang_tidy, toolchain, work):
 
 
 @pytest.mark.extended
-def test_swift(toolchain, work, model, answer):
-    run = toolchain("swift", "swift")
-    run("swift", "format", "lint", "--strict", "--recursive", "Package.swift", "Sources", "Tests")
+def test_swift(toolchain, provider, prefix, work, model, answer):
+    run, app = toolchain("swift", "swift"), ROOT / "examples/ios/Sources"
+    run("swift", "format", "lint", "--strict", "--recursive", "Package.swift", "Sources", "Tests", app)
     run("swift", "test", "--scratch-path", work, "-Xswiftc", "-warnings-as-errors")
+    assert "nopal/" not in provider.seen[-1].headers["User-Agent"]
+    # The rest of the app needs Apple's frameworks.
+    modules = ["-I", work / "debug/Modules", "-swift-version", "6", "-warnings-as-errors", "-parse-as-library"]
+    modules += ["-I", "Sources/CNopal", "-I", prefix / "include"]
+    run("swiftc", "-typecheck", *modules, app / "Assistant.swift")
     assert run(work / "debug/Example", model).rstrip() == answer
 
 

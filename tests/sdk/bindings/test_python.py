@@ -254,3 +254,10 @@ def test_the_choice_of_cores():
     assert nopal.Runtime(cores=[min(os.sched_getaffinity(0))], low_power=True).backends()
     with pytest.raises(nopal.Error, match="may use none of those listed"):
         nopal.Runtime(cores=[1023])
+
+
+def test_a_runtime_is_trimmed(runtime, session):
+    session.complete(QUESTION, max_tokens=1)
+    for drop_cache in (False, True):
+        runtime.trim(drop_cache=drop_cache)
+        assert (session.complete(QUESTION, max_tokens=1)["cached_tokens"] == 0) == drop_cache

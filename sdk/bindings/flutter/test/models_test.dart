@@ -35,6 +35,8 @@ Future<void> anAnswerStreamsAndItsSessionIsSaved(Runtime runtime) async {
   expect((await second.complete(request)).cachedTokens > 0, true);
   await second.trim(dropCache: true);
   expect((await second.complete(request)).cachedTokens, 0);
+  await runtime.trim(dropCache: true);
+  expect((await second.complete(request)).cachedTokens, 0);
 
   const tool = '{"name": "f", "parameters": {"properties": {"z": {"const": "é🌵"}}, "required": ["z"]}}';
   final call = Request(messages: messages, maxTokens: 40, tools: [jsonDecode(tool) as Json], toolChoice: 'required');

@@ -171,6 +171,9 @@ NATIVE(jboolean, cloudReceive, jlong receive, jlong exchange, jint status, jbyte
   return function(Address{exchange}, status, Text(env, headers), Text(env, body), size) == 0;
 }
 NATIVE(jbyteArray, backends, jlong runtime) { return ask(env, nopal_backends, Address{runtime}, nullptr); }
+NATIVE(void, runtimeTrim, jlong runtime, jbyteArray options) {
+  check(env, nopal_runtime_trim(Address{runtime}, Text(env, options)));
+}
 NATIVE(void, runtimeCancel, jlong runtime) { nopal_runtime_cancel(Address{runtime}); }
 NATIVE(void, runtimeFree, jlong runtime) { nopal_runtime_free(Address{runtime}); }
 

@@ -56,6 +56,10 @@ class Runtime(Resource):
         """The key for hand-offs, in place of the environment's."""
         call("set_cloud_key", self._handle, None if key is None else key.encode())
 
+    def trim(self, *, drop_cache: bool = False) -> None:
+        """For a memory warning: gives back what every model, session and index can, also during an answer."""
+        call("runtime_trim", self._handle, {"drop_cache": drop_cache})
+
     def cancel(self) -> None:
         """Stops every call in progress, from any thread."""
         self._handle.cancel()

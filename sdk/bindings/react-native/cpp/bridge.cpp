@@ -117,6 +117,7 @@ Value run(const std::string& name, const Call& call) {
 
   if (name == "runtime_create")
     return call.create(nopal_runtime_free, nopal_runtime_create, call.text(), pass_event, listener);
+  if (name == "runtime_trim") return check(nopal_runtime_trim(self, call.text()));
   if (name == "set_cloud_key") return check(nopal_set_cloud_key(self, call.text()));
   if (name == "unset_cloud_key") return check(nopal_set_cloud_key(self, nullptr));
   if (name == "model_open") return open_model(call);

@@ -31,6 +31,11 @@ export class Runtime extends Resource {
     await call(key === null ? "unset_cloud_key" : "set_cloud_key", this.handle, key ?? "");
   }
 
+  /** For a memory warning: gives back what every model, session and index can, also during an answer. */
+  async trim(options: { drop_cache?: boolean } = {}): Promise<void> {
+    await call("runtime_trim", this.handle, encode(options));
+  }
+
   /** Stops every call that has begun. */
   cancel(): void {
     native.cancel(this.handle);

@@ -143,3 +143,11 @@ test("a model and its backends are described", async () => {
   assert.deepEqual(await model.tokenize("Hello world"), [19556, 905]);
   assert.deepEqual([(await model.inspect()).family, (await model.plan()).decode.length], ["llama", 32]);
 });
+
+test("a runtime is trimmed", async () => {
+  const [runtime, request] = [await Runtime.create({ threads: 1 }), { ...endless, max_tokens: 1 }];
+  const session = await (await runtime.open(fixture("language.cact"))).session();
+  await session.complete(request);
+  await runtime.trim({ drop_cache: true });
+  assert.equal((await session.complete(request)).cached_tokens, 0);
+});

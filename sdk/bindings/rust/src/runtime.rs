@@ -89,6 +89,13 @@ impl Runtime {
         check(unsafe { sys::nopal_set_cloud_key(self.0.raw, key.as_deref().map_or(null(), CStr::as_ptr)) })
     }
 
+    /// For a memory warning: gives back what every model, session and index can, also during an answer.
+    pub fn trim(&self, drop_cache: bool) -> Result<()> {
+        let options = c_json(&crate::json!({ "drop_cache": drop_cache }))?;
+        // SAFETY: the text lasts for the call.
+        check(unsafe { sys::nopal_runtime_trim(self.0.raw, options.as_ptr()) })
+    }
+
     /// Stops every call in progress.
     pub fn cancel(&self) {
         // SAFETY: any thread may cancel.

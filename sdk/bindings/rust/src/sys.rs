@@ -21,6 +21,7 @@ unsafe extern "C" {
     pub fn nopal_runtime_create(options: Text, on_event: Option<OnEvent>, user: User, runtime: *mut Raw) -> Status;
     pub fn nopal_set_cloud_key(runtime: Raw, key: Text) -> Status;
     pub fn nopal_backends(runtime: Raw, request: Text, result: *mut Raw) -> Status;
+    pub fn nopal_runtime_trim(runtime: Raw, options: Text) -> Status;
     pub fn nopal_runtime_cancel(runtime: Raw);
     pub fn nopal_runtime_free(runtime: Raw);
 

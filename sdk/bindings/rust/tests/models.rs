@@ -187,9 +187,14 @@ fn an_app_feeds_pcm_and_pixels() -> Result<()> {
 }
 
 #[test]
-fn a_model_and_its_backends_are_described() -> Result<()> {
+fn a_model_is_described_and_trimmed() -> Result<()> {
     assert!(runtime()?.backends()?.iter().any(|backend| backend.name == "reference" && backend.available));
-    let model = runtime()?.open(fixture("language.cact"))?;
+    let runtime = runtime()?;
+    let model = runtime.open(fixture("language.cact"))?;
+    let (mut session, request) = (model.session()?, Request::prompt("1, 2, 3,").max_tokens(1));
+    session.complete(&request)?;
+    runtime.trim(true)?;
+    assert_eq!(session.complete(&request)?.cached_tokens, 0);
     assert_eq!(model.tokenize("Hello world")?, [19556, 905]);
     assert_eq!((&model.inspect()?["family"], &model.plan()?["decode"][1]["layer"]), (&json!("llama"), &json!("0")));
     Ok(())

@@ -87,6 +87,9 @@ final class Runtime extends Resource {
   /// The key for hand-offs, in place of the environment's.
   Future<void> setCloudKey(String? key) => _tell('set_cloud_key', key);
 
+  /// For a memory warning: gives back what every model, session and index can, also during an answer.
+  Future<void> trim({bool dropCache = false}) => _tell('runtime_trim', {'drop_cache': dropCache});
+
   /// Stops every call that has begun.
   void cancel() => notify('runtime_cancel', _handle.address);
 }

@@ -49,6 +49,11 @@ public final class Runtime: Sendable {
     try handle.use { try check(nopal_set_cloud_key($0, key.map(checked))) }
   }
 
+  /// For a memory warning: gives back what every model, session and index can, also during an answer.
+  public func trim(dropCache: Bool = false) throws {
+    try handle.use { try check(nopal_runtime_trim($0, JSON.object(["drop_cache": dropCache]).text)) }
+  }
+
   /// Stops every call in progress.
   public func cancel() {
     handle.use(nopal_runtime_cancel)

@@ -124,6 +124,14 @@ final class ModelsTests: XCTestCase {
     expect(try await model.plan().decode(as: [String: [JSON]].self)["decode"]?.count, 32)
   }
 
+  func testARuntimeIsTrimmed() async throws {
+    let (runtime, request) = (try Runtime(threads: 1), Request(prompt: "1, 2, 3,", maxTokens: 1))
+    let session = try await runtime.open(fixture("language.cact")).session()
+    _ = try await session.complete(request)
+    try runtime.trim(dropCache: true)
+    expect(try await session.complete(request).cachedTokens, 0)
+  }
+
   func testTheCloudIsReachedThroughURLSession() async throws {
     let runtime = try Runtime(config: fixture("cloud.toml"), lowPower: true)
     try runtime.useSystemHTTP()

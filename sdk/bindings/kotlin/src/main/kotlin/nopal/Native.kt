@@ -22,6 +22,7 @@ internal object Native {
     external fun setCloudTransport(runtime: Long, listener: Long)
     external fun cloudReceive(receive: Long, exchange: Long, status: Int, headers: ByteArray, body: ByteArray): Boolean
     external fun backends(runtime: Long): ByteArray
+    external fun runtimeTrim(runtime: Long, options: ByteArray)
     external fun runtimeCancel(runtime: Long)
     external fun runtimeFree(runtime: Long)
 

@@ -47,6 +47,10 @@ class Runtime private constructor(private val listener: Listener, options: Runti
         Native.setCloudTransport(it.address, if (transport == null) 0 else checkNotNull(it.parent).address)
     }
 
+    /** For a memory warning: gives back what every model, session and index can, also during an answer. */
+    fun trim(dropCache: Boolean = false) =
+        share().use { Native.runtimeTrim(it.address, encode { put("drop_cache", dropCache) }) }
+
     /** Stops every call in progress. */
     fun cancel() = share().use { Native.runtimeCancel(it.address) }
 

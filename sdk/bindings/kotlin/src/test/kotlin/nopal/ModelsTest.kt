@@ -51,6 +51,8 @@ class ModelsTest {
         assertTrue(second.complete(request).cachedTokens > 0)
         second.trim(dropCache = true)
         assertEquals(0, second.complete(request).cachedTokens)
+        runtime.trim(dropCache = true)
+        assertEquals(0, second.complete(request).cachedTokens)
 
         val schema = """{"properties": {"zZ": {"const": "é🌵"}, "a": {"const": 1}}, "required": ["zZ", "a"]}"""
         val tools = listOf(parse("""{"name": "f", "parameters": $schema}"""))
