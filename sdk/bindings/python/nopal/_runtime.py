@@ -5,7 +5,7 @@ from typing import Literal, Unpack
 
 from ._library import EventCallback, Handle, Resource, StrPath, ask, c_path, call
 from ._model import Model
-from ._schema import Event, FormattedTranscript, Notes, RuntimeOptions, Segment
+from ._schema import Backend, Event, FormattedTranscript, Notes, RuntimeOptions, Segment
 from ._stream import interruptibly
 
 
@@ -27,6 +27,10 @@ class Runtime(Resource):
         runtime, options = self._handle, {"context": context, "draft_model": draft_model}
         model = interruptibly(lambda: Handle("model_open", runtime, c_path(name), options), runtime.cancel)
         return Model(model, runtime)
+
+    def backends(self) -> list[Backend]:
+        backends: list[Backend] = ask("backends", self._handle, None)["backends"]
+        return backends
 
     def format_transcript(
         self,
@@ -51,6 +55,10 @@ class Runtime(Resource):
     def set_cloud_key(self, key: str | None) -> None:
         """The key for hand-offs, in place of the environment's."""
         call("set_cloud_key", self._handle, None if key is None else key.encode())
+
+    def trim(self, *, drop_cache: bool = False) -> None:
+        """For a memory warning: gives back what every model, session and index can, also during an answer."""
+        call("runtime_trim", self._handle, {"drop_cache": drop_cache})
 
     def cancel(self) -> None:
         """Stops every call in progress, from any thread."""

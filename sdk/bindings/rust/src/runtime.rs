@@ -1,7 +1,7 @@
 use crate::error::check;
-use crate::handle::{Handle, c_json, c_path, c_string, parse};
+use crate::handle::{Handle, ask, c_json, c_path, c_string, parse};
 use crate::sys::{self, Raw, Status, Text, User};
-use crate::{Event, Model, ModelOptions, Result, RuntimeOptions};
+use crate::{Backend, Event, Model, ModelOptions, Result, RuntimeOptions};
 use std::ffi::CStr;
 use std::os::fd::{AsFd, AsRawFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -73,11 +73,27 @@ impl Runtime {
         }
     }
 
+    pub fn backends(&self) -> Result<Vec<Backend>> {
+        #[derive(serde::Deserialize)]
+        struct Listing {
+            backends: Vec<Backend>,
+        }
+        // SAFETY: the handle is a runtime.
+        Ok(unsafe { ask::<Listing>(|result| sys::nopal_backends(self.0.raw, null(), result)) }?.backends)
+    }
+
     /// The key for hand-offs, in place of the environment's.
     pub fn set_cloud_key(&self, key: Option<&str>) -> Result<()> {
         let key = key.map(c_string).transpose()?;
         // SAFETY: the library copies the key.
         check(unsafe { sys::nopal_set_cloud_key(self.0.raw, key.as_deref().map_or(null(), CStr::as_ptr)) })
+    }
+
+    /// For a memory warning: gives back what every model, session and index can, also during an answer.
+    pub fn trim(&self, drop_cache: bool) -> Result<()> {
+        let options = c_json(&crate::json!({ "drop_cache": drop_cache }))?;
+        // SAFETY: the text lasts for the call.
+        check(unsafe { sys::nopal_runtime_trim(self.0.raw, options.as_ptr()) })
     }
 
     /// Stops every call in progress.
