@@ -79,6 +79,7 @@ class AudioRecipe final : public convert::EncoderRecipe {
   std::vector<cact::Builder> graphs(const cact::TensorLookup& lookup) const override {
     Graphs built(shape_, lookup);
     std::vector<cact::Builder> all;
+    all.reserve(std::size(built.convolutions) + 1);
     for (cact::Builder& graph : built.convolutions) all.push_back(std::move(graph));
     all.push_back(std::move(built.conformer));
     return all;
