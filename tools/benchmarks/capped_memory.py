@@ -61,7 +61,9 @@ class Cap:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=lambda path: Path(path).resolve())
-    parser.add_argument("--shares", type=float, nargs="+", default=[2, 0.37], help="of the file, to keep between tokens")
+    parser.add_argument(
+        "--shares", type=float, nargs="+", default=[2, 0.37], help="of the file, to keep between tokens"
+    )
     parser.add_argument("--tokens", type=int, default=128)
     arguments = parser.parse_args()
     model = nopal.Runtime().open(arguments.model)
