@@ -12,6 +12,7 @@ TEXTS = [
     "It'S 1234567 o'clock, and WE'LL see.\r\n\r\n  Done  ",
     '안녕하세요 你好 cafe\u0301 🌵\t\t x = [1, 22]; "\\"',
     "<|im_start|>user\n<think>2024</think><|im_end|>\n",
+    "नमस्ते दुनिया",  # its marks have no composed form
     "",
 ]
 
@@ -44,10 +45,11 @@ def test_smollm(driver, write_gguf, smollm):
     assert_same(driver.read(write_gguf(gguf_keys(tokenizer, "smollm"))), tokenizer)
 
 
-@pytest.mark.parametrize("pre", ["gpt-2", "smollm", "qwen2", "llama-bpe", "llama3", "llama-v3"])
+@pytest.mark.parametrize("pre", ["gpt-2", "smollm", "qwen2", "qwen35", "llama-bpe", "llama3", "llama-v3"])
 def test_pipeline(driver, write_gguf, pre):
     from tokenizers.decoders import ByteLevel as ByteLevelDecoder
     from transformers.models.qwen2.tokenization_qwen2 import PRETOKENIZE_REGEX
+    from transformers.models.qwen3_5.tokenization_qwen3_5 import PRETOKENIZE_REGEX as QWEN35_REGEX
 
     # Trained without splitting, so that merges cross every boundary that a wrong pipeline would miss.
     tokenizer = Tokenizer(models.BPE(ignore_merges=pre.startswith("llama")))
@@ -64,8 +66,8 @@ def test_pipeline(driver, write_gguf, pre):
     steps = [pre_tokenizers.ByteLevel(add_prefix_space=False)]
     if pre == "smollm":
         steps.insert(0, pre_tokenizers.Digits(individual_digits=True))
-    elif pre == "qwen2":
-        steps = split(PRETOKENIZE_REGEX)
+    elif pre.startswith("qwen"):
+        steps = split(PRETOKENIZE_REGEX if pre == "qwen2" else QWEN35_REGEX)
         tokenizer.normalizer = normalizers.NFC()
     elif pre.startswith("llama"):
         steps = split(PRETOKENIZE_REGEX.replace(r"|\p{N}|", r"|\p{N}{1,3}|"))
