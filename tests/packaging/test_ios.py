@@ -56,8 +56,9 @@ def test_the_library_compiles(clang, phone, sysroot, quarter):
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
         flags = [word for word in words if re.match("-I|-isystem|-D|-std|-march", word)]
         flags = [flag for flag in flags if flag != f"-isystem{sysroot}/usr/include"]
-        # Only the kernels have assembly, which takes generating code to check.
-        stage = ["-c", "-o", "/dev/null"] if "/neon/" in entry["file"] else ["-fsyntax-only"]
+        # Checking assembly takes generating code.
+        has_assembly = re.search("sme2|nopal_neon.dir/Unity", entry["file"])
+        stage = ["-O1", "-c", "-o", "/dev/null"] if has_assembly else ["-fsyntax-only"]
         run(*clang(), *flags, *stage, entry["file"])
 
     entries = json.loads((phone / "compile_commands.json").read_text())
