@@ -60,8 +60,6 @@ def compiled(aar, dist, tmp_path_factory):
             "-cp",
             compiler,
             f"com.android.tools.r8.{name}",
-            "--min-api",
-            28,
             "--lib",
             java,
             "--lib",
@@ -75,7 +73,7 @@ def compiled(aar, dist, tmp_path_factory):
 
 
 def test_the_library_and_the_example_pass_d8(compiled):
-    code = compiled("D8").read("classes.dex")
+    code = compiled("D8", "--min-api", 28).read("classes.dex")
     assert b"Lai/nopal/example/MainActivity;" in code and b"Lnopal/AndroidKt;" in code
 
 

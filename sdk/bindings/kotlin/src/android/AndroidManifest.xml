@@ -8,6 +8,7 @@
     <uses-native-library android:name="libneuronusdk_adapter.mtk.so" android:required="false" />
     <uses-native-library android:name="libneuronusdk_adapter.9.mtk.so" android:required="false" />
     <uses-native-library android:name="libneuronusdk_adapter.so" android:required="false" />
+    <uses-native-library android:name="libneuron_adapter.so" android:required="false" />
     <uses-native-library android:name="libneuron_adapter_mgvi.so" android:required="false" />
     <uses-native-library android:name="libneuron_sys_util.mtk.so" android:required="false" />
     <uses-native-library android:name="libapuwareutils.mtk.so" android:required="false" />
