@@ -24,7 +24,7 @@ X86_TIERS = {
 
 # What the models need. The first cases hold only their shapes; the others also hold some that may be declined.
 TAKEN_WHOLE = [
-    *(f"{op}/{weights}" for op in ["embed", "matmul", "expert_matmul"] for weights in ["f16", "codebook", "grouped"]),
+    *(f"{op}/{weights}" for op in ["embed", "matmul", "experts"] for weights in ["f16", "codebook", "grouped"]),
     *["rms_norm", "rope", "add", "pick", "activation", "layer_norm", "affine", "slice", "concat", "*_conv"],
     *(f"attention/*/{aspect}" for aspect in ["depths", "wanted-rows", "handover", "probabilities"]),
     *(f"attention/*/{aspect}" for aspect in ["non-causal", "long-steps"]),
