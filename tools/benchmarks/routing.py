@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -154,7 +155,10 @@ def main() -> None:
     cloud = None
     if options.cloud:
         with serve(options, options.cloud, "") as url:
-            cloud = ask_all(options.folder / f"{options.cloud.stem}.json", url, requests, thinking=False)
+            # Where every answer is right, there is no need to wait for its end.
+            asked = [request if request.answers else replace(request, max_tokens=1) for request in requests]
+            no_thinking = {"enable_thinking": False}
+            cloud = ask_all(options.folder / f"{options.cloud.stem}.json", url, asked, chat_template_kwargs=no_thinking)
     with (
         stand_in_cloud() as endpoint,
         serve(options, options.model, f"[router]\nmode = 'hybrid'\ncloud.base_url = '{endpoint}'") as url,
