@@ -5,6 +5,7 @@ The file with key scales still says version 1, since an older reader does not mi
 
 import gzip
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -33,3 +34,14 @@ def test_an_index(api, tmp_path):
         ("The ferry leaves at ten.", "at 0:01:05"),
         ("item: saw; place: shed", "row 2"),
     ]
+
+
+def test_a_calibration_with_kinds(nopal):
+    folder = shutil.copytree(STORED / "router", nopal.home / "router")
+    configuration = nopal.write("nopal.toml", "router = {mode = 'hybrid', cloud.base_url = 'http://127.0.0.1:9/v1'}")
+    model = STORED.parent / "v1/llama.cact"
+    route = nopal.json("route", model, "--config", configuration, "-p", "314159265358979323846")["route"]
+    assert (route["kind"], route["prompt_confidence"]) == ("arithmetic", pytest.approx(0.023084, abs=0.005))
+    # A file that could not be read would have been fitted and written again.
+    [file] = folder.iterdir()
+    assert file.stat().st_mtime_ns == (STORED / "router" / file.name).stat().st_mtime_ns
