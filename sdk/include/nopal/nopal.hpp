@@ -53,7 +53,7 @@ inline std::string quote(std::string_view text) {
   return json + '"';
 }
 
-// ---- Typed requests and results. Each field is the C API's key of its name, and an empty optional is its default.
+// ---- Typed requests and results. Each field is the C API's key of its name, and takes its default if unset.
 
 // Lists a struct's fields, in order, for `to_json` and `from_json`.
 #define NOPAL_KEYS(...)                              \
@@ -98,9 +98,9 @@ struct Message {
 
 // Give either the whole conversation as `messages`, or a `prompt` of plain text to continue.
 struct CompletionRequest {
-  std::optional<std::vector<Message>> messages;
+  std::vector<Message> messages;
   std::optional<std::string> prompt, suffix;
-  std::optional<std::vector<std::string>> stop;
+  std::vector<std::string> stop;
   std::optional<int> max_tokens, top_k, logprobs, max_tools;
   std::optional<std::uint64_t> seed;
   std::optional<double> temperature, top_p, min_p, repetition_penalty, frequency_penalty, presence_penalty;
@@ -292,7 +292,7 @@ std::string to_json(const Value& value) {
     return value ? nopal::to_json(*value) : "null";
   } else if constexpr (detail::kIs<Value, std::vector>) {
     for (const auto& item : value) detail::append_item(items, nopal::to_json(item));
-    return '[' + items + ']';
+    return value.empty() ? "null" : '[' + items + ']';
   } else if constexpr (std::is_same_v<Value, Message>) {
     for (const ImagePart& image : value.images)
       items += R"({"type": "image", )" + nopal::to_json(image).substr(1) + ", ";
