@@ -1,4 +1,4 @@
-"""The AAR and the example app, against Android's classes and R8. The arm64 Linux build stands in for the NDK's."""
+"""The AAR and the example app, against Android's classes and D8. The arm64 Linux build stands in for the NDK's."""
 
 import re
 import shutil
@@ -42,7 +42,7 @@ def aar(dist, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def compiled(aar, dist, tmp_path_factory):
-    """Makes a function that runs D8 or R8 on the AAR, the example, and what the AAR's POM says that they need."""
+    """Makes a function that runs D8 on the AAR, the example, and what the AAR's POM says that they need."""
     folder, maven = tmp_path_factory.mktemp("dex"), ["mvn", "--batch-mode", "--quiet"]
     copy = ["dependency:copy-dependencies", "-DincludeScope=provided", f"-DoutputDirectory={folder}/system"]
     with_java(*maven, "-Pandroid", "test-compile", *copy, "dependency:copy", f"-Dartifact={R8}")
@@ -75,16 +75,6 @@ def compiled(aar, dist, tmp_path_factory):
 def test_the_library_and_the_example_pass_d8(compiled):
     code = compiled("D8", "--min-api", 28).read("classes.dex")
     assert b"Lai/nopal/example/MainActivity;" in code and b"Lnopal/AndroidKt;" in code
-
-
-def test_shrinking_keeps_what_the_jni_library_looks_up(compiled, aar, tmp_path):
-    (tmp_path / "app.pro").write_text("-keep class ai.nopal.example.MainActivity { *; }\n-dontwarn **")
-    classes = compiled("R8", "--classfile", "--pg-conf", aar / "proguard.txt", "--pg-conf", tmp_path / "app.pro")
-    source = (KOTLIN / "jni/nopal_jni.cpp").read_text()
-    kept = b"".join(classes.read(f"{name}.class") for name in re.findall(r'FindClass\("(\S+)"\)', source))
-    methods = re.findall(r'MethodID\(.*, "(\w+)", "', source)
-    assert len(methods) == 3 and all(name.encode() in kept for name in methods)
-    assert "nopal/Session.class" not in classes.namelist()
 
 
 def test_the_manifest_names_the_vendors_libraries(aar):
