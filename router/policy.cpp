@@ -20,7 +20,7 @@ Policy narrow_policy(const Policy& owner, double threshold, const PolicyOverride
   policy.allow = request.allow.value_or(owner.allow);
   policy.keep_local.insert(policy.keep_local.end(), request.keep_local.begin(), request.keep_local.end());
 
-  if (policy.mode > owner.mode && !(owner.mode == Mode::kHybrid && owner.cloud_on_request)) {
+  if (policy.mode > owner.mode && (owner.mode != Mode::kHybrid || !owner.cloud_on_request)) {
     refuse("mode", fmt::format("is {}{}", name_of(owner.mode),
                                owner.mode == Mode::kHybrid ? ", without cloud_on_request" : ""));
   }

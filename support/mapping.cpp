@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <system_error>
+#include <tuple>
 
 #include "support/error.h"
 #include "support/file.h"
@@ -81,8 +82,8 @@ void Mapping::release(std::size_t offset) const {
   if (start >= lead_ + size_) return;
   if (is_file_) return static_cast<void>(madvise(base_ + start, lead_ + size_ - start, MADV_DONTNEED));
   // On Apple's systems only a new mapping lowers the footprint for which an app is killed; advice does not.
-  static_cast<void>(mmap(base_ + start, lead_ + size_ - start, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0));
+  std::ignore = mmap(base_ + start, lead_ + size_ - start, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
 }
 
 }  // namespace nopal

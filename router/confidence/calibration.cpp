@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include <algorithm>
-
 #include "support/checksum.h"
 #include "support/error.h"
 

@@ -65,7 +65,7 @@ std::vector<std::string> key_words(std::string_view text, std::string_view known
     word = word.substr(0, word.find('\''));
     const bool is_name = word.size() > 1 && word[0] >= 'A' && word[0] <= 'Z' && !starts_sentence;
     // The number of an item in a list is no fact.
-    const bool is_number = !word.empty() && word[0] >= '0' && word[0] <= '9' && !(starts_sentence && word.size() == 1);
+    const bool is_number = !word.empty() && word[0] >= '0' && word[0] <= '9' && (!starts_sentence || word.size() > 1);
     if ((is_name || is_number) && lower_known.find(ascii_lower(word)) == std::string::npos) words.emplace_back(word);
     starts_sentence = std::string_view(".!?:-*").find(whole.back()) != std::string_view::npos || plain[end] == '\n';
   }

@@ -144,7 +144,8 @@ def test_a_doubtful_segment_goes_to_the_cloud(nopal, whisper_tiny, cloud, pcm, s
     assert [(segment["text"], segment["cloud_handoff"]) for segment in result["segments"]] == [
         (" From the cloud.", True)
     ]
-    assert [4 < size / 32000 < 5.5 for size in cloud.sizes] == [True]
+    # The sentence, and half a second of the pause on each side.
+    assert [5 < size / 32000 < 6.5 for size in cloud.sizes] == [True]
 
 
 def test_an_empty_transcript_from_the_cloud_erases_nothing(nopal, whisper_tiny, cloud, sentence):

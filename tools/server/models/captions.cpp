@@ -16,7 +16,7 @@ std::string CaptionStreams::open(ModelCache::Lease lease, const Json& options) {
   std::string id = random_id("stream_");
   const std::lock_guard lock(mutex_);
   if (streams_.size() == kMaxStreams) refuse(kBusy, "the server is busy, with {} live streams", kMaxStreams);
-  streams_[id] = std::shared_ptr<Entry>(new Entry{std::move(lease), std::move(stream)});
+  streams_[id] = std::make_shared<Entry>(std::move(lease), std::move(stream));
   return id;
 }
 

@@ -11,6 +11,8 @@ namespace nopal::server {
 class CaptionStreams {
  public:
   struct Entry {
+    Entry(ModelCache::Lease held, Stream opened) : lease(std::move(held)), stream(std::move(opened)) {}
+
     ModelCache::Lease lease;
     Stream stream;
     Stopwatch since_used;
