@@ -1,5 +1,6 @@
 #include "engine/prepare.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -7,6 +8,7 @@
 #include "engine/routing/built_in.h"
 #include "engine/search/index.h"
 #include "engine/store.h"
+#include "models/language/generation/sequence.h"
 #include "router/router.h"
 #include "support/checksum.h"
 #include "support/error.h"
@@ -31,6 +33,16 @@ std::set<std::string> configured_models(const Settings& settings) {
   return names;
 }
 
+// An accelerator's first step in each phase is checked against the CPU, and a read-only home cannot keep that verdict.
+void run_each_phase(const language::Model& model, Reporter& reporter) {
+  std::vector<text::Token> tokens = model.file().tokenizer().encode("The ferry to the island leaves at ten.");
+  tokens.resize(std::min<std::size_t>(tokens.size(), model.context() - 1));
+  if (tokens.empty()) return;
+  language::Sequence sequence(model);
+  sequence.prefill(tokens, reporter);
+  sequence.step(host::Phase::kDecode, std::span(tokens).last(1), 1);
+}
+
 Path prepare_model(const std::shared_ptr<Runtime>& runtime, const std::string& name, bool measures, CallContext& call) {
   if (measures) measure(*open_model(runtime, name, 0, call), call);
   // A model is placed only once, so it is opened again after measuring. Placing it fills the compile cache.
@@ -40,6 +52,7 @@ Path prepare_model(const std::shared_ptr<Runtime>& runtime, const std::string& n
     model->placed().start_tapping();
     fit_built_in_calibration(*model, call);
   }
+  if (model->has(language::kComponent)) run_each_phase(model->placed(), call);
   Path file = model->reader().name();
   const Path source = model->settings().source;
   if (source.is_absolute() && file != source) {

@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 import threading
 from pathlib import Path
 
@@ -229,15 +230,20 @@ def test_a_source_that_changed_after_preparing_is_converted_again(nopal, make_ti
 
 
 @pytest.mark.extended
-def test_the_example_on_three_devices(nopal, ship, build, emulator):  # noqa: F811
+def test_the_example_on_three_devices(nopal, ship, build, emulator, request):  # noqa: F811
     product = nopal.folder / "product"
     shutil.copytree(ROOT / "examples/device", product)
     (product / "example").mkdir()
-    shutil.copy(next(build.rglob("libnopal_example.so")), product / "example")
-    shutil.copytree(emulator.parent, product / "qnn", ignore=shutil.ignore_patterns("*.py*", "*Skel*", "*onnx*"))
+    shutil.copy(build / "tests/lib/conformance/libcheck_example.so", product / "example")
+    # A vendor's libraries belong to the system: any user reads them, and they do not move with the product.
+    system = Path(tempfile.mkdtemp())
+    system.chmod(0o755)
+    request.addfinalizer(lambda: shutil.rmtree(system))
+    for library in [emulator, *emulator.parents[1].glob("onnxruntime_qnn.libs/*")]:
+        shutil.copy(library, system)
 
     def equip(runner, folder, backend):
-        runner.environment["LD_LIBRARY_PATH"] = str(folder / "qnn") if backend == "qnn" else ""
+        runner.environment["LD_LIBRARY_PATH"] = str(system) if backend == "qnn" else ""
         return ["--plugin-dir", folder / "example"] if backend == "example" else []
 
     nopal.environment = os.environ | {"NOPAL_CONFIG": str(product / "device.toml")}
@@ -248,8 +254,9 @@ def test_the_example_on_three_devices(nopal, ship, build, emulator):  # noqa: F8
         server = Server(device, *equip(device, device.folder / "product", backend))
         answer = server.chat([{"role": "user", "content": "Where is lost property kept?"}], "chat", max_tokens=30)
         assert "platform 4" in answer.choices[0].message.content.lower()
-        assert {"example", "qnn"} & set(answer.nopal["backends"]) == {backend} - {"none"}
+        assert {"example", "qnn"} & set(answer.nopal["backends"]) == {backend} - {"none"}, server.log.read_text()
         assert server.client.audio.transcriptions.create(model="speech", file=("a.wav", silent_wav())).text == ""
         server.stop()
         # A program that was compiled now could not be kept, and that would be a warning.
-        assert "warning" not in server.log.read_text()
+        warnings = [line for line in server.log.read_text().splitlines() if line.startswith("nopal: warning")]
+        assert [line for line in warnings if backend == "qnn" or "the qnn plugin is skipped" not in line] == []
