@@ -31,7 +31,10 @@ enum {
   NPL_UNAVAILABLE = 2, /* open: no such hardware or driver here */
   NPL_FAILED = 3,
   NPL_OUT_OF_MEMORY = 4,
-  NPL_DEVICE_LOST = 5
+  NPL_DEVICE_LOST = 5, /* for good: the host runs nothing more on this backend */
+  /* Since 1.1. An older host takes these for NPL_FAILED. */
+  NPL_BUSY = 6,     /* compile, run: the device has other work now, so the host may repeat the call */
+  NPL_CANCELLED = 7 /* compile: it stopped because NPL_EXT_PROGRESS said so */
 };
 
 /* Why a call did not return NPL_OK: one NUL-terminated line, with the remedy where there is one. */
@@ -56,6 +59,10 @@ typedef struct npl_tensor {
   uint32_t type; /* NPL_F32 or NPL_I32 */
   uint32_t rows; /* NPL_ROWS_* */
   uint32_t width;
+  /* Since 1.1: the least and the greatest value that calibration saw, or both 0 if unknown. Other text may go further.
+   */
+  float low;
+  float high;
 } npl_tensor;
 
 #define NPL_PANEL_ROWS 16
@@ -298,6 +305,11 @@ typedef struct npl_limits {
   uint32_t context; /* positions in any one state */
 } npl_limits;
 
+enum {
+  NPL_PHASE_PREFILL = 1, /* steps that read a prompt, and an encoder's */
+  NPL_PHASE_DECODE = 2   /* steps of one token a sequence, or of a few */
+};
+
 /* Consecutive ops that the plugin accepted. The span and all that it points to outlive the program made from it. */
 typedef struct npl_span {
   size_t struct_size;
@@ -308,14 +320,18 @@ typedef struct npl_span {
   uint32_t input_count;
   uint32_t output_count;
   const npl_limits* limits;
+  /* Since 1.1: */
+  uint32_t phases;    /* the NPL_PHASE_* that it is for. Any run within the limits must work, but only these be fast */
+  uint32_t edge_type; /* what a run's buffers hold for an NPL_F32 tensor: NPL_F32, or the device's `edge_type` */
 } npl_span;
 
 typedef struct npl_sequence {
   size_t struct_size;
-  uint32_t position; /* of its first token */
-  uint32_t tokens;   /* at least 1 */
-  uint32_t wanted;   /* 0 to `tokens` */
-  const npl_state_memory* const* states;
+  uint32_t position;                     /* of its first token */
+  uint32_t tokens;                       /* at least 1 */
+  uint32_t wanted;                       /* 0 to `tokens` */
+  const npl_state_memory* const* states; /* by the state's id; only those of the span's ops are valid */
+  uint64_t id;                           /* since 1.1: for NPL_EXT_SEQUENCES. Never 0, and never given to another */
 } npl_sequence;
 
 /* Nothing here may be kept after the call. Buffers do not overlap, and are aligned to their element only. */
@@ -333,6 +349,8 @@ typedef struct npl_run {
 
 typedef void (*npl_task)(void* argument, uint32_t index, uint32_t thread);
 
+enum { NPL_GOAL_LATENCY = 1, NPL_GOAL_ENERGY = 2 };
+
 /* Valid from open until close. Its functions may be called from any thread. */
 typedef struct npl_host {
   size_t struct_size;
@@ -348,6 +366,7 @@ typedef struct npl_host {
   void (*parallel_for)(const struct npl_host* host, uint32_t count, npl_task task, void* argument);
   void (*warn)(const struct npl_host* host, const char* text);
   const void* (*extension)(const struct npl_host* host, const char* name); /* NULL if unknown */
+  uint32_t goal; /* since 1.1: NPL_GOAL_*, a hint for the device's clocks */
 } npl_host;
 
 /* A host extension: any weight as plain row-major rows. */
@@ -374,6 +393,15 @@ typedef struct npl_ext_cache {
   void (*store)(const npl_host* host, const npl_span* span, const char* variant, const void* data, uint64_t bytes);
 } npl_ext_cache;
 
+/* A host extension, since 1.1. Call it from compile, as often as you can: the host abandons a compile that is silent
+ * for too long. */
+#define NPL_EXT_PROGRESS "nopal.progress/1"
+typedef struct npl_ext_progress {
+  size_t struct_size;
+  /* `done` is from 0 to 1. If this returns NPL_CANCELLED, free what you made and return that. */
+  npl_status (*report)(const npl_host* host, float done);
+} npl_ext_progress;
+
 /* ---- The plugin ------------------------------------------------------------------------------------------------- */
 
 enum {
@@ -394,6 +422,14 @@ typedef struct npl_device {
   const uint32_t* context_buckets;
   uint32_t token_bucket_count;
   uint32_t context_bucket_count;
+  /* Since 1.1, and not for a CPU. An older host's struct ends here, so test with NPL_HAS before you write these. */
+  uint64_t
+      max_span_bytes; /* the host ends a span before the layer that takes its `memory_bytes` past this; 0 for none */
+  /* All that an entry of NPL_EXT_CACHE depends on besides the span, the variant and the plugin's name and version, such
+   * as the chip and the SDK's version. Entries that were compiled ahead, on any machine, load where it is the same.
+   * If NULL, the description and the options stand for it. */
+  const char* target;
+  uint32_t edge_type; /* NPL_F16 asks for half precision in the inputs and outputs of spans whose ranges allow it */
 } npl_device;
 
 typedef struct npl_question {
@@ -414,8 +450,35 @@ typedef struct npl_cost {
 typedef struct npl_backend npl_backend; /* the plugin's own */
 typedef struct npl_program npl_program; /* likewise */
 
-/* Calls on one backend are made one at a time, except that on a CPU or last-resort device any number of runs, of the
- * same program too, may overlap with each other and with query, compile and the release of other programs. */
+/* A plugin extension, since 1.1: memory that the CPU and the device both address, such as rpcmem, an IOSurface or an
+ * AHardwareBuffer. The host takes the inputs, outputs and scratch of runs from it, and new pages of state where it can.
+ * Any buffer may still be in ordinary memory, so go by its address. These two may overlap with any other call. */
+#define NPL_EXT_MEMORY "nopal.memory/1"
+typedef struct npl_ext_memory {
+  size_t struct_size;
+  /* Aligned to 64 bytes, with arbitrary contents. After NULL, the host uses ordinary memory. */
+  void* (*allocate)(npl_backend* backend, uint64_t bytes);
+  /* Called for every allocation before close. */
+  void (*free)(npl_backend* backend, void* data);
+  uint32_t holds_state; /* 0 if pages of state should stay in ordinary memory */
+} npl_ext_memory;
+
+/* A plugin extension, since 1.1, for a device that keeps its own copy of each sequence's keys and values.
+ * A run must still write its positions to the host's pages, so that any backend can take the next step. It must also
+ * read from those pages the earlier positions that the copy lacks, as others may have run them. */
+#define NPL_EXT_SEQUENCES "nopal.sequences/1"
+typedef struct npl_ext_sequences {
+  size_t struct_size;
+  /* The copy is stale from `position` on: the sequence was rewound or restored, or a step did not count. At 0 that
+   * includes read-only states, and the sequence may never come again, so free the copy. A host that knows this
+   * extension asks for it before the first compile. If the host has not asked, no copy is valid in a later run. */
+  void (*truncate)(npl_backend* backend, uint64_t sequence, uint32_t position);
+} npl_ext_sequences;
+
+/* Calls on one backend are made one at a time, from any thread, except that on a CPU or last-resort device any number
+ * of runs, of the same program too, may overlap with each other and with query, compile and the release of other
+ * programs. On other devices, the host stops waiting for a call that takes too long. What that call was given stays
+ * valid until it returns, and its results are not used. */
 typedef struct npl_plugin {
   size_t struct_size;
   uint32_t abi_major;
