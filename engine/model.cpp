@@ -26,7 +26,9 @@ void warn_if_ruined(const cact::Reader& reader, EventChannel& events) {
 
 Model::Model(std::shared_ptr<Runtime> runtime, const std::function<std::unique_ptr<cact::Reader>()>& open,
              ModelSettings settings)
-    : runtime_(std::move(runtime)), settings_(std::move(settings)), host_(runtime_->host, settings_.pins) {
+    : runtime_(std::move(runtime)),
+      settings_(std::move(settings)),
+      host_(runtime_->host, settings_.pins, settings_.artifact_writer) {
   const std::uint32_t context = settings_.context;
   const Stopwatch time;
   reader_ = open();
@@ -79,10 +81,15 @@ const language::Model& Model::placed() {
   const std::lock_guard lock(mutex_);
   if (!placed_) {
     const Stopwatch time;
+    const auto call = call_unless_in_one();
     placed_.emplace(host_, file(), context_);
     load_seconds_ += time.seconds();
   }
   return *placed_;
+}
+
+std::unique_ptr<CallContext> Model::call_unless_in_one() const {
+  return CurrentReporter::get() == nullptr ? std::make_unique<CallContext>(*runtime_) : nullptr;
 }
 
 void Model::set_draft_model(std::shared_ptr<Model> draft) {

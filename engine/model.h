@@ -70,6 +70,7 @@ class Model {
     const std::lock_guard lock(mutex_);
     std::shared_ptr<const void>& component = components_[typeid(Kind)];
     if (!component) {
+      const auto call = call_unless_in_one();
       auto made = std::make_shared<const Kind>(host_, *reader_);
       require_intact();
       component = std::move(made);
@@ -78,6 +79,9 @@ class Model {
   }
 
  private:
+  // Placing may compile for minutes, so it always reports progress and can be cancelled.
+  std::unique_ptr<CallContext> call_unless_in_one() const;
+
   std::shared_ptr<Runtime> runtime_;
   const ModelSettings settings_;
   const host::Runtime host_;

@@ -51,7 +51,9 @@ class CallContext : public Reporter {
   explicit CallContext(Runtime& runtime) : CallContext(runtime, runtime.cancellations) {}
   CallContext(Runtime& runtime, const Cancellations& session);
 
-  bool cancelled() const { return runtime_.cancellations != runtime_at_start_ || session_ != session_at_start_; }
+  bool cancelled() const override {
+    return runtime_.cancellations != runtime_at_start_ || session_ != session_at_start_;
+  }
   void progress(std::string_view stage, double done, double total) override;
   void warn(std::string_view message) override;
 
@@ -65,6 +67,7 @@ class CallContext : public Reporter {
   unsigned session_at_start_;
   std::string stage_;
   Stopwatch since_event_;
+  CurrentReporter current_{*this};
 };
 
 }  // namespace nopal::engine

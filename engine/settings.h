@@ -12,6 +12,10 @@
 #include "support/log.h"
 #include "text/sampling/options.h"
 
+namespace nopal::host {
+class ArtifactWriter;
+}
+
 namespace nopal::engine {
 
 struct ModelSettings {
@@ -21,7 +25,8 @@ struct ModelSettings {
   std::optional<std::string> draft_model;  // empty for none; by default, the catalog's
   std::vector<host::Pin> pins;
   bool preload = false;
-  std::string name;  // in the configuration, if it is there
+  std::string name;                                       // in the configuration, if it is there
+  std::shared_ptr<host::ArtifactWriter> artifact_writer;  // if set, it gets what accelerators compile
 };
 
 struct IndexSettings {

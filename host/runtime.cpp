@@ -11,24 +11,37 @@ namespace {
 // Room for a few thousand small entries.
 constexpr std::uint64_t kSmallCacheBytes = 256'000;
 
-Cache cache_in(const Settings& settings, const char* name, std::uint64_t max_bytes, const Warn& warn) {
-  if (settings.cache_folder.empty()) return {};
-  return {std::filesystem::absolute(settings.cache_folder) / name, max_bytes, warn};
+Path cache_named(const Settings& settings, const char* name) {
+  return settings.cache_folder.empty() ? Path() : std::filesystem::absolute(settings.cache_folder) / name;
+}
+
+// A cache that cannot hold all the parts of one model would compile them at every start, and a 3B model's take more
+// than 2 GB. So the limit is a quarter of the free space, within bounds.
+std::uint64_t compile_cache_limit(const Settings& settings) {
+  constexpr std::uint64_t kLeast = 2'048'000'000, kMost = 16'000'000'000;
+  if (settings.compile_cache_bytes) return *settings.compile_cache_bytes;
+  std::error_code error;
+  const std::uint64_t available = std::filesystem::space(settings.cache_folder.parent_path(), error).available;
+  return error ? kMost : std::clamp(available / 4, kLeast, kMost);
 }
 
 }  // namespace
 
 Runtime::Shared::Shared(Settings chosen, Warn on_warning)
     : settings(std::move(chosen)),
-      warn(std::move(on_warning)),
+      warn([this, on_warning = std::move(on_warning)](std::string_view message) {
+        const std::shared_lock lock(warning);
+        if (!is_silent) on_warning(message);
+      }),
       team(choose_threads(settings.threads, settings.cores), settings.low_power),
       trace(settings.trace),
       memory(settings.memory_bytes),
-      verdicts(cache_in(settings, "verdicts", kSmallCacheBytes, warn)),
-      measurements(cache_in(settings, "measurements", kSmallCacheBytes, warn)),
-      compiled(cache_in(settings, "compiled", settings.compile_cache_bytes, warn)) {
+      verdicts(cache_named(settings, "verdicts"), kSmallCacheBytes, warn),
+      measurements(cache_named(settings, "measurements"), warn),
+      compiled(cache_named(settings, "compiled"), compile_cache_limit(settings), warn) {
   const Trace::Slice slice(trace, "start", [] { return "open the plugins"; });
-  candidates = discover(settings, {team, compiled, warn}, verdicts);
+  for (const Path& path : settings.compiled) artifacts.push_back(std::make_unique<Artifact>(path));
+  candidates = discover(settings, {team, compiled, warn, settings, artifacts}, verdicts);
   for (const Candidate& candidate : candidates) {
     if (candidate.backend) backends.push_back(candidate.backend.get());
   }
@@ -37,13 +50,21 @@ Runtime::Shared::Shared(Settings chosen, Warn on_warning)
   health = std::make_unique<Health>(backends, verdicts);
 }
 
+void Runtime::Shared::destroy(Shared* shared) {
+  if (std::ranges::all_of(shared->backends, &Backend::finish)) return delete shared;
+  const std::unique_lock lock(shared->warning);
+  shared->is_silent = true;
+}
+
 Runtime::Runtime(Settings settings, Warn warn)
-    : shared_(std::make_shared<Shared>(std::move(settings), std::move(warn))) {
+    : shared_(new Shared(std::move(settings), std::move(warn)), Shared::destroy) {
   check_names();
+  check_artifacts();
   add_pins(shared_->settings.pins);
 }
 
-Runtime::Runtime(const Runtime& base, std::span<const Pin> pins) : shared_(base.shared_), pins_(base.pins_) {
+Runtime::Runtime(const Runtime& base, std::span<const Pin> pins, std::shared_ptr<ArtifactWriter> writer)
+    : shared_(base.shared_), pins_(base.pins_), artifact_writer_(std::move(writer)) {
   add_pins(pins);
 }
 
@@ -73,6 +94,18 @@ std::vector<std::string_view> Runtime::names() const {
   result.reserve(candidates().size());
   for (const Candidate& candidate : candidates()) result.emplace_back(candidate.name);
   return result;
+}
+
+// An app may ship a file for each of several chips, so it is enough that one fits.
+void Runtime::check_artifacts() const {
+  for (const std::unique_ptr<Artifact>& artifact : shared_->artifacts) {
+    for (const Target& target : artifact->targets()) {
+      const Backend* backend = find(target.backend);
+      if (backend == nullptr || backend->has_artifacts()) continue;
+      warn(fmt::format("{} is not used: it was compiled by {} {}, and this is {}", artifact->path().string(),
+                       target.backend, target.description, backend->target().description));
+    }
+  }
 }
 
 // One file may serve devices with different plugins, so a name that is absent here is not an error.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <shared_mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "host/execution/memory.h"
 #include "host/execution/thread_team.h"
 #include "host/execution/trace.h"
+#include "host/placement/measurements.h"
 #include "host/plugins/cache.h"
 #include "host/plugins/discovery.h"
 #include "host/safety/health.h"
@@ -20,7 +22,8 @@ class Runtime {
  public:
   Runtime(Settings settings, Warn warn);
   // The same backends, for a model that has pins of its own. These come after the settings' pins, so they win.
-  Runtime(const Runtime& base, std::span<const Pin> pins);
+  // With a `writer`, its programs are compiled afresh, into that.
+  Runtime(const Runtime& base, std::span<const Pin> pins, std::shared_ptr<ArtifactWriter> writer = {});
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
 
@@ -33,8 +36,9 @@ class Runtime {
   Health& health() const { return *shared_->health; }
   // How plugins behaved when they were tried, and how fast they were.
   const Cache& verdicts() const { return shared_->verdicts; }
-  const Cache& measurements() const { return shared_->measurements; }
+  Measurements& measurements() const { return shared_->measurements; }
   const Cache& compiled() const { return shared_->compiled; }
+  const std::shared_ptr<ArtifactWriter>& artifact_writer() const { return artifact_writer_; }
   void warn(std::string_view message) const { shared_->warn(message); }
 
   const std::vector<Candidate>& candidates() const { return shared_->candidates; }
@@ -49,14 +53,20 @@ class Runtime {
   struct Shared {
     Shared(Settings chosen, Warn on_warning);
 
+    // Leaves it in place, and silent, if a plugin's call has not returned.
+    static void destroy(Shared* shared);
+
     Settings settings;
+    std::shared_mutex warning;
+    bool is_silent = false;
     Warn warn;
     ThreadTeam team;
     Trace trace;
     Memory memory;
     Cache verdicts;
-    Cache measurements;
+    Measurements measurements;
     Cache compiled;
+    std::vector<std::unique_ptr<Artifact>> artifacts;
     std::vector<Candidate> candidates;
     std::vector<const Backend*> backends;
     std::unique_ptr<Health> health;
@@ -64,10 +74,12 @@ class Runtime {
 
   std::vector<std::string_view> names() const;
   void check_names() const;
+  void check_artifacts() const;
   void add_pins(std::span<const Pin> pins);
 
   std::shared_ptr<Shared> shared_;
   std::vector<Pin> pins_;
+  std::shared_ptr<ArtifactWriter> artifact_writer_;
 };
 
 }  // namespace nopal::host

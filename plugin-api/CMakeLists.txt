@@ -9,7 +9,7 @@ nopal_library(nopal_kit
 
 add_subdirectory(conformance)
 
-# What a vendor needs: the header, a CMake package with the ABI's version, and the example. The package is under
+# What a vendor needs: the header, a CMake package with the ABI's version, and the examples. The package is under
 # share/ and fits any architecture, so one installed tree serves cross-compilers too.
 file(STRINGS include/nopal/plugin.h abi_defines REGEX "^#define NPL_ABI_M")
 string(REGEX REPLACE ".*MAJOR ([0-9]+).*MINOR ([0-9]+)" "\\1.\\2" abi_version "${abi_defines}")
@@ -24,3 +24,4 @@ install(EXPORT nopal-plugin-api NAMESPACE nopal:: FILE nopal-plugin-api-config.c
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/nopal-plugin-api-config-version.cmake DESTINATION ${package})
 install(FILES include/nopal/plugin.h DESTINATION include/nopal)
 install(FILES example/CMakeLists.txt example/example.c DESTINATION share/nopal/example-plugin)
+install(DIRECTORY accelerator-example DESTINATION share/nopal)

@@ -40,7 +40,7 @@ struct MappedFile::Region {
     Region* region = find(address);
     if (region == nullptr) return false;
     region->has_faulted = true;
-    return region->owner.load()->mapping_.replace_with_zeros();
+    return region->owner.load()->mapping_->replace_with_zeros();
   }
 };
 
@@ -48,12 +48,12 @@ MappedFile::MappedFile(const File& file, std::uint64_t offset, std::size_t size)
     : file_(File::duplicate(file.descriptor(), file.path())),
       end_(offset + size),
       verified_stamp_(file_.status_stamp()),
-      mapping_(file_, offset, size),
+      mapping_(std::make_shared<Mapping>(Mapping(file_, offset, size))),
       region_(Region::claim(this)) {
   set_bus_error_repair(Region::repair);
   region_.has_faulted = false;
   region_.size = size;
-  region_.begin = reinterpret_cast<std::uintptr_t>(mapping_.data());
+  region_.begin = reinterpret_cast<std::uintptr_t>(mapping_->data());
 }
 
 MappedFile::~MappedFile() {

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <csignal>
 #include <functional>
+#include <memory>
 
 #include "support/fault_signals.h"
 #include "support/file.h"
@@ -26,9 +27,11 @@ class MappedFile {
   // Null if the address is in no mapped file.
   static const MappedFile* containing(const void* address);
 
-  std::span<const std::byte> bytes() const { return mapping_.bytes(); }
+  std::span<const std::byte> bytes() const { return mapping_->bytes(); }
+  // Keeps the bytes readable after this object is gone.
+  std::shared_ptr<const void> share() const { return mapping_; }
   // Frees the resident pages. They are read again when next touched.
-  void release() const { mapping_.release(); }
+  void release() const { mapping_->release(); }
 
   // `is_unchanged` is called when the file's status has changed, to tell an overwrite from a chmod or a rename.
   // Without it, only truncation is detected. Set it before other threads use this object.
@@ -49,7 +52,7 @@ class MappedFile {
   mutable std::atomic<std::uint64_t> verified_stamp_;
   std::function<bool()> is_unchanged_;
   FaultSignalHook hook_{SIGBUS};
-  Mapping mapping_;
+  std::shared_ptr<const Mapping> mapping_;
   Region& region_;
 };
 

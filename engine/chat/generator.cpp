@@ -128,6 +128,7 @@ ChatResult Generator::generate(const ChatRequest& request, bool may_drop_message
   for (const host::Program* program : programs) {
     for (const auto& [backend, reason] : program->exclusions()) result.recoveries.push_back({backend->name(), reason});
   }
+  for (const auto& [backend, reason] : completion.setbacks) result.recoveries.push_back({backend->name(), reason});
   return result;
 }
 

@@ -10,12 +10,22 @@ namespace {
 
 constexpr std::uint64_t kMegabyte = 1'000'000;
 constexpr std::int64_t kMaxMegabytes = 100'000'000;
+constexpr std::int64_t kMaxMilliseconds = 86'400'000;
 constexpr std::string_view kRuntimePrefix = "runtime.";
 
 void read_runtime(const Setting& section, Settings& settings, const SectionReaders& others) {
-  Setting::Names known = {
-      "threads",          "cores", "low_power", "memory_mb", "plugin_dirs", "plugin_libraries", "probe_timeout_ms",
-      "compile_cache_mb", "trace"};
+  Setting::Names known = {"threads",
+                          "cores",
+                          "low_power",
+                          "memory_mb",
+                          "plugin_dirs",
+                          "plugin_libraries",
+                          "probe_timeout_ms",
+                          "compile_cache_mb",
+                          "trace",
+                          "compiled",
+                          "run_timeout_ms",
+                          "compile_timeout_ms"};
   for (const auto& [name, reader] : others) {
     if (name.starts_with(kRuntimePrefix)) known.push_back(name.substr(kRuntimePrefix.size()));
   }
@@ -27,6 +37,12 @@ void read_runtime(const Setting& section, Settings& settings, const SectionReade
     if (key == "cores") settings.cores = read_cores(value);
     if (key == "low_power") settings.low_power = value.boolean();
     if (key == "probe_timeout_ms") settings.probe_timeout = std::chrono::milliseconds(value.integer(1, 3'600'000));
+    if (key == "run_timeout_ms") settings.run_timeout = std::chrono::milliseconds(value.integer(1, kMaxMilliseconds));
+    if (key == "compile_timeout_ms")
+      settings.compile_timeout = std::chrono::milliseconds(value.integer(1, kMaxMilliseconds));
+    if (key == "compiled") {
+      for (const std::string& file : value.strings()) settings.compiled.emplace_back(value.beside_file(file));
+    }
     if (key == "compile_cache_mb") settings.compile_cache_bytes = value.integer(0, kMaxMegabytes) * kMegabyte;
     if (key == "plugin_dirs") {
       for (const std::string& folder : value.strings()) settings.plugin_dirs.emplace_back(value.beside_file(folder));
@@ -72,12 +88,13 @@ Pin read_pin(const Setting& section, Settings& settings) {
 
 void read_placement(const Setting& section, Settings& settings) {
   // Keys come in alphabetical order, so `deny` is known before the pins.
-  for (const auto& [key, value] : section.members({"goal", "prefer", "deny", "fallback", "pin"})) {
+  for (const auto& [key, value] : section.members({"goal", "prefer", "deny", "fallback", "measure", "pin"})) {
     settings.origins[value.key()] = value.origin();
     if (key == "goal") settings.goal = value.one_of({"latency", "energy"}) == "energy" ? Goal::kEnergy : Goal::kLatency;
     if (key == "prefer") settings.prefer = value.strings();
     if (key == "deny") settings.deny = value.strings();
     if (key == "fallback") settings.fallback = value.boolean();
+    if (key == "measure") settings.measure = value.boolean();
     if (key == "pin") settings.pins = read_pins(value, settings);
   }
 }

@@ -27,6 +27,8 @@ enum class Phase { kPrefill, kDecode };
 constexpr Phase kPhases[] = {Phase::kPrefill, Phase::kDecode};
 inline const char* name_of(Phase phase) { return phase == Phase::kPrefill ? "prefill" : "decode"; }
 
+inline std::uint32_t flag_of(Phase phase) { return phase == Phase::kPrefill ? NPL_PHASE_PREFILL : NPL_PHASE_DECODE; }
+
 enum class Goal { kLatency, kEnergy };
 
 struct Pin {
@@ -60,6 +62,7 @@ struct Settings {
   std::vector<std::string> prefer;
   std::vector<std::string> deny;
   bool fallback = true;
+  bool measure = true;       // time an accelerator before it first gets work that is not pinned
   LayerGroups layer_groups;  // given by the models, not by the file
   std::vector<Pin> pins;     // the last that matches wins
 
@@ -67,8 +70,12 @@ struct Settings {
   std::map<std::string, BackendOptions> backend_options;
   std::map<std::string, BackendPolicy> backend_policies;
 
-  Path cache_folder;  // if empty, nothing is remembered between starts
-  std::uint64_t compile_cache_bytes = 2'048'000'000;
+  Path cache_folder;                                 // if empty, nothing is remembered between starts
+  std::optional<std::uint64_t> compile_cache_bytes;  // by default, it depends on the free space
+  std::vector<Path> compiled;                        // files that were compiled ahead
+  // How long a call to an accelerator may take. With 0, that depends on the work.
+  std::chrono::milliseconds run_timeout{0};
+  std::chrono::milliseconds compile_timeout{0};
   bool retry_plugins = false;  // forget every crash, hang and wrong answer
   Path probe_program;          // if set, it tries each new plugin before this process does
   std::chrono::milliseconds probe_timeout{10'000};

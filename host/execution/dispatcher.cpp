@@ -20,19 +20,7 @@ std::size_t count_that_fit(Sequences sequences, const npl_limits& capacity) {
 npl_sequence piece_of(const npl_sequence& sequence, std::uint32_t first, std::uint32_t most) {
   const std::uint32_t tokens = std::min(most, sequence.tokens - first), later = sequence.tokens - first - tokens;
   const std::uint32_t wanted = std::min(tokens, sequence.wanted - std::min(sequence.wanted, later));
-  return {sizeof sequence, sequence.position + first, tokens, wanted, sequence.states};
-}
-
-void require_context(const CompiledSpan& span, Sequences sequences) {
-  const std::uint32_t most = span.backend.capacity().context;
-  for (const kit::Op op : span.ops) {
-    if (op->state == nullptr || op->state->kind == NPL_STATE_FIXED) continue;
-    for (const npl_sequence* s : sequences) {
-      const bool is_read_only = op->state->kind == NPL_STATE_READ_ONLY;
-      if ((is_read_only ? s->states[op->state->id]->length : s->position + s->tokens) <= most) continue;
-      throw BackendFailure(span.backend, fmt::format("holds a context of only {} tokens", most));
-    }
-  }
+  return {sizeof sequence, sequence.position + first, tokens, wanted, sequence.states, sequence.id};
 }
 
 }  // namespace
@@ -47,12 +35,12 @@ void Dispatcher::reserve(const Schedule& schedule) {
 }
 
 // A run that exceeds the backend's capacity is split into groups of whole sequences, or into pieces of one sequence.
-void Dispatcher::run(const Schedule& schedule, const BoundSpan& span, const npl_run& whole) {
+Copies Dispatcher::run(const Schedule& schedule, const BoundSpan& span, const npl_run& whole) {
   const CompiledSpan& compiled = *span.compiled;
   const npl_limits& capacity = compiled.backend.capacity();
   const Sequences all(whole.sequences, whole.sequence_count);
-  if (capacity.context != UINT32_MAX) require_context(compiled, all);
 
+  Copies copies;
   std::size_t tokens_done = 0, wanted_done = 0;
   const auto rest_of = [&](const kit::Binding& binding, kit::Tensor tensor) {
     return binding.in(whole) + (tensor->rows == NPL_ROWS_TOKENS ? tokens_done : wanted_done) * tensor->width;
@@ -60,10 +48,10 @@ void Dispatcher::run(const Schedule& schedule, const BoundSpan& span, const npl_
   const auto run_part = [&](Sequences sequences) {
     std::ranges::transform(span.inputs, compiled.inputs, inputs_.begin(), rest_of);
     std::ranges::transform(span.outputs, compiled.outputs, outputs_.begin(), rest_of);
-    compiled.backend.run(compiled.program,
-                         {sizeof(npl_run), sequences.data(), static_cast<std::uint32_t>(sequences.size()),
-                          inputs_.data(), outputs_.data(), memory_.data() + schedule.boundary_bytes,
-                          whole.op_seconds == nullptr ? nullptr : whole.op_seconds + span.first_op});
+    copies += compiled.backend.run(*compiled.executable,
+                                   {sizeof(npl_run), sequences.data(), static_cast<std::uint32_t>(sequences.size()),
+                                    inputs_.data(), outputs_.data(), memory_.data() + schedule.boundary_bytes,
+                                    whole.op_seconds == nullptr ? nullptr : whole.op_seconds + span.first_op});
     for (const npl_sequence* sequence : sequences) {
       tokens_done += sequence->tokens;
       wanted_done += sequence->wanted;
@@ -78,6 +66,7 @@ void Dispatcher::run(const Schedule& schedule, const BoundSpan& span, const npl_
     }
     rest = rest.subspan(std::max<std::size_t>(count, 1));
   }
+  return copies;
 }
 
 void Dispatcher::run_all(const Schedule& schedule, npl_run whole) {

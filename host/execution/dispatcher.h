@@ -18,7 +18,7 @@ class Dispatcher {
   void trim() const { memory_.release(); }
 
   // `whole` has the buffers and op times of the whole schedule. Allocates nothing.
-  void run(const Schedule& schedule, const BoundSpan& span, const npl_run& whole);
+  Copies run(const Schedule& schedule, const BoundSpan& span, const npl_run& whole);
   void run_all(const Schedule& schedule, npl_run whole);
 
  private:

@@ -6,20 +6,20 @@
 #include <utility>
 
 #include "host/execution/memory.h"
-#include "support/mapping.h"
+#include "host/plugins/buffer.h"
 
 namespace nopal::host {
 
 // A piece of a KV cache that several sequences may share. It is not a shared_ptr, because a decode step that starts a
-// page must not use the heap: the count of its owners lies in its own mapping.
+// page must not use the heap: the count of its owners lies in its own memory.
 class Page {
  public:
   // `bytes` is a multiple of 64. They are zeros, and count against `memory` unless that is null.
-  Page(std::size_t bytes, Memory* memory) {
-    Mapping mapping = Mapping::allocate(bytes + sizeof(Footer));
-    std::byte* end = mapping.data() + bytes;
+  Page(std::size_t bytes, Memory* memory, const DeviceMemory* device) {
+    Buffer buffer(bytes + sizeof(Footer), device);
+    std::byte* end = buffer.data() + bytes;
     footer_ =
-        new (end) Footer{std::move(mapping), memory != nullptr ? Memory::Charge(*memory, bytes) : Memory::Charge()};
+        new (end) Footer{std::move(buffer), memory != nullptr ? Memory::Charge(*memory, bytes) : Memory::Charge()};
   }
   Page(const Page& other) noexcept : footer_(other.footer_) { ++footer_->owners; }
   Page& operator=(Page other) noexcept {
@@ -28,16 +28,16 @@ class Page {
   }
   ~Page() {
     if (--footer_->owners > 0) return;
-    const Mapping mapping = std::move(footer_->mapping);
+    const Buffer buffer = std::move(footer_->buffer);
     footer_->~Footer();
   }
 
-  std::byte* data() const { return footer_->mapping.data(); }
+  std::byte* data() const { return footer_->buffer.data(); }
   std::size_t owners() const { return footer_->owners; }
 
  private:
   struct Footer {
-    Mapping mapping;
+    Buffer buffer;
     Memory::Charge charge;
     std::atomic<std::size_t> owners = 1;
   };

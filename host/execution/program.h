@@ -1,23 +1,28 @@
 // Ops placed on backends and compiled. Any number of executors may share a program.
 #pragma once
 
-#include <atomic>
+#include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <vector>
 
+#include "host/execution/backoff.h"
 #include "host/execution/schedule.h"
 #include "host/safety/weight_files.h"
 #include "plugin-api/kit/graph.h"
 
 namespace nopal::host {
 
-// A plan is immutable. When a backend fails, the program replaces its plan.
+// When a backend fails for good, the program replaces its plan.
 struct Plan {
   ByPhase<Placement> placements;
   ByPhase<Schedule> schedules;
   Memory::Charge accelerators;
+  std::vector<BackendExclusion> exclusions;
+  // The plans for steps that must do without one of this plan's backends. The program's mutex guards them.
+  mutable std::map<const Backend*, std::shared_ptr<const Plan>> fallbacks;
 };
 
 class Program {
@@ -50,22 +55,30 @@ class Program {
   const WeightFiles& weight_files() const { return weight_files_; }
 
   std::shared_ptr<const Plan> plan() const;
-  bool has_plan(const Plan* plan) const { return plan == current_; }
   Placement placement(Phase phase) const { return plan()->placements[phase]; }
   // The backends that have failed and are excluded from the plan.
   std::vector<BackendExclusion> exclusions() const;
 
-  // Plans again without the backend. Throws if there is no other way, or if the settings forbid one.
-  void recover(const BackendFailure& failure) const;
+  // These two throw if there is no other way, or if the settings forbid one.
+  // Plans again: without the backend, or with less on it if it ran out of memory. `failed` is the last share of the
+  // plan that the caller has, so that the device's memory can be freed first.
+  void recover(const BackendFailure& failure, std::shared_ptr<const Plan> failed) const;
+  // The plan for a step that cannot use one of `plan`'s backends. It is made once, and only then is `reason` called.
+  std::shared_ptr<const Plan> without(const Plan& plan, const Backend& backend,
+                                      const std::function<std::string()>& reason) const;
+  Backoff& backoff(const Backend& backend) const { return backoffs_.at(&backend); }
 
  private:
   using Spans = std::vector<std::shared_ptr<CompiledSpan>>;
 
   Program(const Runtime& runtime, kit::Graph* graph, std::span<const kit::Op> ops, std::vector<kit::Tensor> outputs,
           const npl_limits& limits);
-  void replan(std::vector<BackendExclusion> exclusions, kit::Graph* graph) const;
-  std::shared_ptr<Plan> try_plan(std::span<const BackendExclusion> exclusions, kit::Graph* graph,
-                                 Spans& compiled) const;
+  void replan(std::vector<BackendExclusion> exclusions, kit::Graph* graph, Spans compiled) const;
+  std::shared_ptr<Plan> make_plan(std::vector<BackendExclusion> exclusions, kit::Graph* graph, Spans compiled,
+                                  const Storage& storage) const;
+  void fill(Plan& plan, kit::Graph* graph, Spans& compiled, const Storage& storage) const;
+  bool lower_memory_cap(const BackendFailure& failure, const Plan& plan) const;
+  void record_layers(ArtifactWriter& writer) const;
   void watch_matmuls();
   void warn_about_unmatched_pins() const;
 
@@ -77,10 +90,13 @@ class Program {
   std::size_t own_outputs_;
   std::vector<kit::Op> watched_;
   npl_limits limits_;
+  mutable std::map<const Backend*, Backoff> backoffs_;
+
   mutable std::mutex mutex_;
-  mutable std::shared_ptr<const Plan> plan_;
-  mutable std::atomic<const Plan*> current_ = nullptr;  // lets a run skip the lock
+  mutable std::shared_ptr<const Plan> plan_;  // null after a failed attempt to fit a smaller memory cap
   mutable std::vector<BackendExclusion> exclusions_;
+  mutable std::vector<MemoryCap> caps_;
+  mutable std::vector<std::string> warnings_;  // that were given
 };
 
 }  // namespace nopal::host

@@ -16,11 +16,13 @@ namespace nopal::host {
 class CompiledSpan {
  public:
   // Throws a BackendFailure.
-  CompiledSpan(const Backend& backend, std::span<const kit::Op> ops, std::vector<kit::Tensor> outputs,
-               const npl_limits& program_limits);
+  CompiledSpan(const Workload& workload, const SpanChoice& choice, std::vector<kit::Tensor> outputs);
   CompiledSpan(const CompiledSpan&) = delete;
   CompiledSpan& operator=(const CompiledSpan&) = delete;
-  ~CompiledSpan() { backend.release(program); }
+  ~CompiledSpan() { backend.release(executable); }
+
+  // Whether the device's largest context bucket holds these steps.
+  bool holds(std::span<const npl_sequence* const> sequences) const;
 
   const Backend& backend;
   const std::span<const kit::Op> ops;
@@ -28,8 +30,7 @@ class CompiledSpan {
   const std::vector<kit::Tensor> outputs;
   const npl_limits limits;  // the program's, as far as the backend can take them
   const npl_span span;
-  std::uint64_t scratch_bytes = 0;
-  npl_program* program = nullptr;
+  const std::shared_ptr<Executable> executable;
   ByPhase<std::atomic<bool>> agrees_with_cpu{};
 };
 
@@ -48,8 +49,7 @@ struct Schedule {
 };
 
 // `inputs` are the workload's external inputs. A span that is among `compiled` is shared, and a new one joins them.
-Schedule make_schedule(const Workload& workload, std::span<const kit::Tensor> inputs,
-                       std::span<const Backend* const> backend_of_op,
+Schedule make_schedule(const Workload& workload, std::span<const kit::Tensor> inputs, std::span<const SpanChoice> spans,
                        std::vector<std::shared_ptr<CompiledSpan>>& compiled);
 
 // Such as "layers 0 to 11".

@@ -48,7 +48,7 @@ SequenceState::SequenceState(const kit::Graph& graph, const npl_limits& limits, 
   }
   // The page tables never move, so that a step does not allocate, and a read-only state can point at them.
   appended_.reserve(appended_stride_ > 0 ? pages_for(context_) : 0);
-  bounded_ = Mapping::allocate(bounded_size);
+  bounded_ = {bounded_size, nullptr};
   const std::size_t count =
       fixed_size > 0 ? std::clamp(kCheckpointBytes / fixed_size, kMinCheckpoints, kMaxCheckpoints) : 0;
   saved_ = Mapping::allocate(count * fixed_size);
@@ -90,9 +90,9 @@ void SequenceState::reserve(std::uint32_t end) {
   if (appended_stride_ == 0) return;
   for (std::size_t page = position_ / kPagePositions; page < pages_for(std::min(end, context_)); ++page) {
     if (page == appended_.size()) {
-      appended_.emplace_back(appended_stride_, memory_);
+      appended_.emplace_back(appended_stride_, memory_, device_);
     } else if (appended_[page].owners() > 1) {
-      const Page own(appended_stride_, memory_);
+      const Page own(appended_stride_, memory_, device_);
       if (page * kPagePositions < position_) std::memcpy(own.data(), appended_[page].data(), appended_stride_);
       appended_[page] = own;
     } else {
@@ -136,9 +136,39 @@ const npl_state_memory* const* SequenceState::prepare(std::uint32_t tokens) {
   if (tokens > context_ - position_) {
     fail(ErrorKind::kTooLong, "{} tokens do not fit a context of {}", std::uint64_t{position_} + tokens, context_);
   }
+  device_copies_.truncate(position_);  // an earlier step may have failed
   reserve(position_ + tokens);
   furthest_written_ = std::max(furthest_written_, position_ + tokens);
   return memories_.data();
+}
+
+void SequenceState::allocate_on(const DeviceMemory* device) {
+  device_ = device;
+  if (device != nullptr && bounded_.device() == nullptr) move_bounded_states();
+}
+
+// Pages need no move: one that has another owner is copied before it is written.
+std::shared_ptr<const void> SequenceState::detach() {
+  device_ = nullptr;
+  std::vector<Page> pages = appended_;
+  if (source_ != nullptr) pages.insert(pages.end(), source_->appended_.begin(), source_->appended_.end());
+  return std::make_shared<std::pair<std::vector<Page>, Buffer>>(std::move(pages), move_bounded_states());
+}
+
+// Returns their old memory.
+Buffer SequenceState::move_bounded_states() {
+  Buffer old = std::exchange(bounded_, Buffer(bounded_.size(), device_));
+  std::copy_n(old.data(), old.size(), bounded_.data());
+  const auto moved = [&]<class T>(T* place) {
+    return reinterpret_cast<T*>(bounded_.data() + (reinterpret_cast<const std::byte*>(place) - old.data()));
+  };
+  for (Slot& slot : slots_) {
+    if (slot.state.kind == NPL_STATE_RING) std::ranges::transform(slot.pages, slot.pages.begin(), moved);
+    if (slot.state.kind != NPL_STATE_FIXED) continue;
+    slot.memory.previous = moved(slot.memory.previous);
+    slot.memory.next = moved(slot.memory.next);
+  }
+  return old;
 }
 
 void SequenceState::commit(std::uint32_t tokens) {
@@ -178,6 +208,7 @@ std::uint32_t SequenceState::rewind(std::uint32_t position) {
   if (position >= position_) return position_;
   const Checkpoint origin = origin_for(position);
   position_ = reachable(position);
+  device_copies_.truncate(position_);
   while (kept_ > 0 && checkpoints_[kept_ - 1].position > position_) --kept_;
   if (position_ == 0) {
     furthest_written_ = kept_ = 0;
@@ -223,6 +254,7 @@ void SequenceState::fork(const SequenceState& source, std::uint32_t position) {
 }
 
 void SequenceState::clear() {
+  device_copies_.truncate(0);
   appended_.clear();
   bounded_.release();
   saved_.release();
@@ -287,6 +319,8 @@ void SequenceState::share(const npl_state& reader, const SequenceState& source, 
   npl_state_memory& memory = slots_.at(reader.id).memory;
   memory = source.slots_.at(written.id).memory;
   memory.length = source.position_;
+  source_ = &source;
+  device_copies_.truncate(0);
 }
 
 void SequenceState::zero_fixed_states() {

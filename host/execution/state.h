@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "host/execution/device_copies.h"
 #include "host/execution/page.h"
 #include "plugin-api/kit/graph.h"
 #include "support/mapping.h"
@@ -24,6 +25,11 @@ class SequenceState {
 
   // Makes room for a step. The result is valid until the next call that changes this state.
   const npl_state_memory* const* prepare(std::uint32_t tokens);
+  // Takes its memory from this device from now on, or from the system if that is null.
+  void allocate_on(const DeviceMemory* device);
+  DeviceCopies& device_copies() { return device_copies_; }
+  // Stops writing to the memory that the last prepared step could reach, and returns a share of it.
+  std::shared_ptr<const void> detach();
   // Advances the position. Call it only when the whole prepared step has succeeded.
   void commit(std::uint32_t tokens);
   // Rewinds to `position` or to the nearest earlier position possible, and returns it. A fixed state rewinds to a
@@ -82,6 +88,7 @@ class SequenceState {
   };
 
   void point_at(std::size_t page);
+  Buffer move_bounded_states();
   Checkpoint origin_for(std::uint32_t position) const;
   bool has_wrapped(const Slot& slot) const;
   void rewind_fixed_states(const Checkpoint& origin);
@@ -96,8 +103,11 @@ class SequenceState {
   // The n-th pages of all appended states lie together, in one Page.
   std::size_t appended_stride_ = 0;
   Memory* memory_;
+  const DeviceMemory* device_ = nullptr;
+  const SequenceState* source_ = nullptr;  // of its read-only states
+  DeviceCopies device_copies_;
   std::vector<Page> appended_;
-  Mapping bounded_;  // rings and fixed states
+  Buffer bounded_;  // rings and fixed states
   Mapping saved_;
   std::vector<Checkpoint> checkpoints_;  // the first `kept_` are in use, oldest first
   std::size_t kept_ = 0;

@@ -3,7 +3,8 @@
 #include <sched.h>
 
 #include <chrono>
-#include <csignal>
+
+#include "host/execution/signals_blocked.h"
 
 namespace nopal::host {
 namespace {
@@ -121,11 +122,7 @@ void ThreadTeam::start_workers() {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kStackBytes);
-  // Signals sent to the process belong to the app's own threads.
-  sigset_t blocked, previous;
-  sigemptyset(&blocked);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGALRM, SIGUSR1, SIGUSR2}) sigaddset(&blocked, signal);
-  pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+  const SignalsBlocked blocked;
   for (unsigned i = 1; i < size(); ++i) {
     const auto start = [](void* argument) -> void* {
       auto* member = static_cast<Member*>(argument);
@@ -135,7 +132,6 @@ void ThreadTeam::start_workers() {
     members_[i].team = this;
     members_[i].started = pthread_create(&members_[i].thread, &attributes, start, &members_[i]) == 0;
   }
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   pthread_attr_destroy(&attributes);
 }
 

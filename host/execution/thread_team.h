@@ -24,6 +24,7 @@ class ThreadTeam {
   ~ThreadTeam();
 
   unsigned size() const { return static_cast<unsigned>(members_.size()); }
+  Threads threads() const { return {size(), cores_}; }
 
   // The caller is thread 0. While the team is busy with another caller's job, it works alone. Tasks must not throw.
   void run(std::uint32_t count, npl_task task, void* argument);

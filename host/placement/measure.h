@@ -10,4 +10,8 @@ namespace nopal::host {
 void measure(const Runtime& runtime, std::span<const kit::Op> ops, std::span<const kit::Tensor> outputs,
              const npl_limits& limits, Reporter& reporter);
 
+// Times the accelerators that could be chosen by cost and have no times yet, and the CPU to compare them with. Throws a
+// BackendFailure if one of them fails for a reason other than a layer that it cannot compile.
+void measure_new_accelerators(const Workload& workload);
+
 }  // namespace nopal::host

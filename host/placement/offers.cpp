@@ -1,17 +1,15 @@
 #include "host/placement/offers.h"
 
 #include <algorithm>
-#include <cstring>
+#include <map>
 
 #include "host/placement/estimate.h"
 
 namespace nopal::host {
 namespace {
 
-// The time of an unmeasured accelerator, as a multiple of the CPU's. Accelerators gain the most in prefill.
-constexpr double kAssumedPrefillRatio = 0.25;
-constexpr double kAssumedDecodeRatio = 2;
-constexpr double kAssumedSplitRatio = 4;
+// The time of an accelerator about which nothing is known, as a multiple of the CPU's. No goal makes up for it.
+constexpr double kUnknownRatio = 1000;
 // An accelerator's power draw, as a fraction of the CPU's.
 constexpr double kAcceleratorPower = 1.0 / 3;
 
@@ -26,7 +24,8 @@ const Pin* pin_for(std::span<const Pin> pins, std::string_view layer, Phase phas
 }
 
 bool is_eligible(const Workload& workload, const Backend& backend, std::string_view wanted) {
-  if (backend.has_lost_device() || std::ranges::count(workload.exclusions, &backend, &BackendExclusion::backend) > 0)
+  if (backend.has_lost_device() || backend.has_hung() ||
+      std::ranges::count(workload.exclusions, &backend, &BackendExclusion::backend) > 0)
     return false;
   if (backend.is_cpu() || backend.name() == wanted) return true;
   // A kind from a later ABI is treated as an emulator.
@@ -91,8 +90,21 @@ Offer ask_about_layer(const Workload& workload, const Backend& backend, const La
   return offer;
 }
 
+// A backend for which these ops were compiled ahead gets those layers, and no others unless they are pinned.
+using CompiledLayers = std::map<const Backend*, Artifact::Bytes>;
+
+CompiledLayers find_compiled_layers(const Workload& workload, std::size_t layers) {
+  CompiledLayers found;
+  for (const Backend* backend : workload.runtime.backends()) {
+    if (workload.cpu_only || !backend->has_artifacts()) continue;
+    const auto phases = backend->find_compiled(compiled_layers_key(*backend, workload.ops));
+    if (phases && phases->size() == layers) found[backend] = *phases;
+  }
+  return found;
+}
+
 // Last-resort backends are queried last, and only if they could be needed.
-void ask_backends(const Workload& workload, LayerOffers& layer) {
+void ask_backends(const Workload& workload, const CompiledLayers& compiled, LayerOffers& layer) {
   const auto is_enough = [](const Offer& offer) {
     return offer.backend->is_cpu() && offer.is_whole() && offer.backend->memory_budget() == UINT64_MAX;
   };
@@ -100,6 +112,7 @@ void ask_backends(const Workload& workload, LayerOffers& layer) {
     for (const Backend* backend : workload.runtime.backends()) {
       if ((backend->device().kind == NPL_DEVICE_LAST_RESORT) != last_resorts) continue;
       if (last_resorts && backend->name() != layer.wanted && std::ranges::any_of(layer.offers, is_enough)) continue;
+      if (compiled.contains(backend) && backend->name() != layer.wanted && !backend->is_cpu()) continue;
       if (is_eligible(workload, *backend, layer.wanted))
         layer.offers.push_back(ask_about_layer(workload, *backend, layer));
     }
@@ -146,36 +159,31 @@ std::vector<double> boundary_seconds(const Workload& workload, const npl_limits&
   return seconds;
 }
 
-void apply_measurements(const Workload& workload, Phase phase, std::vector<LayerOffers>& layers) {
-  if (workload.cpu_only || workload.runtime.measurements().folder().empty()) return;
+// Once a backend has been timed, its own estimates no longer count.
+void apply_measurements(const Workload& workload, std::vector<LayerOffers>& layers) {
+  if (workload.cpu_only) return;
   const Key shape = shape_fingerprint(workload.ops);
   for (const Backend* backend : workload.runtime.backends()) {
-    workload.runtime.measurements().read(measurement_key(workload, shape, *backend, phase), [&](Cache::Bytes bytes) {
-      std::vector<double> times(layers.size() + 1);
-      if (bytes.size() != times.size() * sizeof(double)) return false;
-      std::memcpy(times.data(), bytes.data(), bytes.size());
-      for (std::size_t i = 0; i < layers.size(); ++i) {
-        const auto offer = std::ranges::find(layers[i].offers, backend, &Offer::backend);
-        if (offer == layers[i].offers.end() || times[i + 1] == 0) continue;
-        offer->launch_seconds = times[0];
-        offer->seconds = times[i + 1];
-        offer->basis = Basis::kMeasured;
-      }
-      return true;
-    });
+    const auto times = workload.runtime.measurements().find(measurement_key(workload, shape, *backend), layers.size());
+    for (std::size_t i = 0; times && i < layers.size(); ++i) {
+      const auto offer = std::ranges::find(layers[i].offers, backend, &Offer::backend);
+      if (offer == layers[i].offers.end()) continue;
+      const LayerTimes& measured = times->layers[i];
+      offer->basis = Basis::kAssumed;
+      if (measured.prefill == 0 || measured.ops != offer->taken) continue;
+      offer->launch_seconds = times->launch;
+      offer->seconds = layers[i].phase == Phase::kPrefill ? measured.prefill : measured.decode;
+      offer->measured = measured;
+      offer->basis = Basis::kMeasured;
+    }
   }
 }
 
-void assume_accelerator_times(LayerOffers& layer) {
-  double cpu_seconds = 0;
-  for (const Offer& offer : layer.offers) {
-    if (offer.backend->device().kind != NPL_DEVICE_CPU || !offer.is_viable()) continue;
-    if (cpu_seconds == 0 || offer.seconds < cpu_seconds) cpu_seconds = offer.seconds;
-  }
-  const double whole_ratio = layer.phase == Phase::kPrefill ? kAssumedPrefillRatio : kAssumedDecodeRatio;
+void distrust_unknown_accelerators(LayerOffers& layer) {
+  const Offer* cpu = layer.fastest_on_cpu();
   for (Offer& offer : layer.offers) {
-    if (offer.backend->is_cpu() || offer.basis != Basis::kAssumed || cpu_seconds == 0) continue;
-    offer.seconds = cpu_seconds * (offer.is_whole() ? whole_ratio : kAssumedSplitRatio);
+    if (cpu != nullptr && !offer.backend->is_cpu() && offer.basis == Basis::kAssumed)
+      offer.seconds = (cpu->seconds + cpu->launch_seconds + layer.boundary_seconds) * kUnknownRatio;
   }
 }
 
@@ -186,13 +194,24 @@ const Offer* LayerOffers::offer_of(std::string_view backend) const {
   return found == offers.end() ? nullptr : &*found;
 }
 
+const Offer* LayerOffers::fastest_on_cpu() const {
+  const Offer* fastest = nullptr;
+  for (const Offer& offer : offers) {
+    if (offer.backend->device().kind != NPL_DEVICE_CPU || !offer.is_viable()) continue;
+    if (fastest == nullptr || offer.seconds < fastest->seconds) fastest = &offer;
+  }
+  return fastest;
+}
+
 std::vector<LayerOffers> collect_offers(const Workload& workload, Phase phase) {
   const Settings& settings = workload.runtime.settings();
   const npl_limits one_token = kit::make_limits(1, 1, 1, workload.limits.context);
   const std::vector<double> boundaries =
       boundary_seconds(workload, phase == Phase::kPrefill ? workload.limits : one_token);
   std::vector<LayerOffers> layers;
-  for (const Layer& ops : layers_of(workload.ops)) {
+  const std::vector<Layer> all = layers_of(workload.ops);
+  const CompiledLayers compiled = find_compiled_layers(workload, all.size());
+  for (const Layer& ops : all) {
     const Phase planned_as = is_prefill_only(ops.name, settings.layer_groups) ? Phase::kPrefill : phase;
     LayerOffers& layer =
         layers.emplace_back(LayerOffers{ops, planned_as, planned_as == Phase::kPrefill ? workload.limits : one_token});
@@ -201,11 +220,17 @@ std::vector<LayerOffers> collect_offers(const Workload& workload, Phase phase) {
       if (settings.backend.empty()) layer.pin = pin_for(workload.runtime.pins(), ops.name, planned_as);
       layer.wanted = layer.pin != nullptr ? layer.pin->backend : settings.backend;
     }
-    ask_backends(workload, layer);
+    for (const auto& [backend, phases] : compiled) {
+      if (!layer.wanted.empty() || (std::to_integer<std::uint32_t>(phases[layers.size() - 1]) & flag_of(phase)) == 0)
+        continue;
+      layer.wanted = backend->name();
+      layer.is_compiled_ahead = true;
+    }
+    ask_backends(workload, compiled, layer);
     for (Offer& offer : layer.offers) complete(offer, layer, std::span(boundaries).subspan(ops.first_op));
   }
-  apply_measurements(workload, phase, layers);
-  for (LayerOffers& layer : layers) assume_accelerator_times(layer);
+  apply_measurements(workload, layers);
+  for (LayerOffers& layer : layers) distrust_unknown_accelerators(layer);
   return layers;
 }
 
@@ -217,8 +242,12 @@ bool has_negotiable_state(const npl_op& op) {
   return op.state != nullptr && op.state->type == NPL_I8 && op.state->kind != NPL_STATE_READ_ONLY;
 }
 
-Key measurement_key(const Workload& workload, Key shape, const Backend& backend, Phase phase) {
-  return fingerprint(backend.identity(), shape, phase, workload.runtime.team().size());
+Key measurement_key(const Workload& workload, Key shape, const Backend& backend) {
+  return fingerprint(backend.identity(), shape, workload.runtime.team().size());
+}
+
+Key compiled_layers_key(const Backend& backend, std::span<const kit::Op> ops) {
+  return fingerprint("layers", backend.target().key(), content_fingerprint(ops));
 }
 
 }  // namespace nopal::host

@@ -23,6 +23,8 @@ struct Offer {
   std::vector<const Offer*> runners;  // for each op; empty if this is no way to run the layer
   double seconds = 0;                 // of the whole layer, with the changes of backend within it
   Basis basis = Basis::kAssumed;
+  LayerTimes measured;
+  double decode_penalty = 0;  // the part of `seconds` that stands for slowing the CPU's decode
 
   bool is_whole() const { return taken == op_seconds.size(); }
   bool is_viable() const { return !runners.empty(); }
@@ -33,11 +35,14 @@ struct LayerOffers {
   Phase phase;  // that it is planned as
   npl_limits typical;
   const Pin* pin = nullptr;
-  std::string_view wanted;  // the backend that is pinned or asked for, if any
+  std::string_view wanted;         // the backend that is pinned or asked for, if any
+  bool is_compiled_ahead = false;  // for `wanted`
   double boundary_seconds = 0;
   std::vector<Offer> offers;
 
   const Offer* offer_of(std::string_view backend) const;
+  // Null if no vector CPU can run the layer.
+  const Offer* fastest_on_cpu() const;
 };
 
 std::vector<LayerOffers> collect_offers(const Workload& workload, Phase phase);
@@ -48,7 +53,9 @@ double weight_of(Goal goal, const Backend& backend);
 // Whether the op's state could change from int8 to half precision. A read-only state has the type of its source.
 bool has_negotiable_state(const npl_op& op);
 
-// Names the entry that holds a backend's launch time and then its time for each layer, 0 where unknown.
-Key measurement_key(const Workload& workload, Key shape, const Backend& backend, Phase phase);
+// `shape` is the fingerprint of the workload's ops.
+Key measurement_key(const Workload& workload, Key shape, const Backend& backend);
+// Names the entry of an artifact that has a byte for each layer: the NPL_PHASE_* for which this backend compiled it.
+Key compiled_layers_key(const Backend& backend, std::span<const kit::Op> ops);
 
 }  // namespace nopal::host

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "host/placement/offers.h"
+#include "host/placement/phases.h"
 #include "host/placement/planner.h"
 #include "host/placement/reasons.h"
 
@@ -84,17 +85,53 @@ void assign_ops(const LayerOffers& layer, const Offer& offer, Placement& placeme
   }
 }
 
+// The first ops of the layers that would take a span past its device's limit.
+std::vector<std::size_t> cuts_for_size(std::span<const LayerOffers> layers, const Placement& placement) {
+  std::vector<std::size_t> cuts;
+  std::uint64_t bytes = 0;
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    const Backend* backend = placement.layers[i].backend;
+    const Offer& offer = *layers[i].offer_of(backend->name());
+    if (i > 0 && backend != placement.layers[i - 1].backend) bytes = 0;
+    bytes += offer.memory;
+    if (backend->device().max_span_bytes == 0 || bytes <= backend->device().max_span_bytes) continue;
+    cuts.push_back(layers[i].layer.first_op);
+    bytes = offer.memory;
+  }
+  return cuts;
+}
+
+// A span that holds a layer of an encoder never decodes, though both placements list it.
+void mark_phases(const Workload& workload, ByPhase<Placement>& placements) {
+  for (const Phase phase : kPhases) {
+    for (SpanChoice& span : placements[phase].spans) {
+      const auto is_same = [&](const SpanChoice& other) {
+        return other.backend == span.backend && other.begin == span.begin && other.end == span.end;
+      };
+      span.phases = 0;
+      for (const Phase user : kPhases)
+        span.phases |= std::ranges::any_of(placements[user].spans, is_same) ? flag_of(user) : 0;
+      if (std::ranges::any_of(workload.ops.subspan(span.begin, span.end - span.begin), [&](kit::Op op) {
+            return is_prefill_only(op->layer, workload.runtime.settings().layer_groups);
+          })) {
+        span.phases = NPL_PHASE_PREFILL;
+      }
+    }
+  }
+}
+
 // Updates `problem` with the remaining memory and the compiled spans, for the next phase.
-Placement place_phase(const Workload& workload, Phase phase, planner::Problem& problem) {
-  const std::vector<LayerOffers> layers = collect_offers(workload, phase);
+Placement place_phase(const Workload& workload, std::span<const LayerOffers> layers, planner::Problem& problem) {
   problem.stages.clear();
   for (const LayerOffers& layer : layers) problem.stages.push_back(make_stage(workload, layer));
   const std::optional<planner::Solution> solution = planner::solve(problem);
   if (!solution) fail(ErrorKind::kOutOfMemory, "the model does not fit the backends' memory; raise their memory_mb");
+  Placement placement;
+  for (std::size_t i = 0; i < problem.budgets.size(); ++i)
+    placement.memory_taken[workload.runtime.backends()[i]] = problem.budgets[i] - solution->memory_left[i];
   problem.budgets = solution->memory_left;
   problem.resident.clear();
 
-  Placement placement;
   placement.layers.reserve(layers.size());
   placement.backend_of_op.reserve(workload.ops.size());
   for (std::size_t i = 0; i < layers.size(); ++i) {
@@ -114,10 +151,21 @@ Placement place_phase(const Workload& workload, Phase phase, planner::Problem& p
     if (problem.resident.empty() || problem.resident.back().backend != index) problem.resident.push_back({index, i, i});
     ++problem.resident.back().end;
   }
+  placement.spans = spans_of(placement.backend_of_op, cuts_for_size(layers, placement));
   return placement;
 }
 
 }  // namespace
+
+std::vector<SpanChoice> spans_of(std::span<const Backend* const> backend_of_op, std::span<const std::size_t> cuts) {
+  std::vector<SpanChoice> spans;
+  for (std::size_t i = 0; i < backend_of_op.size(); ++i) {
+    if (i == 0 || backend_of_op[i] != backend_of_op[i - 1] || std::ranges::count(cuts, i) > 0)
+      spans.push_back({backend_of_op[i], i, i});
+    ++spans.back().end;
+  }
+  return spans;
+}
 
 ByPhase<Placement> place(const Workload& workload) {
   const Runtime& runtime = workload.runtime;
@@ -129,7 +177,7 @@ ByPhase<Placement> place(const Workload& workload) {
     fail(ErrorKind::kBackend, "{} (`nopal backends` lists them all)", runtime.explain_absence(settings.backend));
   }
   planner::Problem problem;
-  for (const Backend* backend : runtime.backends()) problem.budgets.push_back(backend->memory_budget());
+  for (const Backend* backend : runtime.backends()) problem.budgets.push_back(workload.memory_budget(*backend));
 
   // The phase that is planned first takes memory first. Decode goes first if it is pinned to a backend with a memory
   // limit.
@@ -140,8 +188,13 @@ ByPhase<Placement> place(const Workload& workload) {
   ByPhase<Placement> result;
   const Phase first = decode_first ? Phase::kDecode : Phase::kPrefill;
   const Phase second = decode_first ? Phase::kPrefill : Phase::kDecode;
-  result[first] = place_phase(workload, first, problem);
-  result[second] = place_phase(workload, second, problem);
+  ByPhase<std::vector<LayerOffers>> layers{collect_offers(workload, Phase::kPrefill),
+                                           collect_offers(workload, Phase::kDecode)};
+  charge_for_half_caches(layers.prefill, layers.decode);
+  result[first] = place_phase(workload, layers[first], problem);
+  result[second] = place_phase(workload, layers[second], problem);
+  mark_phases(workload, result);
+  result.prefill.min_tokens = find_min_tokens(workload, layers, result.prefill);
   return result;
 }
 

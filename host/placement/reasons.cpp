@@ -15,7 +15,10 @@ const char* basis_text(Basis basis) {
 }
 
 std::string cost_text(const Offer& offer) {
-  return fmt::format("{} ({})", time_text(offer.seconds), basis_text(offer.basis));
+  const std::string penalty = offer.decode_penalty > 0 ? fmt::format(", with {} for a half-precision cache in decode",
+                                                                     time_text(offer.decode_penalty))
+                                                       : "";
+  return fmt::format("{} ({}{})", time_text(offer.seconds), basis_text(offer.basis), penalty);
 }
 
 bool is_guess(const Offer& offer) { return !offer.backend->is_cpu() && offer.basis == Basis::kAssumed; }
@@ -27,8 +30,8 @@ std::string describe_refusal(const Offer& offer) {
                      offer.declined);
 }
 
-std::string describe_full(const Backend& backend) {
-  return fmt::format("the {:.6g} MB of {} are taken", static_cast<double>(backend.memory_budget()) / 1e6,
+std::string describe_full(const Workload& workload, const Backend& backend) {
+  return fmt::format("the {:.6g} MB of {} are taken", static_cast<double>(workload.memory_budget(backend)) / 1e6,
                      backend.name());
 }
 
@@ -36,6 +39,7 @@ std::string describe_full(const Backend& backend) {
 std::string describe_setback(const Workload& workload, const Backend& backend) {
   const auto exclusion = std::ranges::find(workload.exclusions, &backend, &BackendExclusion::backend);
   if (exclusion != workload.exclusions.end()) return fmt::format("{} {}", backend.name(), exclusion->reason);
+  if (backend.has_hung()) return fmt::format("{} has hung", backend.name());
   return backend.has_lost_device() ? fmt::format("{} has lost its device", backend.name()) : "";
 }
 
@@ -57,7 +61,7 @@ std::string compare(const Workload& workload, const LayerOffers& layer, const Of
   const char* other = rival->backend->name();
   const auto& backends = workload.runtime.backends();
   const bool is_full = rival->memory > memory_left[std::ranges::find(backends, rival->backend) - backends.begin()];
-  if (is_full && (is_last_resort || weighed(*rival) < weighed(chosen))) return describe_full(*rival->backend);
+  if (is_full && (is_last_resort || weighed(*rival) < weighed(chosen))) return describe_full(workload, *rival->backend);
   if (weighed(*rival) == weighed(chosen))
     return fmt::format("ties with {}, and is preferred or avoids a change of backend", other);
   if (weighed(*rival) < weighed(chosen)) {
@@ -65,11 +69,7 @@ std::string compare(const Workload& workload, const LayerOffers& layer, const Of
                        cost_text(*rival), cost_text(chosen),
                        time_text(std::max(rival->launch_seconds, chosen.launch_seconds) + layer.boundary_seconds));
   }
-  if (is_guess(chosen)) return "unmeasured, so the accelerator comes first";
-  if (is_guess(*rival)) {
-    return fmt::format("{} is unmeasured, so {}", other,
-                       rival->is_whole() ? "decode stays here" : "the layer is not split");
-  }
+  if (is_guess(*rival)) return fmt::format("{} is not measured on this layer", other);
   if (chosen.seconds > rival->seconds) {
     return fmt::format("saves energy: {} against {} on {}", cost_text(chosen), cost_text(*rival), other);
   }
@@ -81,7 +81,7 @@ std::string compare(const Workload& workload, const LayerOffers& layer, const Of
 
 std::string explain_choice(const Workload& workload, const LayerOffers& layer, const Offer& chosen,
                            std::span<const std::uint64_t> memory_left) {
-  const char* wish = layer.pin != nullptr ? "pinned" : "asked for";
+  const char* wish = layer.pin != nullptr ? "pinned" : layer.is_compiled_ahead ? "compiled ahead" : "asked for";
   std::string reason;
   if (layer.wanted.empty()) {
     reason = compare(workload, layer, chosen, memory_left);
@@ -100,7 +100,7 @@ std::string explain_broken_pin(const Workload& workload, const LayerOffers& laye
   if (backend == nullptr) return workload.runtime.explain_absence(layer.wanted);
   const Offer* offer = layer.offer_of(layer.wanted);
   if (offer == nullptr) return describe_setback(workload, *backend);
-  return offer->is_viable() ? describe_full(*backend) : describe_refusal(*offer);
+  return offer->is_viable() ? describe_full(workload, *backend) : describe_refusal(*offer);
 }
 
 std::string list_refusals(const Workload& workload, const LayerOffers& layer) {

@@ -1,9 +1,7 @@
 // Runs a few ops on made-up data, to time them.
 #pragma once
 
-#include <span>
-
-#include "host/runtime.h"
+#include "host/placement/placement.h"
 
 namespace nopal::host {
 
@@ -14,7 +12,8 @@ struct Trial {
   bool with_half_state = false;
 };
 
-// The fastest of several runs of one sequence of `typical.tokens`. Throws a BackendFailure.
-double time_trial(const Runtime& runtime, const Trial& trial, const npl_limits& typical);
+// For one sequence, the fastest of several runs: of a step of `limits.tokens`, and of a step of one token. It compiles
+// the ops once. Throws a BackendFailure.
+ByPhase<double> time_trial(const Runtime& runtime, const Trial& trial, npl_limits limits);
 
 }  // namespace nopal::host

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
 
@@ -14,6 +15,12 @@ struct BackendExclusion {
   std::string reason;  // follows the backend's name
 };
 
+// The most that a backend gets, after it has run out of memory with more.
+struct MemoryCap {
+  const Backend* backend;
+  std::uint64_t bytes;
+};
+
 // What is to be placed and compiled. It owns nothing.
 struct Workload {
   const Runtime& runtime;
@@ -23,6 +30,13 @@ struct Workload {
   std::span<const BackendExclusion> exclusions;
   bool cpu_only = false;
   bool may_change_state = false;  // an int8 state may still become half precision
+  std::span<const MemoryCap> caps;
+  Storage storage;
+
+  std::uint64_t memory_budget(const Backend& backend) const {
+    const auto cap = std::ranges::find(caps, &backend, &MemoryCap::backend);
+    return cap != caps.end() ? cap->bytes : backend.memory_budget();
+  }
 };
 
 }  // namespace nopal::host

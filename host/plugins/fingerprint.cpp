@@ -49,7 +49,7 @@ Key content_fingerprint(std::span<const kit::Op> ops) {
   Key key = shape_fingerprint(ops);
   for (const kit::Op op : ops) {
     key = of_ids(of_ids(fingerprint(key, of_parameters(*op)), kit::inputs(*op)), kit::outputs(*op));
-    for (const kit::Tensor output : kit::outputs(*op)) key = fingerprint(key, output->width);
+    for (const kit::Tensor output : kit::outputs(*op)) key = fingerprint(key, output->width, output->low, output->high);
     for (const npl_weight* weight : kit::weights(*op)) key = fingerprint(key, of_values(*weight), weight->input_max);
     if (op->state != nullptr) key = fingerprint(key, op->state->id);
   }
@@ -59,7 +59,10 @@ Key content_fingerprint(std::span<const kit::Op> ops) {
 Key span_fingerprint(const npl_span& span) {
   const std::span ops(span.ops, span.op_count);
   const npl_limits& limits = *span.limits;
-  Key key = fingerprint(content_fingerprint(ops), limits.tokens, limits.wanted, limits.sequences, limits.context);
+  Key key = fingerprint(content_fingerprint(ops), limits.tokens, limits.wanted, limits.sequences, limits.context,
+                        span.phases, span.edge_type);
+  for (const kit::Tensor input : std::span(span.inputs, span.input_count))
+    key = fingerprint(key, input->low, input->high);
   for (const kit::Op op : ops) {
     if (op->state != nullptr) key = fingerprint(key, op->state->type);
   }

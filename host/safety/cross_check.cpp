@@ -120,7 +120,7 @@ bool run_on_cpu(const Program& program, const BoundSpan& span, Phase phase, cons
   Dispatcher dispatcher;
   try {
     std::vector<std::shared_ptr<CompiledSpan>> compiled;
-    schedule = make_schedule(workload, checked.inputs, place(workload)[phase].backend_of_op, compiled);
+    schedule = make_schedule(workload, checked.inputs, place(workload)[phase].spans, compiled);
     dispatcher.reserve(schedule);
   } catch (const Error& error) {
     program.runtime().warn(fmt::format("the {} backend runs unchecked: {}", checked.backend.name(), error.what()));
@@ -194,10 +194,9 @@ void cross_check(const Program& program, const BoundSpan& span, Phase phase, con
 std::vector<BackendExclusion> failed_earlier_checks(const Runtime& runtime, std::span<const kit::Op> ops) {
   std::vector<BackendExclusion> exclusions;
   for (const Backend* backend : runtime.backends()) {
-    if (!backend->is_verified()) continue;
-    if (const auto fault = runtime.verdicts().read_text(wrong_key(*backend, ops))) {
-      exclusions.push_back({backend, fmt::format("earlier {}; {}", *fault, kHowToRetry)});
-    }
+    std::optional<std::string> fault = runtime.health().earlier_hang(*backend);
+    if (!fault && backend->is_verified()) fault = runtime.verdicts().read_text(wrong_key(*backend, ops));
+    if (fault) exclusions.push_back({backend, fmt::format("earlier {}; {}", *fault, kHowToRetry)});
   }
   return exclusions;
 }

@@ -12,7 +12,7 @@ namespace nopal::host {
 // too, and throws a BackendFailure if the outputs or the state differ.
 void cross_check(const Program& program, const BoundSpan& span, Phase phase, const npl_run& whole);
 
-// The backends that an earlier check found wrong on these ops.
+// The backends that an earlier check found wrong on these ops, and those that have hung.
 std::vector<BackendExclusion> failed_earlier_checks(const Runtime& runtime, std::span<const kit::Op> ops);
 
 }  // namespace nopal::host

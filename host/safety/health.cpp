@@ -16,6 +16,7 @@ double steady_seconds() {
 }
 
 Key last_failure_key(const Backend& backend) { return fingerprint("last failure", backend.identity()); }
+Key hang_key(const Backend& backend) { return fingerprint("hang", backend.identity()); }
 
 }  // namespace
 
@@ -37,6 +38,7 @@ Health::Health(std::span<const Backend* const> backends, const Cache& verdicts) 
 void Health::record_failure(const Backend& backend, const std::string& reason) {
   const Failure failure{std::time(nullptr), reason};
   verdicts_.write_text(last_failure_key(backend), fmt::format("{} {}", failure.time, reason));
+  if (backend.has_hung() && !verdicts_.read_text(hang_key(backend))) verdicts_.write_text(hang_key(backend), reason);
   const std::lock_guard lock(mutex_);
   Record& record = records_.at(&backend);
   ++record.failures;
@@ -48,6 +50,10 @@ std::optional<Health::Failure> Health::last_failure(const Backend& backend) cons
   const std::optional<std::string> text = verdicts_.read_text(last_failure_key(backend));
   if (!text) return {};
   return Failure{std::strtoll(text->c_str(), nullptr, 10), text->substr(text->find(' ') + 1)};
+}
+
+std::optional<std::string> Health::earlier_hang(const Backend& backend) const {
+  return backend.is_cpu() ? std::nullopt : verdicts_.read_text(hang_key(backend));
 }
 
 double Health::stalled_seconds(const Backend& backend) const {

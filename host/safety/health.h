@@ -45,6 +45,8 @@ class Health {
   std::uint64_t runs(const Backend& backend) const { return records_.at(&backend).ended; }
   // In any process.
   std::optional<Failure> last_failure(const Backend& backend) const;
+  // Why it is not to be used, if a call has hung in any process.
+  std::optional<std::string> earlier_hang(const Backend& backend) const;
   // For how long it has had work and has finished none.
   double stalled_seconds(const Backend& backend) const;
 

@@ -22,7 +22,10 @@ std::uint32_t open_and_close(LoadedPlugin loaded, BackendOptions options) {
   ThreadTeam team(1);
   const Cache no_cache;
   try {
-    return Backend(std::move(loaded), std::move(options), {}, {team, no_cache, [](std::string_view) {}}).device().kind;
+    const Settings settings;
+    return Backend(std::move(loaded), std::move(options), {}, {team, no_cache, [](std::string_view) {}, settings})
+        .device()
+        .kind;
   } catch (const Error&) {
     return 0;
   }

@@ -32,10 +32,15 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-void add_time(std::vector<TimeSpent>& totals, std::string_view name, double seconds) {
-  auto found = std::ranges::find(totals, name, &TimeSpent::name);
-  if (found == totals.end()) found = totals.insert(found, {std::string(name), 0});
+template <class Spent>
+Spent& add_time(std::vector<Spent>& totals, std::string_view name, double seconds) {
+  auto found = std::ranges::find(totals, name, &Spent::name);
+  if (found == totals.end()) {
+    totals.emplace_back().name = name;
+    found = totals.end() - 1;
+  }
   found->seconds += seconds;
+  return *found;
 }
 
 class Benchmark {
@@ -84,21 +89,39 @@ class Benchmark {
       const Stopwatch time;
       (this->*part)(reporter);
       if (run == 0) continue;
-      result.tokens_per_second.push_back(static_cast<double>(tokens) / time.seconds());
-      add_profile(result);
+      const double seconds = time.seconds();
+      result.tokens_per_second.push_back(static_cast<double>(tokens) / seconds);
+      if (options_.profile) add_profile(result, seconds);
     }
     result.median = median(result.tokens_per_second);
     std::ranges::stable_sort(result.by_op, std::greater(), &TimeSpent::seconds);
     return result;
   }
 
-  void add_profile(Measurement& result) {
+  // The rows of ops, and those of layers, add up to the whole run, whatever the plugins attribute.
+  void add_profile(Measurement& result, double run_seconds) {
     const std::span ops = sequence_.model().program().ops();
     const std::span seconds = sequence_.executor().op_seconds();
+    const auto runs = static_cast<double>(options_.runs);
+    double attributed = 0, in_copies = 0, in_spans = 0;
     for (std::size_t i = 0; i < seconds.size(); ++i) {
-      const double share = seconds[i] / static_cast<double>(options_.runs);
-      add_time(result.by_op, kit::op_name(ops[i]->kind), share);
-      add_time(result.by_layer, ops[i]->layer, share);
+      add_time(result.by_op, kit::op_name(ops[i]->kind), seconds[i] / runs);
+      add_time(result.by_layer, ops[i]->layer, seconds[i] / runs);
+      attributed += seconds[i];
+    }
+    for (const host::SpanProfile& span : sequence_.executor().span_profiles()) {
+      const std::string name = fmt::format("{}: {}", span.backend->name(), host::describe_layers(span.ops));
+      SpanSpent& spent = add_time(result.by_span, name, span.seconds / runs);
+      spent.runs += static_cast<double>(span.runs) / runs;
+      spent.copy_seconds += span.copies.seconds / runs;
+      spent.copied_bytes += static_cast<double>(span.copies.bytes) / runs;
+      in_copies += span.copies.seconds;
+      in_spans += span.seconds;
+    }
+    for (std::vector<TimeSpent>* totals : {&result.by_op, &result.by_layer}) {
+      if (in_copies > 0) add_time(*totals, "(copies)", in_copies / runs);
+      add_time(*totals, "(unattributed)", std::max(in_spans - in_copies - attributed, 0.0) / runs);
+      add_time(*totals, "(between spans)", (run_seconds - in_spans) / runs);
     }
   }
 

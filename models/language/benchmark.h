@@ -20,14 +20,21 @@ struct BenchmarkOptions {
 
 struct TimeSpent {
   std::string name;
-  double seconds;  // in the mean run
+  double seconds = 0;  // in the mean run
+};
+
+struct SpanSpent : TimeSpent {
+  double runs = 0;
+  double copy_seconds = 0;
+  double copied_bytes = 0;
 };
 
 struct Measurement {
   std::vector<double> tokens_per_second;  // of each run
   double median = 0;
-  std::vector<TimeSpent> by_op;     // by kind, slowest first; both are empty without a profile
+  std::vector<TimeSpent> by_op;     // by kind, slowest first; all three are empty without a profile
   std::vector<TimeSpent> by_layer;  // in order
+  std::vector<SpanSpent> by_span;
 };
 
 struct BenchmarkResult {

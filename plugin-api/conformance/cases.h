@@ -30,6 +30,7 @@ void add_row_cases(Cases& cases);
 void add_attention_cases(Cases& cases);
 void add_span_cases(Cases& cases);
 void add_cpu_cases(Cases& cases);
+void add_device_cases(Cases& cases);
 void add_contract_cases(Cases& cases);
 
 }  // namespace nopal::conformance

@@ -35,24 +35,30 @@ Verdict Comparison::operator()(const PluginUnderTest& subject) const {
   std::map<const Trial*, Trace> expected;
   std::set<const Trial*> declined;
   std::string decline_reason;
+  bool has_run = false;
   for (const Guard guard : {Guard::kAfter, Guard::kBefore}) {
-    Backend plugin(subject.plugin, {guard == Guard::kAfter ? 3U : 1U, struct_growth});
+    const bool is_first = guard == Guard::kAfter;
+    HostSettings settings{.threads = 3, .struct_growth = struct_growth, .features = features};
+    if (!is_first) settings = {1, struct_growth, NPL_GOAL_ENERGY, NPL_PHASE_PREFILL, features};
+    Backend plugin(subject.plugin, settings);
+    if (features != 0 && plugin.features() == 0) return {Outcome::kDeclined, "the plugin does not offer this"};
     for (const Trial& trial : trials) {
-      note_variant(trial.variant);
+      note_variant(trial.variant + (is_first ? "" : trial.variant.empty() ? "no ranges" : ", no ranges"));
       const Schedule schedule = fit_to(plugin.device(), trial.schedule);
-      const Model model(trial.build, guard);
-      const Pipeline pipeline(model, limits_of(schedule), plugin, reference);
-      if (!pipeline.decline_reason().empty()) {
+      Model model(trial.build, guard);
+      const Pipeline oracle(model, limits_of(schedule), reference, reference, true);
+      if (is_first) model.calibrate((expected[&trial] = execute(oracle, schedule)).ranges);
+      const Pipeline pipeline(model, oracle.limits(), plugin, reference);
+      if (is_first && !pipeline.decline_reason().empty()) {
         declined.insert(&trial);
         decline_reason = pipeline.decline_reason();
       }
       if (!pipeline.plugin_runs_op(op)) continue;
-      const Pipeline oracle(model, pipeline.limits(), reference, reference);
-      if (!expected.contains(&trial)) expected[&trial] = execute(oracle, schedule);
+      has_run = true;
       require_close(execute(pipeline, schedule, &oracle), expected[&trial], tolerance(*this, model, subject.strict));
     }
   }
-  if (expected.empty()) return {Outcome::kDeclined, decline_reason};
+  if (!has_run) return {Outcome::kDeclined, decline_reason};
   if (declined.empty()) return {};
   return {Outcome::kPassed,
           text("declined in ", declined.size(), " of ", trials.size(), " variants: ", decline_reason)};

@@ -93,10 +93,14 @@ Verdict check_leaks(const PluginUnderTest& subject) {
   const Model half(Decoder{{NPL_F16}, Decoder::kHybrid}, Guard::kAfter),
       quantized(Decoder{codebook_format(4)}, Guard::kAfter);
   const auto live_once = [&] {
-    Backend plugin(subject.plugin);
+    Backend plugin(subject.plugin, {.features = kOwnCopy | kSharedMemory});
     const Schedule schedule = fit_to(plugin.device(), steps_of({2}));
-    for (const Model* model : {&half, &quantized})
-      execute(Pipeline(*model, limits_of(schedule), plugin, reference), schedule);
+    for (const Model* model : {&half, &quantized}) {
+      const Pipeline pipeline(*model, limits_of(schedule), plugin, reference);
+      execute(pipeline, schedule);
+      if (pipeline.stages().back().on_plugin && model == &half)
+        plugin.compile_and_cancel(*pipeline.stages().back().span);
+    }
   };
   // What is allocated once, on first use, is no leak.
   constexpr int kWarmUps = 2, kLives = 8;
@@ -152,6 +156,8 @@ Verdict check_open(const PluginUnderTest& subject) {
   require(device.kind >= NPL_DEVICE_CPU && device.kind <= NPL_DEVICE_EMULATOR, "open gave the unknown device kind ",
           device.kind);
   require(device.description != nullptr && device.description[0] != 0, "open gave no description of the device");
+  require(device.edge_type == 0 || device.edge_type == NPL_F32 || device.edge_type == NPL_F16,
+          "open gave the unknown edge type ", device.edge_type);
   require_buckets("token", device.token_buckets, device.token_bucket_count);
   require_buckets("context", device.context_buckets, device.context_bucket_count);
   return {Outcome::kPassed, device.description};

@@ -34,6 +34,12 @@ GuardedBuffer::GuardedBuffer(std::string name, std::size_t bytes, Guard guard, s
   live_buffers.insert(this);
 }
 
+GuardedBuffer::GuardedBuffer(std::string name, std::size_t bytes, Guard guard, const Allocator* allocator)
+    : GuardedBuffer(std::move(name), bytes, guard) {
+  if (allocator != nullptr && bytes > 0) on_device_ = (*allocator)(bytes);
+  if (on_device_) data_ = static_cast<std::byte*>(std::memset(on_device_.get(), 0xff, bytes));
+}
+
 GuardedBuffer::~GuardedBuffer() {
   munmap(mapping_, mapped_bytes_);
   const std::lock_guard lock(live_mutex);

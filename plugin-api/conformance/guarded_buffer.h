@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 
 #include <cstddef>
+#include <functional>
+#include <memory>
 #include <string>
 
 namespace nopal::conformance {
@@ -13,10 +15,15 @@ enum class Guard { kAfter, kBefore };
 
 enum class Access { kNone = PROT_NONE, kRead = PROT_READ, kWrite = PROT_READ | PROT_WRITE };
 
+// Takes memory from a plugin. It returns null if there is none.
+using Allocator = std::function<std::shared_ptr<void>(std::size_t bytes)>;
+
 class GuardedBuffer {
  public:
   // Starts writable and full of 0xff, which is NaN as a float and as a half. `gap` bytes part it from its guard.
   GuardedBuffer(std::string name, std::size_t bytes, Guard guard, std::size_t gap = 0);
+  // If `allocator` gives memory, the buffer lies there, and has no guards.
+  GuardedBuffer(std::string name, std::size_t bytes, Guard guard, const Allocator* allocator);
   ~GuardedBuffer();
   GuardedBuffer(const GuardedBuffer&) = delete;
   GuardedBuffer& operator=(const GuardedBuffer&) = delete;
@@ -37,6 +44,7 @@ class GuardedBuffer {
   std::byte* mapping_;
   std::byte* data_;
   Access access_ = Access::kNone;
+  std::shared_ptr<void> on_device_;
 };
 
 }  // namespace nopal::conformance

@@ -59,6 +59,22 @@ kit::Tensor Model::ids(std::uint32_t bound) {
   return inputs_.emplace(graph.input("ids", NPL_I32, 1), fill).first->first;
 }
 
+// The graph is this model's own, so its structs may be written to.
+void Model::calibrate(const Ranges& ranges) {
+  for (const kit::Op op : graph.ops()) {
+    for (const std::span tensors : {kit::inputs(*op), kit::outputs(*op)}) {
+      for (const kit::Tensor tensor : tensors) {
+        const auto range = ranges.find(tensor->id);
+        if (range == ranges.end()) continue;
+        const_cast<npl_tensor*>(tensor)->low = range->second.low;
+        const_cast<npl_tensor*>(tensor)->high = range->second.high;
+      }
+    }
+    if (kit::is_matmul(*op))
+      const_cast<npl_weight*>(op->weights[0])->input_max = std::max(-op->inputs[0]->low, op->inputs[0]->high);
+  }
+}
+
 template <class T>
 const T* Model::constant(const char* name, const std::vector<T>& values) {
   // The ABI promises weights an alignment of only 4 bytes.

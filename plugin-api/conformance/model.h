@@ -6,6 +6,7 @@
 
 #include "plugin-api/conformance/guarded_buffer.h"
 #include "plugin-api/conformance/random.h"
+#include "plugin-api/conformance/trace.h"
 #include "plugin-api/kit/graph.h"
 
 namespace nopal::conformance {
@@ -58,6 +59,9 @@ class Model {
   // Only the lowest and the highest level: rows of one, of the other, and of both in turn.
   npl_weight extreme_matrix(Format format, std::uint32_t rows, std::uint32_t columns);
   npl_weight rope_frequencies(std::uint32_t head_width);
+
+  // Gives the tensors these ranges, and each matrix its `input_max`, as calibration would.
+  void calibrate(const Ranges& ranges);
 
   Guard guard() const { return guard_; }
   const std::map<kit::Tensor, Fill>& inputs() const { return inputs_; }

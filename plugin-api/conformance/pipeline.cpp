@@ -6,8 +6,13 @@
 
 namespace nopal::conformance {
 
-Pipeline::Pipeline(const Model& model, const npl_limits& limits, Backend& plugin, Backend& reference)
-    : model_(model), limits_(limits), struct_growth_(plugin.struct_growth()), structs_(struct_growth_) {
+Pipeline::Pipeline(const Model& model, const npl_limits& limits, Backend& plugin, Backend& reference, bool taps_all)
+    : model_(model),
+      plugin_(plugin),
+      taps_all_(taps_all),
+      limits_(limits),
+      struct_growth_(plugin.struct_growth()),
+      structs_(struct_growth_) {
   for (const kit::Op op : model.graph.ops()) accepted_.push_back(offer(op, plugin));
   for (std::size_t begin = 0, end = 1; end <= accepted_.size(); ++end) {
     if (end < accepted_.size() && accepted_[end] == accepted_[begin]) continue;
@@ -40,11 +45,12 @@ void Pipeline::add_stage(std::size_t begin, std::size_t end, Backend& backend) {
   std::vector<kit::Tensor> inputs = kit::external_inputs(ops), outputs;
   for (const kit::Op op : ops) {
     std::copy_if(op->outputs, op->outputs + op->output_count, std::back_inserter(outputs), [&](kit::Tensor tensor) {
-      return model_.is_output(tensor) || std::count(needed_later.begin(), needed_later.end(), tensor) > 0;
+      return taps_all_ || model_.is_output(tensor) || std::count(needed_later.begin(), needed_later.end(), tensor) > 0;
     });
   }
-  Program program = backend.compile(*structs_.span(ops, inputs, outputs, limits_));
-  stages_.push_back({std::move(inputs), std::move(outputs), ops.size(), accepted_[begin], std::move(program)});
+  const npl_span* span = structs_.span(ops, inputs, outputs, limits_, backend.phases(), backend.edge_type());
+  Program program = backend.compile(*span);
+  stages_.push_back({std::move(inputs), std::move(outputs), ops.size(), accepted_[begin], span, std::move(program)});
 }
 
 }  // namespace nopal::conformance

@@ -13,12 +13,15 @@ class Pipeline {
     std::vector<kit::Tensor> outputs;
     std::size_t op_count;
     bool on_plugin;
+    const npl_span* span;
     Program program;
   };
 
-  Pipeline(const Model& model, const npl_limits& limits, Backend& plugin, Backend& reference);
+  // With `taps_all`, every tensor is an output of its stage, so that a trace has its range.
+  Pipeline(const Model& model, const npl_limits& limits, Backend& plugin, Backend& reference, bool taps_all = false);
 
   const Model& model() const { return model_; }
+  Backend& plugin() const { return plugin_; }
   const npl_limits& limits() const { return limits_; }
   std::size_t struct_growth() const { return struct_growth_; }
   const std::vector<Stage>& stages() const { return stages_; }
@@ -33,6 +36,8 @@ class Pipeline {
   void add_stage(std::size_t begin, std::size_t end, Backend& backend);
 
   const Model& model_;
+  Backend& plugin_;
+  bool taps_all_;
   npl_limits limits_;
   std::size_t struct_growth_;
   Structs structs_;

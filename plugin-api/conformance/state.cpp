@@ -11,13 +11,14 @@ namespace nopal::conformance {
 
 using kit::kPagePositions;
 
-GuardedState::GuardedState(const npl_state& state, const npl_limits& limits, Guard guard)
-    : state_(state), context_(limits.context), guard_(guard) {
+GuardedState::GuardedState(const npl_state& state, const npl_limits& limits, Guard guard, const Allocator* allocator)
+    : state_(state), context_(limits.context), guard_(guard), allocator_(allocator) {
   if (state.kind == NPL_STATE_FIXED) return;
   const std::uint32_t positions =
       state.kind == NPL_STATE_RING ? std::min(state.window + limits.tokens, context_) : context_;
   while (pages_.size() * kPagePositions < positions) {
-    pages_.push_back(buffers_.emplace_back(text("state page ", pages_.size()), kit::page_bytes(state), guard).data());
+    pages_.push_back(
+        buffers_.emplace_back(text("state page ", pages_.size()), kit::page_bytes(state), guard, allocator).data());
   }
   memory_.pages = pages_.data();
   memory_.page_count = static_cast<std::uint32_t>(pages_.size());
@@ -66,11 +67,11 @@ void GuardedState::begin_fixed(const Slice& slice) {
     if (slice.position > 0) fill_normal(random, slice.position, values);
   }
   buffers_.clear();
-  GuardedBuffer& previous = buffers_.emplace_back("previous state", values.size() * sizeof(float), guard_);
+  GuardedBuffer& previous = buffers_.emplace_back("previous state", values.size() * sizeof(float), guard_, allocator_);
   std::copy(values.begin(), values.end(), previous.data<float>());
   previous.allow(Access::kRead);
   memory_.previous = previous.data<float>();
-  memory_.next = buffers_.emplace_back("next state", values.size() * sizeof(float), guard_).data<float>();
+  memory_.next = buffers_.emplace_back("next state", values.size() * sizeof(float), guard_, allocator_).data<float>();
 }
 
 void GuardedState::make_up_history(std::uint32_t sequence, std::uint32_t end) {

@@ -11,7 +11,7 @@ namespace nopal::conformance {
 
 class GuardedState {
  public:
-  GuardedState(const npl_state& state, const npl_limits& limits, Guard guard);
+  GuardedState(const npl_state& state, const npl_limits& limits, Guard guard, const Allocator* allocator);
 
   const npl_state_memory& begin(const Slice& slice);
   // What the step wrote, as floats: a row a token, or one row for a fixed state. Throws if it changed earlier rows.
@@ -27,6 +27,7 @@ class GuardedState {
   const npl_state& state_;
   std::uint32_t context_;
   Guard guard_;
+  const Allocator* allocator_;
   npl_state_memory memory_{};
   std::deque<GuardedBuffer> buffers_;  // pages; or previous and next
   std::vector<void*> pages_;

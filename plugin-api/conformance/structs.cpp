@@ -33,7 +33,8 @@ kit::Op Structs::op(kit::Op original) {
 }
 
 const npl_span* Structs::span(std::span<const kit::Op> ops, std::span<const kit::Tensor> inputs,
-                              std::span<const kit::Tensor> outputs, const npl_limits& limits) {
+                              std::span<const kit::Tensor> outputs, const npl_limits& limits, std::uint32_t phases,
+                              std::uint32_t edge_type) {
   for (const kit::Op original : ops) op(original);
   return copy(npl_span{.ops = list(ops),
                        .inputs = list(inputs),
@@ -41,7 +42,9 @@ const npl_span* Structs::span(std::span<const kit::Op> ops, std::span<const kit:
                        .op_count = static_cast<std::uint32_t>(ops.size()),
                        .input_count = static_cast<std::uint32_t>(inputs.size()),
                        .output_count = static_cast<std::uint32_t>(outputs.size()),
-                       .limits = copy(limits)});
+                       .limits = copy(limits),
+                       .phases = phases,
+                       .edge_type = edge_type});
 }
 
 void* Structs::allocate(std::size_t bytes, unsigned char filling) {

@@ -32,7 +32,8 @@ class Structs {
   // With all that they point to. The same original always gives the same copy.
   kit::Op op(kit::Op original);
   const npl_span* span(std::span<const kit::Op> ops, std::span<const kit::Tensor> inputs,
-                       std::span<const kit::Tensor> outputs, const npl_limits& limits);
+                       std::span<const kit::Tensor> outputs, const npl_limits& limits, std::uint32_t phases,
+                       std::uint32_t edge_type);
 
  private:
   void* allocate(std::size_t bytes, unsigned char filling);

@@ -11,8 +11,8 @@ bool is_prerequisite(const Case& candidate) { return candidate.name == "load" ||
 
 Cases select_cases(const std::string& filter) {
   Cases cases{{"load", check_load}, {"open", check_open}};
-  for (const auto add :
-       {add_matrix_cases, add_row_cases, add_attention_cases, add_span_cases, add_cpu_cases, add_contract_cases}) {
+  for (const auto add : {add_matrix_cases, add_row_cases, add_attention_cases, add_span_cases, add_cpu_cases,
+                         add_device_cases, add_contract_cases}) {
     add(cases);
   }
   const auto matches = [&](const Case& candidate) { return candidate.name.find(filter) != std::string::npos; };

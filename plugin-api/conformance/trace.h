@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -22,7 +23,15 @@ struct Output {
   std::vector<float> values;
 };
 
+struct Range {
+  float low = 0;
+  float high = 0;
+};
+
+using Ranges = std::map<std::uint32_t, Range>;  // by the tensor's id
+
 struct Trace {
+  Ranges ranges;
   std::vector<Output> outputs;
   // Within the plugin's runs.
   std::int64_t allocations = 0;

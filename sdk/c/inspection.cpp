@@ -1,6 +1,7 @@
 // The calls that look at a model: its file, its plan, its tokens and its template.
 #include "engine/chat/images.h"
 #include "engine/chat/prepared_prompt.h"
+#include "engine/compile.h"
 #include "engine/placement.h"
 #include "models/layer_groups.h"
 #include "sdk/c/boundary.h"
@@ -92,6 +93,17 @@ nopal_status nopal_plan(nopal_model* model, const char* request, nopal_result** 
     const std::vector<const host::Program*> programs = engine::programs_of(*self);
     return Json{{"prefill", describe(programs, host::Phase::kPrefill)},
                 {"decode", describe(programs, host::Phase::kDecode)}};
+  });
+}
+
+nopal_status nopal_compile(nopal_model* model, const char* request, nopal_result** result) {
+  return respond(result, [&] {
+    const std::string output = Request(request, "the request", {"output"})->string("output");
+    const engine::Compiled compiled = engine::compile_ahead(*share(model), output);
+    Json targets = Json::array();
+    for (const auto& [backend, description] : compiled.targets)
+      targets.push_back({{"backend", backend}, {"description", description}});
+    return Json{{"path", output}, {"bytes", compiled.bytes}, {"targets", targets}};
   });
 }
 

@@ -38,6 +38,18 @@ Json describe(const std::vector<language::TimeSpent>& times) {
   return items;
 }
 
+Json describe(const std::vector<language::SpanSpent>& spans) {
+  Json items = Json::array();
+  for (const language::SpanSpent& span : spans) {
+    items.push_back({{"name", span.name},
+                     {"ms", rounded(span.seconds * 1e3, 3)},
+                     {"runs", rounded(span.runs, 1)},
+                     {"copy_ms", rounded(span.copy_seconds * 1e3, 3)},
+                     {"copied_bytes", std::llround(span.copied_bytes)}});
+  }
+  return items;
+}
+
 void add_part(Json& result, const std::string& part, std::size_t tokens,
               const std::optional<language::Measurement>& measurement) {
   result[part + "_tokens"] = tokens;
@@ -46,7 +58,9 @@ void add_part(Json& result, const std::string& part, std::size_t tokens,
   if (!measurement) return;
   for (const double speed : measurement->tokens_per_second) runs.push_back(rounded(speed, 2));
   if (measurement->by_op.empty()) return;
-  result["profile"][part] = {{"ops", describe(measurement->by_op)}, {"layers", describe(measurement->by_layer)}};
+  result["profile"][part] = {{"ops", describe(measurement->by_op)},
+                             {"layers", describe(measurement->by_layer)},
+                             {"spans", describe(measurement->by_span)}};
 }
 
 void add_backends(Json& result, const std::vector<const host::Backend*>& backends) {

@@ -39,6 +39,8 @@ void read_host_options(const Request& options, host::Settings& settings) {
   settings.trace = options->string("trace", settings.trace.string());
   settings.retry_plugins = options->boolean("retry_plugins", false);
 
+  for (const std::string& file : options->strings("compiled")) settings.compiled.emplace_back(file);
+
   const std::vector<std::string> libraries = options->strings("plugin_libraries");
   settings.plugin_libraries.insert(settings.plugin_libraries.begin(), libraries.begin(), libraries.end());
   const std::vector<std::string> folders = options->strings("plugin_dirs");
@@ -63,7 +65,7 @@ void read_host_options(const Request& options, host::Settings& settings) {
 engine::Settings read_settings(const char* text) {
   const Request options(text, "the runtime's options",
                         {"config", "threads", "backend", "plugin_dirs", "plugin_libraries", "probe", "retry_plugins",
-                         "trace", "home", "cores", "low_power", "memory_mb", "router"});
+                         "trace", "home", "cores", "low_power", "memory_mb", "router", "compiled"});
   const char* variable = std::getenv("NOPAL_CONFIG");
   engine::Settings settings = engine::read_settings(options->string("config", variable != nullptr ? variable : ""));
   read_host_options(options, settings.host);

@@ -35,8 +35,8 @@ set_target_properties(test_needy PROPERTIES SKIP_BUILD_RPATH ON)
 
 nopal_test(host_test
   SOURCES
-    abi_test.cpp cache_test.cpp configuration_test.cpp discovery_test.cpp execution_test.cpp placement_test.cpp
-    planner_test.cpp quarantine_test.cpp recovery_test.cpp rig.cpp state_test.cpp threads_test.cpp
+    abi_test.cpp cache_test.cpp configuration_test.cpp device_test.cpp discovery_test.cpp execution_test.cpp
+    placement_test.cpp planner_test.cpp quarantine_test.cpp recovery_test.cpp rig.cpp state_test.cpp threads_test.cpp
   LINKS nopal_host counted_new linked_reference)
 # Parsing GoogleTest takes longer than all the tests in a file.
 set_target_properties(host_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 BUILD_RPATH ${plugin_folder})

@@ -75,11 +75,20 @@ TEST_F(Execution, SeveralSequencesGetWhatEachWouldAlone) {
 TEST_F(Execution, AStepReachesABackendWithBucketsInPieces) {
   toy = Toy(kMixed);
   add_puppet("npu", {{"max_tokens", "2"}, {"max_context", "7"}});
+  pin("all", "npu");
   Conversation talk(start(), toy);
   EXPECT_THAT(talk.program.placement(Phase::kPrefill).layers[3].reason,
               HasSubstr("causal_conv: its largest bucket is 2"));
   EXPECT_EQ(talk.answer(), expected_answer(kMixed));
-  EXPECT_THAT(warnings, ElementsAre("going on without the npu backend, which holds a context of only 7 tokens"));
+  EXPECT_THAT(warnings,
+              ElementsAre("this request goes on without the npu backend, which holds a context of only 7 tokens"));
+
+  // Only that sequence has moved.
+  talk.executor.begin_request();
+  talk.state.clear();
+  talk.step(Phase::kPrefill, {1, 2, 3});
+  EXPECT_THAT(talk.backends_used(), Contains("npu"));
+  EXPECT_THAT(talk.executor.setbacks(), IsEmpty());
 }
 
 TEST_F(Execution, ATapFeedsAProgramOverTheRestOfTheGraph) {

@@ -41,10 +41,16 @@ TEST_F(Placing, UniformlySlowerGetsNothing) {
   EXPECT_EQ(plan(), "cccccc cccccc");
 }
 
-TEST_F(Placing, AnAcceleratorWithoutCostsGetsPrefillAndEncoders) {
+TEST_F(Placing, AnAcceleratorOfWhichNothingIsKnownGetsNothing) {
   add_puppet("npu");
-  EXPECT_EQ(plan(), "nnnnnn cccccc");
-  EXPECT_THAT(reasons.prefill, Each(HasSubstr("unmeasured")));
+  settings.goal = Goal::kEnergy;
+  EXPECT_EQ(plan(), "cccccc cccccc");
+  EXPECT_THAT(reasons.prefill, Each(HasSubstr("npu is not measured")));
+}
+
+TEST_F(Placing, AnEncoderIsPlannedAsPrefillInBothPhases) {
+  give_cpu_costs();
+  add_puppet("npu", {{"op_seconds", "0.002"}});
   toy = Toy({.prefix = "encoder."});
   EXPECT_EQ(plan(), "nnnnnn cnnnnc");
 }
@@ -74,8 +80,9 @@ TEST_F(Placing, ALayerSplitsOnlyWhereThatPaysOrIsPinned) {
 }
 
 TEST_F(Placing, PreferBreaksTiesAndDenyRemoves) {
-  add_puppet("a");
-  add_puppet("b");
+  give_cpu_costs();
+  add_puppet("a", {{"op_seconds", "0.002"}});
+  add_puppet("b", {{"op_seconds", "0.002"}});
   EXPECT_EQ(plan(), "aaaaaa cccccc");
   settings.prefer = {"b"};
   EXPECT_EQ(plan(), "bbbbbb cccccc");
@@ -121,7 +128,8 @@ TEST_F(Placing, CpuOnlyIgnoresPinsAndDoesNotOpenAKnownAccelerator) {
 }
 
 TEST_F(Placing, StaysWithinAMemoryBudget) {
-  add_puppet("npu", {{"op_bytes", "1000000"}});
+  give_cpu_costs();
+  add_puppet("npu", {{"op_bytes", "1000000"}, {"op_seconds", "0.002"}});
   settings.backend_policies["npu"].memory_bytes = 2 * Toy::kLayerOps * 1'000'000;
   EXPECT_EQ(std::ranges::count(plan(), 'n'), 2);
   EXPECT_THAT(reasons.prefill, Contains("the 14 MB of npu are taken"));
@@ -183,6 +191,71 @@ TEST_F(Placing, StateBecomesHalfPrecisionOnlyInTheLayersThatNeedIt) {
   EXPECT_EQ(std::ranges::count(talk.program.placement(kPrefill).backend_of_op, runtime->find("npu")),
             2 * Toy::kLayerOps);
   EXPECT_THAT(talk.answer(), ::testing::Pointwise(::testing::FloatNear(0.2F), expected_answer()));
+}
+
+// These puppets sleep, so their times differ by far more than a busy machine's noise.
+class Measuring : public Placing {
+ protected:
+  Measuring() {
+    settings.measure = true;
+    settings.backend_options["cpu"]["token_us"] = "300";
+  }
+};
+
+TEST_F(Measuring, AFastAcceleratorGetsWorkAndASlowOneNoneWhateverTheyClaim) {
+  add_puppet("npu", {{"op_seconds", "100"}, {"tell", "compile"}});
+  EXPECT_EQ(plan().substr(1, 4), "nnnn");
+  EXPECT_THAT(reasons.prefill[1], HasSubstr("(measured)"));
+  const std::size_t first_compiles = warnings.size();
+  plan();
+  EXPECT_EQ(warnings.size(), first_compiles - 4);  // the launch, and three kinds of layer
+
+  settings.backend_options["npu"] = {{"op_seconds", "1e-9"}, {"token_us", "3000"}, {"tell", "compile"}};
+  EXPECT_EQ(plan(), "cccccc cccccc");
+  EXPECT_EQ(warnings.size(), 2);  // the launch, and the layer that it lost
+}
+
+TEST_F(Measuring, NothingIsTimedWhereEveryLayerIsPinned) {
+  add_puppet("npu", {{"tell", "compile"}});
+  pin("all", "npu");
+  plan();
+  EXPECT_EQ(warnings.size(), 1);
+}
+
+TEST_F(Measuring, WithoutACacheARuntimeStillMeasuresOnce) {
+  add_puppet("npu", {{"token_us", "3000"}, {"tell", "compile"}});
+  settings.cache_folder.clear();
+  plan();
+  const Program second(*runtime, toy.graph, {toy.logits}, toy.limits);
+  EXPECT_EQ(warnings.size(), 2);
+}
+
+TEST_F(Measuring, AShortPromptStaysOnTheCpuWhereTheDevicePadsIt) {
+  add_puppet("npu", {{"token_us", "130"}, {"max_tokens", "16"}});
+  for (const std::size_t tokens : {2, 16}) {
+    Conversation talk(start(), toy);
+    EXPECT_EQ(initials(talk.program, kPrefill).substr(1, 4), "nnnn");
+    talk.step(kPrefill, Ids(tokens, 1));
+    EXPECT_EQ(std::ranges::count(talk.backends_used(), "npu"), tokens == 16);
+    EXPECT_THAT(warnings, IsEmpty());
+  }
+}
+
+TEST_F(Measuring, APrefillThatWouldSlowDecodeByMoreThanItGainsIsNotMoved) {
+  add_puppet("npu", {{"half_state_only", "true"}, {"token_us", "130"}, {"max_tokens", "16"}});
+  toy = Toy({.state_type = NPL_I8});
+  EXPECT_EQ(plan().substr(1, 4), "nnnn");
+  settings.backend_options["cpu"]["half_state_us"] = "20000";
+  toy = Toy({.state_type = NPL_I8});
+  EXPECT_EQ(plan().substr(1, 4), "cccc");
+  EXPECT_THAT(reasons.prefill[2], HasSubstr("for a half-precision cache in decode"));
+}
+
+TEST_F(Measuring, ADeviceThatHangsInItsTrialIsLeftOut) {
+  add_puppet("npu", {{"fault", "hang"}});
+  settings.run_timeout = std::chrono::milliseconds(300);
+  EXPECT_EQ(Conversation(start(), toy).answer(), expected_answer());
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("which hung")));
 }
 
 TEST_F(Placing, MeasurementsOverrideClaimsAndAreRemembered) {

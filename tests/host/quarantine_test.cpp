@@ -9,9 +9,10 @@
 namespace nopal::host {
 namespace {
 
-class Quarantine : public Rig {
+// These fork, so they have the suffix that GoogleTest runs first, before other tests leave hung threads behind.
+class QuarantineDeathTest : public Rig {
  protected:
-  Quarantine() { add_puppet("npu"); }
+  QuarantineDeathTest() { add_puppet("npu"); }
 
   // Returns the signal that ends a process which does `work`, or its exit status negated.
   static int fate_of(const std::function<void()>& work) {
@@ -38,7 +39,7 @@ class Quarantine : public Rig {
   bool is_quarantined() { return start().find("npu") == nullptr; }
 };
 
-TEST_F(Quarantine, ACrashKeepsThePluginOutUntilItIsLifted) {
+TEST_F(QuarantineDeathTest, ACrashKeepsThePluginOutUntilItIsLifted) {
   settings.threads = 2;
   for (const auto& [fault, signal] :
        {std::pair("crash", SIGSEGV), {"abort", SIGABRT}, {"crash_in_task", SIGSEGV}, {"crash_opening", SIGSEGV}}) {
@@ -53,21 +54,21 @@ TEST_F(Quarantine, ACrashKeepsThePluginOutUntilItIsLifted) {
   }
 }
 
-TEST_F(Quarantine, UpdatingThePluginLiftsIt) {
+TEST_F(QuarantineDeathTest, UpdatingThePluginLiftsIt) {
   fate_with("crash");
   EXPECT_TRUE(is_quarantined());
   rebuild("npu");
   EXPECT_FALSE(is_quarantined());
 }
 
-TEST_F(Quarantine, ACrashOnAnotherThreadCountsTheSecondTime) {
+TEST_F(QuarantineDeathTest, ACrashOnAnotherThreadCountsTheSecondTime) {
   EXPECT_EQ(fate_with("crash_on_own_thread"), SIGSEGV);
   EXPECT_FALSE(is_quarantined());
   EXPECT_EQ(fate_with("crash_on_own_thread"), SIGSEGV);
   EXPECT_TRUE(is_quarantined());
 }
 
-TEST_F(Quarantine, NeitherAKillNorTheAppsOwnCrashCounts) {
+TEST_F(QuarantineDeathTest, NeitherAKillNorTheAppsOwnCrashCounts) {
   for (int round = 0; round < 2; ++round) {
     EXPECT_EQ(fate_with("get_killed"), SIGKILL);
     EXPECT_EQ(fate_of([&] {
@@ -79,7 +80,7 @@ TEST_F(Quarantine, NeitherAKillNorTheAppsOwnCrashCounts) {
   EXPECT_FALSE(is_quarantined());
 }
 
-TEST_F(Quarantine, AFaultSignalFromAnotherProcessIsAKill) {
+TEST_F(QuarantineDeathTest, AFaultSignalFromAnotherProcessIsAKill) {
   const Path mark = folder / "mark";
   EXPECT_EQ(fate_of([&] {
               const CrashWatch watch(mark, "npu");
@@ -91,7 +92,7 @@ TEST_F(Quarantine, AFaultSignalFromAnotherProcessIsAKill) {
   EXPECT_FALSE(quarantined_plugin(mark));
 }
 
-TEST_F(Quarantine, TheAppsHandlerStillRunsAndIsPutBack) {
+TEST_F(QuarantineDeathTest, TheAppsHandlerStillRunsAndIsPutBack) {
   const auto handler = +[](int) { _exit(42); };
   const auto before = std::signal(SIGSEGV, handler);
   EXPECT_EQ(fate_with("crash"), -42);

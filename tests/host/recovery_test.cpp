@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "support/stopwatch.h"
 #include "tests/host/rig.h"
 
 namespace nopal::host {
@@ -14,6 +15,8 @@ class Recovery : public Rig {
   }
 
   void set_fault(const std::string& fault, int good_runs = 0) {
+    if (fault.starts_with("hang") || fault == "wake_late")
+      settings.run_timeout = settings.compile_timeout = std::chrono::milliseconds(300);
     settings.backend_options["npu"]["fault"] = fault;
     settings.backend_options["npu"]["good_runs"] = std::to_string(good_runs);
   }
@@ -48,11 +51,113 @@ TEST_P(Faults, WithoutFallbackItIsAnError) {
 INSTANTIATE_TEST_SUITE_P(Recovery, Faults,
                          ::testing::Values(Fault{"fail_compiling", 0, "failed to compile: the graph is too deep"},
                                            Fault{"lose_device", 2, "lost its device: the chip was reset"},
-                                           Fault{"throw", 1, "threw an exception: a bug"},
+                                           Fault{"hang", 1, "hung: a call did not return in 0.3 s"},
+                                           Fault{"hang_in_task", 1, "hung"}, Fault{"hang_compiling", 0, "hung"},
                                            Fault{"nan", 0, "returned NaN"}, Fault{"nan", 3, "returned NaN"},
                                            Fault{"wrong", 0, "30.0% off the CPU's"},
                                            Fault{"wrong", 1, "30.0% off the CPU's"},
                                            Fault{"wrong_state", 0, "the state of layer 1"}));
+
+TEST_F(Recovery, AHangIsRememberedUntilItIsRetried) {
+  set_fault("hang");
+  Conversation(start(), toy).answer();
+  Toy other_model({.seed = 2});
+  EXPECT_EQ(initials(Conversation(start(), other_model).program, Phase::kPrefill), "cccccc");
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("which earlier hung")));
+  settings.retry_plugins = true;
+  EXPECT_EQ(initials(Conversation(start(), toy).program, Phase::kPrefill), "ccnncc");
+}
+
+TEST_F(Recovery, ACallThatWakesAfterItWasAbandonedHarmsNothing) {
+  const Toy::Shape shape{.states = {NPL_STATE_APPENDED, NPL_STATE_APPENDED, NPL_STATE_RING, NPL_STATE_FIXED}};
+  pin("3", "npu");
+  set_fault("wake_late");
+  toy = Toy(shape);
+  Conversation talk(start(), toy);
+  Floats answer = talk.step(Phase::kPrefill, {3, 1, 4, 1, 5});
+  const Backend& npu = *runtime->find("npu");
+  EXPECT_TRUE(npu.has_hung());
+  while (npu.has_abandoned_call()) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  EXPECT_THAT(warnings, Contains("npu: woke"));
+  for (const std::int32_t id : {9, 2, 6})
+    std::ranges::copy(talk.step(Phase::kDecode, {id}), std::back_inserter(answer));
+  EXPECT_EQ(answer, expected_answer(shape));
+}
+
+TEST_F(Recovery, AnAbandonedCallMayOutliveItsModelAndItsRuntime) {
+  set_fault("wake_late");
+  {
+    Toy brief;
+    EXPECT_EQ(Conversation(start(), brief).answer(), expected_answer());
+  }
+  const Backend& npu = *runtime->find("npu");
+  const bool is_out = npu.has_abandoned_call();
+  if (!is_out) GTEST_SKIP() << "the machine is so busy that the call has returned already";
+  runtime.reset();
+  while (npu.has_abandoned_call()) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  EXPECT_THAT(warnings, Not(Contains("npu: woke")));
+}
+
+TEST_F(Recovery, OneFailedRunMovesOnlyItsOwnRequest) {
+  for (const char* fault : {"fail", "throw"}) {
+    set_fault(fault, 1);
+    settings.backend_options["npu"]["bad_runs"] = "1";
+    Conversation talk(start(), toy);
+    EXPECT_EQ(talk.answer(), expected_answer());
+    ASSERT_EQ(talk.executor.setbacks().size(), 1);
+    EXPECT_THAT(warnings, ElementsAre(HasSubstr("this request goes on without the npu backend, which failed to run")));
+    EXPECT_THAT(talk.program.exclusions(), IsEmpty());
+    EXPECT_FALSE(talk.program.backoff(*runtime->find("npu")).is_paused_for(this));
+
+    talk.executor.begin_request();
+    talk.step(Phase::kDecode, {1});
+    EXPECT_THAT(talk.backends_used(), ElementsAre("cpu", "npu"));
+  }
+}
+
+TEST_F(Recovery, RepeatedFailuresPauseTheDeviceForAllAndThenItIsBack) {
+  set_fault("fail");
+  settings.backend_options["npu"]["bad_runs"] = "2";
+  Conversation talk(start(), toy);
+  const auto uses_npu = [&] {
+    talk.executor.begin_request();
+    talk.state.clear();
+    talk.step(Phase::kDecode, {1});
+    return std::ranges::count(talk.backends_used(), "npu") > 0;
+  };
+  EXPECT_FALSE(uses_npu());
+  const Stopwatch since_failure;
+  EXPECT_FALSE(uses_npu());
+  while (!uses_npu() && since_failure.seconds() < 30) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  EXPECT_GE(since_failure.seconds(), 2);
+  EXPECT_TRUE(uses_npu());
+}
+
+TEST_F(Recovery, ABusyDeviceIsAskedAgainAndThenLeftForNow) {
+  set_fault("busy");
+  settings.backend_options["npu"]["bad_runs"] = "1";
+  EXPECT_EQ(Conversation(start(), toy).answer(), expected_answer());
+  EXPECT_THAT(warnings, IsEmpty());
+  settings.backend_options["npu"]["bad_runs"] = "1e9";
+  EXPECT_EQ(Conversation(start(), toy).answer(), expected_answer());
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("which was busy: the camera has the chip")));
+}
+
+TEST_F(Recovery, ADeviceThatIsOutOfMemoryGetsFewerLayers) {
+  pin("0-3", "npu");
+  settings.backend_options["npu"].insert({{"op_bytes", "1000"}, {"real_ops", std::to_string(2 * Toy::kLayerOps)}});
+  {
+    Conversation talk(start(), toy);
+    EXPECT_EQ(std::ranges::count(initials(talk.program, Phase::kPrefill), 'n'), 2);
+    EXPECT_EQ(talk.answer(), expected_answer());
+    EXPECT_THAT(warnings, Contains(HasSubstr("the chip is full; it now gets at most")));
+  }
+  set_fault("out_of_memory", 1);
+  settings.backend_options["npu"]["bad_runs"] = "1";
+  Conversation talk(start(), toy);
+  EXPECT_EQ(talk.answer(), expected_answer());
+  EXPECT_EQ(std::ranges::count(initials(talk.program, Phase::kDecode), 'n'), 1);
+}
 
 TEST_F(Recovery, AStepThatFailsLeavesTheStateAsItWas) {
   set_fault("lose_device", 1);

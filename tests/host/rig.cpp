@@ -59,6 +59,7 @@ Rig::Rig() {
   make_folders(folder / "plugins");
   std::filesystem::copy(BUILD_FOLDER "/lib/nopal/backends/libnopal_reference.so", folder / "plugins/reference.so");
   settings.threads = 1;
+  settings.measure = false;  // puppets state their costs, so that plans do not depend on the clock
   settings.layer_groups = kGroups;
   settings.plugin_dirs = {folder / "plugins"};
   settings.cache_folder = folder / "cache";

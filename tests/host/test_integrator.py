@@ -54,8 +54,11 @@ def test_the_plan_is_drawn_with_reasons(nopal, configure, tiny):
 
 
 def test_measuring_exposes_a_boastful_plugin(nopal, configure, tiny):
-    configure(op_seconds=1e-9, sleep_us=100_000)  # slower than the CPU even on a busy machine
+    slow = {"op_seconds": 1e-9, "sleep_us": 100_000}  # slower than the CPU even on a busy machine
+    configure("[placement]\nmeasure = false\n", **slow)
     assert {layer["backend"] for layer in nopal.json("plan", tiny)["decode"]} == {"npu"}
+    configure(**slow)
+    assert "npu" not in answer(nopal, tiny)["backends"]
     measured = nopal.json("plan", tiny, "--measure")
     assert all(layer["backend"] != "npu" and layer["measured_ms"]["npu"] > 0 for layer in measured["decode"])
     # The embedding is one op, so its time cannot be told from a launch's.
@@ -96,10 +99,10 @@ def test_the_command_survives_a_crash_while_loading_or_opening(nopal, install, c
 
 
 def test_a_crash_quarantines_and_a_kill_does_not(nopal, configure, tiny):
-    configure(fault="get_killed")
+    configure(PIN, fault="get_killed")
     nopal.run("run", tiny, "-p", "Hello", status=-signal.SIGKILL)
     assert backend(nopal, "npu")["available"]
-    configure(fault="crash")
+    configure(PIN, fault="crash")
     nopal.run("run", tiny, "-p", "Hello", status=-signal.SIGSEGV)
     assert "npu" not in answer(nopal, tiny)["backends"]
     assert "quarantine" in nopal.stderr and "`nopal backends --retry`" in nopal.stderr
@@ -174,7 +177,7 @@ def test_a_new_build_is_not_placed_by_the_old_measurements(nopal, plugin, tiny):
     before = set((nopal.home / "backends/measurements").iterdir())
     rebuild(plugin)
     nopal.run("plan", tiny, "--measure")
-    assert len(set((nopal.home / "backends/measurements").iterdir()) - before) == 2  # one for each phase
+    assert len(set((nopal.home / "backends/measurements").iterdir()) - before) == 1  # the CPU's stand
 
 
 def test_a_cache_that_went_through_tar_still_hits(nopal, configure, plugin, tiny):

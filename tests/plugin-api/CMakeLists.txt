@@ -10,8 +10,11 @@ nopal_checked_plugin(check_faulty faulty_plugin.c ${reference})
 nopal_checked_plugin(check_crash_in_load faulty_plugin.c ${reference} CRASH_IN_LOAD)
 nopal_checked_plugin(check_no_entry_point faulty_plugin.c ${reference} NO_ENTRY_POINT)
 nopal_checked_plugin(check_other_major faulty_plugin.c ${reference} OTHER_MAJOR)
-# The tests build the example as a vendor would; this copy puts it under the project's warnings and linters.
+# The tests build the examples as a vendor would; these copies put them under the project's warnings and linters.
 nopal_checked_plugin(check_example ${PROJECT_SOURCE_DIR}/plugin-api/example/example.c)
+set(accelerator ${PROJECT_SOURCE_DIR}/plugin-api/accelerator-example)
+nopal_checked_plugin(check_accelerator "${accelerator}/plugin.c;${accelerator}/chip.c")
+target_link_libraries(check_accelerator PRIVATE m)
 
 nopal_test(reference_test SOURCES reference_test.cpp LINKS nopal_conformance)
 target_compile_definitions(reference_test PRIVATE ${reference})

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -33,6 +34,42 @@ def test_the_example_builds_with_only_a_c_compiler_and_passes(prefix, tmp_path):
         assert results[case]["outcome"] == "passed"
     assert results["leaks"]["outcome"] == ("declined" if os.environ.get("NOPAL_SANITIZE") else "passed")
     assert (results["rope"]["outcome"], results["rope"]["detail"]) == ("declined", "rope: only matmul and add")
+
+
+def check_accelerator(prefix, folder, *flags):
+    """Builds the second example from the sources in `folder`, and returns the check's results by case."""
+    environment = os.environ | {"CXX": "false", "CFLAGS": "-Wall -Wextra -pedantic -Werror"}
+    configure = ["cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_BUILD_TYPE=Release"]
+    subprocess.run(configure, cwd=folder, env=environment, check=True)
+    subprocess.run(["cmake", "--build", "build"], cwd=folder, check=True)
+    check = [prefix / "lib/nopal/nopal-check-plugin", "libnopal_accelerator.so", "--json", *flags]
+    process = subprocess.run(check, cwd=folder / "build", capture_output=True, text=True)
+    return {result["case"]: result for result in json.loads(process.stdout)["results"]}
+
+
+def test_the_accelerator_example_passes_with_every_feature_that_it_offers(prefix, tmp_path):
+    results = check_accelerator(prefix, shutil.copytree(prefix / "share/nopal/accelerator-example", tmp_path / "a"))
+    assert [result for result in results.values() if result["outcome"] == "failed"] == []
+    for case in ["own-copy", "shared-memory", "half-edges", "together", "cancel"]:
+        assert results[f"device/{case}"]["outcome"] == "passed"
+    assert (results["span/f16/plain"]["outcome"], results["span/f16/plain"]["detail"]) == ("passed", "")
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "case", "finding"),
+    [
+        ("truncate_slot(program, slot, position);", "", "own-copy", "relative error"),
+        ("span->edge_type == NPL_F16;", "span->edge_type == 0;", "half-edges", "crashed|relative error|NaN"),
+        ("return (char*)block + kAlignment;", "return (char*)block + 16;", "shared-memory", "not aligned"),
+        ("status = progress->report(", "progress->report(", "cancel", "did not return NPL_CANCELLED"),
+    ],
+)
+def test_the_check_finds_a_mistake_in_each_feature(prefix, tmp_path, right, wrong, case, finding):
+    source = shutil.copytree(prefix / "share/nopal/accelerator-example", tmp_path / "a") / "plugin.c"
+    assert right in source.read_text()
+    source.write_text(source.read_text().replace(right, wrong))
+    result = check_accelerator(prefix, source.parent, "--case", f"device/{case}")[f"device/{case}"]
+    assert result["outcome"] == "failed" and re.search(finding, result["detail"])
 
 
 @pytest.mark.parametrize(

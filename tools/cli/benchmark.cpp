@@ -28,6 +28,16 @@ std::string describe_times(const std::string& title, const Json& times) {
   return "\n" + format_table(rows);
 }
 
+std::string describe_spans(const std::string& title, const Json& spans) {
+  Table rows = {{title, fmt::format("{:>10}", "ms a run"), " calls", "copied"}};
+  for (const Json& span : spans) {
+    rows.push_back({span["name"], fmt::format("{:10.2f}", span["ms"].get<double>()),
+                    fmt::format("{:6g}", span["runs"].get<double>()),
+                    format_bytes(span["copied_bytes"].get<double>())});
+  }
+  return "\n" + format_table(rows);
+}
+
 std::string describe_benchmark(const Json& result) {
   std::string text = format_table({
       {"Backend", fmt::format("{} ({}), {} threads", result["backend"].get<std::string>(),
@@ -42,6 +52,7 @@ std::string describe_benchmark(const Json& result) {
   for (const auto& part : profile.items()) {
     text += describe_times(part.key() + " by op", part.value()["ops"]);
     text += describe_times(part.key() + " by layer", part.value()["layers"]);
+    text += describe_spans(part.key() + " by span", part.value()["spans"]);
   }
   return text;
 }
@@ -79,8 +90,8 @@ Json check_on_android(const AndroidDevice& device, const Json& backends) {
 }
 
 void benchmark_on_android(Invocation& invocation) {
-  for (const char* key : {"trace", "plugin_dir"}) {
-    if (invocation.has(key)) throw UsageError("--android takes neither --trace nor --plugin-dir");
+  for (const char* key : {"trace", "plugin_dir", "compiled"}) {
+    if (invocation.has(key)) throw UsageError("--android takes none of --trace, --plugin-dir and --compiled");
   }
   // A model that is not yet a .cact file is converted here, since a phone's build cannot.
   const Path model = invocation.call(&Model::inspect)["path"].get<std::string>();
@@ -123,7 +134,7 @@ Command benchmark_command() {
            {"--decode", Flag::kInteger, "N", "Tokens to write, with no drafting (default: 128); 0 skips this part"},
            {"--depth", Flag::kInteger, "N", "Tokens in the cache when each part starts (default: 0)"},
            {"--runs", Flag::kInteger, "N", "Timed runs after one to warm up (default: 3); the median counts", 1},
-           {"--profile", Flag::kSwitch, "", "Show the time by op and by layer"},
+           {"--profile", Flag::kSwitch, "", "Show the time by op, by layer and by span"},
            {"--android", Flag::kText, "DIR",
             "Copy this Android build and the model to a device with adb; check its plugins, and measure there"}},
           benchmark};

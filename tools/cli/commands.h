@@ -22,6 +22,7 @@ Command score_command();
 Command benchmark_command();
 Command backends_command();
 Command plan_command();
+Command compile_command();
 Command check_plugin_command();
 Command route_command();
 Command check_config_command();

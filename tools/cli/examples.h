@@ -31,6 +31,7 @@ constexpr std::string_view kExamples[] = {
     "benchmark model.cact --prefill 512 --decode 128",
     "backends --plugin-dir /opt/vendor/nopal",
     "plan model.cact --config nopal.toml",
+    "compile model.cact --backend qnn --config phone.toml -o model.compiled",
     "check-plugin libnopal_example.so",
     R"(route smollm2-360m --config nopal.toml -p "What is 17 * 23?")",
     "check-config --config device.toml",

@@ -26,6 +26,7 @@ std::vector<Flag> global_flags() {
       {"--threads", Flag::kInteger, "N", "Threads to compute with (default: one for each fast core)", 1, 1024},
       {"--backend", Flag::kText, "NAME", "Use this backend, with the CPU for what it declines"},
       {"--plugin-dir", Flag::kTexts, "DIR", "Look for plugins here first; may be repeated"},
+      {"--compiled", Flag::kTexts, "FILE", "Load what `nopal compile` wrote; may be repeated"},
       {"--trace", Flag::kText, "FILE", "Write a timeline that Perfetto reads"},
   };
 }
@@ -39,12 +40,12 @@ void check_encoding(const std::string& name) {
 }
 
 void dispatch(Invocation& invocation, std::span<const char* const> words) {
-  const Command commands[] = {run_command(),       transcribe_command(),   embed_command(),    search_command(),
-                              serve_command(),     calibrate_command(),    convert_command(),  optimize_command(),
-                              download_command(),  list_command(),         remove_command(),   inspect_command(),
-                              verify_command(),    tokenize_command(),     template_command(), score_command(),
-                              benchmark_command(), backends_command(),     plan_command(),     check_plugin_command(),
-                              route_command(),     check_config_command(), prepare_command(),  doctor_command()};
+  const Command commands[] = {
+      run_command(),          transcribe_command(), embed_command(),        search_command(),   serve_command(),
+      calibrate_command(),    convert_command(),    optimize_command(),     download_command(), list_command(),
+      remove_command(),       inspect_command(),    verify_command(),       tokenize_command(), template_command(),
+      score_command(),        benchmark_command(),  backends_command(),     plan_command(),     compile_command(),
+      check_plugin_command(), route_command(),      check_config_command(), prepare_command(),  doctor_command()};
   // A usage error must be reported as JSON too, before the flags have been parsed.
   if (std::ranges::count(words, std::string_view("--json")) > 0) invocation.arguments["json"] = true;
 

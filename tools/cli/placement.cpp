@@ -1,4 +1,4 @@
-// nopal backends and plan: what can run a model, and what will.
+// nopal backends, plan and compile: what can run a model, and what will.
 #include <algorithm>
 
 #include "tools/cli/placement.h"
@@ -46,6 +46,16 @@ void plan(Invocation& invocation) {
   invocation.show(invocation.call(&Model::plan, invocation.pick({"measure"})), format_plan);
 }
 
+void compile(Invocation& invocation) {
+  invocation.show(invocation.call(&Model::compile, invocation.pick({"output"})), [](const Json& result) {
+    std::string text =
+        fmt::format("wrote {} ({})\n", result.value("path", ""), format_bytes(result.value("bytes", 0.0)));
+    for (const Json& target : result["targets"])
+      text += fmt::format("  {} {}\n", target.value("backend", ""), target.value("description", ""));
+    return text;
+  });
+}
+
 }  // namespace
 
 std::string format_backends(const Json& backends) {
@@ -87,6 +97,15 @@ Command plan_command() {
           {model_flag(),
            {"--measure", Flag::kSwitch, "", "Time the backends on this device first; later runs use the times"}},
           plan};
+}
+
+Command compile_command() {
+  return {"compile",
+          "Compile a model for an accelerator ahead of time, into a file to ship",
+          {model_flag(),
+           required({"-o,--output", Flag::kText, "FILE", "The file to write"}),
+           {"--context", Flag::kInteger, "N", "The context that the app will ask for (default: the model's)", 1}},
+          compile};
 }
 
 }  // namespace nopal::cli

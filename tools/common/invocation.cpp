@@ -27,7 +27,7 @@ Json Invocation::pick(std::initializer_list<const char*> keys) const {
 }
 
 Json Invocation::runtime_options() const {
-  Json options = pick({"config", "threads", "backend", "trace", "home"});
+  Json options = pick({"config", "threads", "backend", "trace", "home", "compiled"});
   if (Json::parse(read_configuration(dump_json(options)))["probe"].is_null()) options["probe"] = true;
   options["retry_plugins"] = has("retry");
   if (has("plugin_dir")) options["plugin_dirs"] = arguments["plugin_dir"];

@@ -49,7 +49,7 @@ class Batcher::Runner {
                   [](const StepJob& job, std::size_t i, void* part, std::size_t size) {
                     std::memcpy(part, job.inputs[i], size);
                   });
-    executor_.forget_backends();
+    executor_.begin_request();
     executor_.run(host::Phase::kDecode, steps_, inputs_.buffers(), outputs_.buffers());
     for_each_part(program_.outputs(), outputs_, slots,
                   [](const StepJob& job, std::size_t i, void* part, std::size_t size) {

@@ -214,7 +214,7 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
     self->prefix_.end_prompt();
     self->sequence_.shrink_to_fit();
   });
-  sequence_.executor().forget_backends();
+  sequence_.executor().begin_request();
   // The last token is read even if it is cached, for its logits.
   const std::vector<Token> marks = marks_of(prompt, options.insertions);
   const Tokens reusable = Tokens(marks).first(prompt.size() - 1);
@@ -258,6 +258,7 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
     completion.text = answer.text(prompt.size());
   }
   completion.backends = sequence_.executor().backends_used();
+  completion.setbacks = sequence_.executor().setbacks();
   return completion;
 }
 

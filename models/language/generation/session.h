@@ -54,7 +54,8 @@ struct Usage {
 };
 
 struct Completion : Usage {
-  std::string text;  // exactly what was streamed
+  std::vector<host::BackendExclusion> setbacks;  // backends that some of its steps did without
+  std::string text;                              // exactly what was streamed
   FinishReason finish_reason = FinishReason::kCancelled;
 };
 

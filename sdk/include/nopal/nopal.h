@@ -129,6 +129,8 @@ NOPAL_API void nopal_model_free(nopal_model* model);
 NOPAL_API nopal_status nopal_inspect(nopal_model* model, const char* request, nopal_result** result);
 /* Which backend runs each layer, and why. */
 NOPAL_API nopal_status nopal_plan(nopal_model* model, const char* request, nopal_result** result);
+/* Writes what its accelerators compile to a file, which the runtime option "compiled" loads. */
+NOPAL_API nopal_status nopal_compile(nopal_model* model, const char* request, nopal_result** result);
 NOPAL_API nopal_status nopal_tokenize(nopal_model* model, const char* request, nopal_result** result);
 /* The prompt that the model's chat template makes of some messages. */
 NOPAL_API nopal_status nopal_template(nopal_model* model, const char* request, nopal_result** result);

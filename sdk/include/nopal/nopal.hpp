@@ -500,6 +500,7 @@ class Model : public detail::Owner<nopal_model> {
 
   std::string inspect(const std::string& request = "{}") const { return ask(nopal_inspect, request); }
   std::string plan(const std::string& request = "{}") const { return ask(nopal_plan, request); }
+  std::string compile(const std::string& request) const { return ask(nopal_compile, request); }
   std::string tokenize(const std::string& request) const { return ask(nopal_tokenize, request); }
   std::string render_template(const std::string& request) const { return ask(nopal_template, request); }
   std::string benchmark(const std::string& request = "{}") const { return ask(nopal_benchmark, request); }

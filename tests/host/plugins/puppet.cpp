@@ -3,11 +3,13 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <csignal>
 #include <cstring>
 #include <map>
+#include <mutex>
 #include <thread>
 
 #include "plugin-api/kit/export.h"
@@ -34,10 +36,19 @@ struct Puppet {
       {"token_seconds", "0"},
       {"launch_seconds", "0"},
       {"op_bytes", "0"},
-      {"sleep_us", "0"},  // in each run
+      {"sleep_us", "0"},       // in each run
+      {"token_us", "0"},       // slept for each token and op
+      {"half_state_us", "0"},  // and for each attention over a half-precision state
+      {"compile_ms", "0"},
+      {"reports_progress", ""},
+      {"max_span_bytes", "0"},
+      {"real_ops", "0"},  // that it has memory for, if that is less than it says
+      {"target", ""},
+      {"shares_memory", ""},
+      {"bad_runs", "1e9"},  // before the fault passes
       {"fault", ""},
       {"good_runs", "0"},  // before the fault
-      {"tell", ""},        // "open", "compile" or "run": it warns of each
+      {"tell", ""},        // "open", "compile", "run", "span", "goal" or "truncate": it warns of each
       {"cache", ""},       // "use", or "refuse" what it finds
   };
   const npl_host* host = nullptr;
@@ -46,11 +57,20 @@ struct Puppet {
   std::uint32_t token_bucket = 0;
   std::uint32_t context_bucket = 0;
   std::atomic<int> runs = 0;
+  std::uint32_t ops_held = 0;
+  std::mutex mutex;
+  std::map<const char*, std::size_t, std::greater<>> shared;
 
   double number(const char* key) const { return std::stod(options.at(key)); }
   bool is(const char* key, const char* value) const { return options.at(key) == value; }
-  void tell(const char* event) const {
-    if (is("tell", event)) host->warn(host, event);
+  void tell(const char* event, const std::string& detail = "") const {
+    if (is("tell", event)) host->warn(host, (event + detail).c_str());
+  }
+
+  bool is_shared(const void* address) {
+    const std::lock_guard lock(mutex);
+    const auto block = shared.lower_bound(static_cast<const char*>(address));
+    return block != shared.end() && address < block->first + block->second;
   }
 };
 
@@ -80,6 +100,7 @@ npl_status open(const npl_host* host, npl_backend** backend, npl_device* device,
     puppet->options[key] = host->option_values[i];
   }
   puppet->tell("open");
+  puppet->tell("goal", host->goal == NPL_GOAL_ENERGY ? " energy" : " latency");
   if (puppet->is("fault", "crash_opening")) crash();
   if (puppet->is("fault", "hang_opening")) hang();
   if (puppet->is("fault", "exit_opening")) _exit(0);
@@ -98,11 +119,14 @@ npl_status open(const npl_host* host, npl_backend** backend, npl_device* device,
   device->context_buckets = &(puppet->context_bucket = puppet->number("max_context"));
   device->token_bucket_count = puppet->token_bucket > 0;
   device->context_bucket_count = puppet->context_bucket > 0;
+  device->max_span_bytes = puppet->number("max_span_bytes");
+  if (!puppet->is("target", "")) device->target = puppet->options["target"].c_str();
   *backend = reinterpret_cast<npl_backend*>(puppet.release());
   return status;
 }
 
 void close(npl_backend* backend) {
+  if (!puppet_of(backend).shared.empty()) std::abort();
   reference.close(puppet_of(backend).inner);
   delete &puppet_of(backend);
 }
@@ -141,6 +165,21 @@ npl_status compile(npl_backend* backend, const npl_span* span, npl_program** pro
   Puppet& puppet = puppet_of(backend);
   puppet.tell("compile");
   if (puppet.is("fault", "fail_compiling")) return report(message, NPL_FAILED, "the graph is\ntoo deep");
+  puppet.tell("span", std::string(" ") + span->ops[0]->layer + " to " + span->ops[span->op_count - 1]->layer +
+                          (span->phases & NPL_PHASE_PREFILL ? " prefill" : "") +
+                          (span->phases & NPL_PHASE_DECODE ? " decode" : ""));
+  if (puppet.is("fault", "hang_compiling")) hang();
+  const auto& progress = *static_cast<const npl_ext_progress*>(puppet.host->extension(puppet.host, NPL_EXT_PROGRESS));
+  for (int done = 0; done < puppet.number("compile_ms"); done += 10) {
+    usleep(10'000);
+    if (puppet.is("reports_progress", "") || progress.report(puppet.host, done / puppet.number("compile_ms")) == NPL_OK)
+      continue;
+    puppet.host->warn(puppet.host, "stopped");
+    return report(message, NPL_CANCELLED, "as told");
+  }
+  if (!puppet.is("real_ops", "0") && puppet.ops_held + span->op_count > puppet.number("real_ops"))
+    return report(message, NPL_OUT_OF_MEMORY, "the chip is full");
+  puppet.ops_held += span->op_count;
   if (!puppet.is("cache", "")) use_cache(puppet, span);
   npl_program* inner = nullptr;
   const npl_status status = reference.compile(puppet.inner, span, &inner, scratch_bytes, message);
@@ -187,14 +226,36 @@ bool exceeds_capacity(const Puppet& puppet, const npl_run& run) {
          exceeds("max_context", context);
 }
 
+void take_time(const Puppet& puppet, const npl_span& span, const npl_run& run) {
+  const std::uint32_t tokens = puppet.token_bucket > 0 ? puppet.token_bucket : run.sequences[0]->tokens;
+  double microseconds = puppet.number("sleep_us") + puppet.number("token_us") * tokens * span.op_count;
+  for (const npl_op* op : std::span(span.ops, span.op_count)) {
+    if (op->kind == NPL_OP_ATTENTION && op->state->type == NPL_F16) microseconds += puppet.number("half_state_us");
+  }
+  if (microseconds > 0) usleep(microseconds);
+}
+
+bool uses_only_shared_memory(Puppet& puppet, const npl_span& span, const npl_run& run) {
+  const npl_sequence& step = *run.sequences[0];
+  return puppet.is_shared(run.inputs[0]) && puppet.is_shared(run.outputs[0]) &&
+         std::ranges::all_of(std::span(span.ops, span.op_count), [&](const npl_op* op) {
+           const npl_state_memory* memory = op->state != nullptr ? step.states[op->state->id] : nullptr;
+           return memory == nullptr ||
+                  puppet.is_shared(op->state->kind == NPL_STATE_FIXED ? memory->next : memory->pages[0]);
+         });
+}
+
 npl_status run(npl_program* handle, const npl_run* run, npl_message* message) {
   const Program& program = *reinterpret_cast<Program*>(handle);
   Puppet& puppet = program.puppet;
   puppet.tell("run");
   if (exceeds_capacity(puppet, *run)) return report(message, NPL_FAILED, "the run is too large");
-  if (!puppet.is("sleep_us", "0")) usleep(puppet.number("sleep_us"));
+  if (puppet.is("shares_memory", "true") && !uses_only_shared_memory(puppet, program.span, *run))
+    return report(message, NPL_FAILED, "a buffer is in ordinary memory");
+  take_time(puppet, program.span, *run);
   const npl_status status = reference.run(program.inner, run, message);
-  if (puppet.runs++ < puppet.number("good_runs")) return status;
+  const double bad_before = puppet.runs++ - puppet.number("good_runs");
+  if (bad_before < 0 || bad_before >= puppet.number("bad_runs")) return status;
 
   const std::string& fault = puppet.options.at("fault");
   if (fault == "nan" || fault == "lose_device") change_outputs(program.span, *run, [](float& value) { value = NAN; });
@@ -202,6 +263,17 @@ npl_status run(npl_program* handle, const npl_run* run, npl_message* message) {
   if (fault == "imprecise") change_outputs(program.span, *run, [](float& value) { value *= 1.002F; });
   if (fault == "wrong_state" || fault == "lose_device") spoil_state(program.span, *run);
   if (fault == "lose_device") return report(message, NPL_DEVICE_LOST, "the chip was reset");
+  if (fault == "fail") return report(message, NPL_FAILED, "a glitch");
+  if (fault == "busy") return report(message, NPL_BUSY, "the camera has the chip");
+  if (fault == "out_of_memory") return report(message, NPL_OUT_OF_MEMORY, "the chip is full");
+  if (fault == "hang_in_task") nopal::kit::parallel_for(*puppet.host, 2, [](std::uint32_t, std::uint32_t) { hang(); });
+  if (fault == "wake_late") {
+    usleep(700'000);
+    reference.run(program.inner, run, message);
+    change_outputs(program.span, *run, [](float& value) { value = NAN; });
+    spoil_state(program.span, *run);
+    puppet.host->warn(puppet.host, "woke");
+  }
   if (fault == "throw") throw std::runtime_error("a bug");
   if (fault == "crash") crash();
   if (fault == "hang") hang();
@@ -214,7 +286,31 @@ npl_status run(npl_program* handle, const npl_run* run, npl_message* message) {
 
 void release(npl_program* handle) {
   const std::unique_ptr<Program> program(reinterpret_cast<Program*>(handle));
+  program->puppet.ops_held -= program->span.op_count;
   reference.release(program->inner);
+}
+
+const void* extension(npl_backend* backend, const char* name) {
+  static constexpr npl_ext_sequences kSequences{sizeof kSequences,
+                                                [](npl_backend* self, std::uint64_t, std::uint32_t position) {
+                                                  puppet_of(self).tell("truncate", " " + std::to_string(position));
+                                                }};
+  static constexpr npl_ext_memory kMemory{sizeof kMemory,
+                                          [](npl_backend* self, std::uint64_t bytes) {
+                                            void* data = std::memset(
+                                                std::aligned_alloc(64, nopal::kit::round_up(bytes, 64)), 0xff, bytes);
+                                            const std::lock_guard lock(puppet_of(self).mutex);
+                                            puppet_of(self).shared[static_cast<char*>(data)] = bytes;
+                                            return data;
+                                          },
+                                          [](npl_backend* self, void* data) {
+                                            const std::lock_guard lock(puppet_of(self).mutex);
+                                            puppet_of(self).shared.erase(static_cast<char*>(data));
+                                            std::free(data);
+                                          },
+                                          1};
+  if (std::strcmp(name, NPL_EXT_SEQUENCES) == 0) return &kSequences;
+  return std::strcmp(name, NPL_EXT_MEMORY) == 0 && puppet_of(backend).is("shares_memory", "true") ? &kMemory : nullptr;
 }
 
 std::string own_name() {
@@ -228,8 +324,8 @@ std::string own_name() {
 
 const npl_plugin* nopal_plugin_entry() {
   static const std::string name = own_name();
-  static npl_plugin plugin{sizeof plugin, NPL_ABI_MAJOR, NPL_ABI_MINOR, name.c_str(), "1",    open,
-                           close,         query,         compile,       run,          release};
+  static npl_plugin plugin{sizeof plugin, NPL_ABI_MAJOR, NPL_ABI_MINOR, name.c_str(), "1",     open,
+                           close,         query,         compile,       run,          release, extension};
   if (name == "crash_loading") crash();
   if (name == "hang_loading") hang();
   if (name == "next_major") plugin.abi_major = NPL_ABI_MAJOR + 1;

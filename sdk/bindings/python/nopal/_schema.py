@@ -16,6 +16,7 @@ class RuntimeOptions(TypedDict, total=False):
     backend: str
     plugin_dirs: Sequence[StrPath]
     plugin_libraries: Sequence[str]
+    compiled: Sequence[StrPath]
     probe: bool
     retry_plugins: bool
     trace: StrPath

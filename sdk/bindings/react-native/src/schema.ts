@@ -16,6 +16,7 @@ export interface RuntimeOptions {
   config?: string;
   home?: string;
   plugin_dirs?: string[];
+  compiled?: string[];
   plugin_libraries?: string[];
   router?: Json;
 }
