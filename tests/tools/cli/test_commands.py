@@ -47,7 +47,7 @@ def test_benchmark(nopal, tiny):
         assert result[f"{part}_tps"] == sorted(result[f"{part}_runs"])[1] > 0
         ops, layers = ({row["name"]: row["ms"] for row in result["profile"][part][by]} for by in ("ops", "layers"))
         assert ops["matmul"] > 0
-        assert list(layers) == ["embedding", "0", "1", "head"]
+        assert list(layers) == ["embedding", "0", "1", "head", "(unattributed)", "(between spans)"]
         assert sum(ops.values()) == pytest.approx(sum(layers.values()), abs=0.01)
 
     assert re.search("Prefill +skipped", nopal.run("benchmark", tiny, "--prefill", 0, "--decode", 2, "--profile"))

@@ -22,7 +22,8 @@ CHAT = {"model": "chat", "messages": HELLO, "max_tokens": 4}
 
 
 def pinned(tiny):
-    return f"[models.chat]\nsource = '{tiny}'\npin = {{layers = '1', backend = 'npu'}}\n"
+    """The device is not timed, so its first runs are those of a request."""
+    return f"[placement]\nmeasure = false\n[models.chat]\nsource = '{tiny}'\npin = {{layers = '1', backend = 'npu'}}\n"
 
 
 def log_lines(path, event):
@@ -56,8 +57,8 @@ def notices(nopal):
         yield listener
 
 
-def test_a_hanging_backend_stops_the_watchdog_but_not_a_second_signal(serve, configure, tiny, notices):  # noqa: F811
-    configure(pinned(tiny) + "[server]\nstall_seconds = 0.2\n", fault="hang")
+def test_a_hanging_cpu_backend_stops_the_watchdog_but_not_a_second_signal(serve, configure, tiny, notices):  # noqa: F811
+    configure(pinned(tiny) + "[server]\nstall_seconds = 0.2\n", fault="hang", kind="cpu")
     server = serve()
     assert [notices.recv(99), notices.recv(99)] == [b"READY=1", b"WATCHDOG=1"]
     hanging = server.begin("POST", "/v1/chat/completions", CHAT)
@@ -201,7 +202,7 @@ def test_a_prepared_home_needs_no_sources(nopal, ship, build, make_tiny_llama, m
     (product / "plugins").mkdir()
     shutil.copy(build / "tests/plugins/puppet.so", product / "plugins/npu.so")
     (product / "device.toml").write_text(
-        "[runtime]\nhome = 'home'\nplugin_dirs = ['plugins']\n[backends.npu]\ncache = 'use'\n"
+        "[runtime]\nthreads = 1\nhome = 'home'\nplugin_dirs = ['plugins']\n[backends.npu]\ncache = 'use'\n"
         "[models.chat]\nsource = './source'\npreload = true\npin = {layers = 1, backend = 'npu'}\n"
         "[indexes.manual]\npath = 'manual'\nmodel = 'minilm.cact'\n[server]\nindex = 'manual'\n"
     )
