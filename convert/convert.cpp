@@ -122,6 +122,12 @@ struct Conversion {
   std::vector<Path> convert_encoder(std::unique_ptr<source::Source> source, const EncoderRecipe& recipe,
                                     File& output) const {
     const auto import = [&](File& file) { import_encoder(recipe, std::move(source), source_name, file, reporter); };
+    if (!recipe.runs_alone) {
+      if (options.bits && is_quantized())
+        fail(ErrorKind::kInvalidArgument, "an assistant keeps half precision; leave out bits");
+      import(output);
+      return {};
+    }
     const std::unique_ptr<cact::Reader> imported = at_half_precision(import, output);
     const cact::Reader& half = *imported;
     require_finite(has_finite_outputs(runtime, recipe, half));

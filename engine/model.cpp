@@ -4,7 +4,7 @@
 
 #include "engine/file_check.h"
 #include "engine/store.h"
-#include "models/language/generation/draft_model.h"
+#include "models/language/generation/assistant.h"
 #include "models/vision/model.h"
 #include "support/json.h"
 
@@ -93,7 +93,11 @@ std::unique_ptr<CallContext> Model::call_unless_in_one() const {
 }
 
 void Model::set_draft_model(std::shared_ptr<Model> draft) {
-  if (draft) language::require_same_tokens(file(), draft->file());
+  if (draft && draft->has(language::kAssistantComponent)) {
+    language::Assistant::require_fit(draft->reader(), file());
+  } else if (draft) {
+    language::require_same_tokens(file(), draft->file());
+  }
   draft_ = std::move(draft);
   is_draft_chosen_ = true;
 }
@@ -104,15 +108,20 @@ std::vector<Residency*> Model::residencies() {
   return {&*residency_};
 }
 
-const language::Model* Model::draft_model() {
+language::DraftHelper Model::draft_model() {
+  const language::Model& target = placed();
   try {
     const std::lock_guard lock(mutex_);
     const Path kept = std::exchange(is_draft_chosen_, true) ? Path() : find_draft_model(*runtime_, *reader_);
     if (!kept.empty()) set_draft_model(std::make_shared<Model>(runtime_, kept));
-    return draft_ ? &draft_->placed() : nullptr;
+    if (!draft_) return {};
+    if (!draft_->has(language::kAssistantComponent)) return &draft_->placed();
+    draft_->require_weights();
+    if (!assistant_) assistant_ = std::make_shared<language::Assistant>(draft_->host(), draft_->reader(), target);
+    return assistant_.get();
   } catch (const Error& error) {
     runtime_->events.warn(fmt::format("answers will be slower, without their draft model: {}", error.what()));
-    return nullptr;
+    return {};
   }
 }
 

@@ -10,6 +10,7 @@
 
 #include "engine/admission.h"
 #include "engine/runtime.h"
+#include "models/language/generation/drafter.h"
 #include "models/language/model.h"
 
 namespace nopal::router {
@@ -56,7 +57,7 @@ class Model {
   // Speculative decoding uses this model, or none if it is null. Call it before the first session. Without it, the
   // catalog's choice is used if that is on the device.
   void set_draft_model(std::shared_ptr<Model> draft);
-  const language::Model* draft_model();
+  language::DraftHelper draft_model();
   // Its own, and its draft model's.
   std::vector<Residency*> residencies();
   BuiltInCalibration& built_in_calibration() { return built_in_calibration_; }
@@ -93,6 +94,7 @@ class Model {
   std::optional<language::Model> placed_;
   bool is_draft_chosen_ = false;
   std::shared_ptr<Model> draft_;
+  std::shared_ptr<const language::Assistant> assistant_;  // if `draft_` is one
   std::map<std::type_index, std::shared_ptr<const void>> components_;
   BuiltInCalibration built_in_calibration_;
   std::optional<Residency> residency_;

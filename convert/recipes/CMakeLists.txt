@@ -1,7 +1,7 @@
 nopal_library(nopal_recipes
   SOURCES
     encoder_recipe.cpp grouped_import.cpp integer_import.cpp language.cpp language_arrangement.cpp
-    tensor_import.cpp tokenizer_import.cpp
+    gemma4_assistant.cpp tensor_import.cpp tokenizer_import.cpp
     embedding.cpp embedding_sample.cpp sentence_transformers.cpp
     parakeet.cpp parakeet_arrangement.cpp speech_sample.cpp whisper.cpp
     gemma4_arrangement.cpp gemma4_audio.cpp vision.cpp vision_sample.cpp

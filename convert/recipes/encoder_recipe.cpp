@@ -1,8 +1,10 @@
 #include "convert/recipes/encoder_recipe.h"
 #include "convert/recipes/embedding.h"
+#include "convert/recipes/gemma4_assistant.h"
 #include "convert/recipes/parakeet.h"
 #include "convert/recipes/whisper.h"
 #include "models/embedding/decoder.h"
+#include "models/language/families/gemma4_assistant.h"
 #include "support/json.h"
 
 namespace nopal::convert {
@@ -21,6 +23,7 @@ std::unique_ptr<EncoderRecipe> find_encoder_recipe(const Json& config, bool has_
   const JsonFields fields(config, "the model's configuration");
   const std::string type = fields.string("model_type");
   if (type == "parakeet_ctc" || type == "parakeet_tdt") return speech::parakeet::read_recipe(fields);
+  if (type == language::kAssistantType) return language::read_assistant_recipe(config);
   if (type == "whisper") return speech::whisper::read_recipe(fields);
   if (embedding::is_bert(type)) return embedding::read_recipe(config);
   const std::vector<std::string> names = fields.strings("architectures");

@@ -38,11 +38,14 @@ class EncoderRecipe {
   // Runs the model in `file`, all its graphs, on a bounded part of `input`, which is one file of the user's
   // calibration data, or on a built-in sample if that is empty. Two files of one model give outputs of the same shapes,
   // whose rows are compared by cosine. An input of the wrong kind is a kBadFile or kUnsupported error.
-  virtual std::vector<Rows> run_sample(const host::Runtime& runtime, const cact::Reader& file, const Path& input,
-                                       Reporter& reporter) const = 0;
+  virtual std::vector<Rows> run_sample(const host::Runtime& /*runtime*/, const cact::Reader& /*file*/,
+                                       const Path& /*input*/, Reporter& /*reporter*/) const {
+    return {};
+  }
 
   std::string component;
   std::string text_encoding;  // of an input that is text, and not UTF-8
+  bool runs_alone = true;     // if not, it has no sample to run, and keeps half precision
   unsigned default_bits = 6;  // of every code, when no size is asked for
 };
 

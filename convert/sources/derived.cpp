@@ -47,7 +47,7 @@ void DerivedSource::define(const std::string& name, Shape shape, std::function<s
 void DerivedSource::gather(const std::string& name, const std::vector<Run>& runs) {
   struct Part {
     ReadRows read;
-    std::int64_t first, count, length;
+    std::int64_t first, count, length, end;
   };
   TensorInfo info = require(runs.at(0).tensor);
   const bool is_vector = info.shape.size() == 1;
@@ -61,11 +61,14 @@ void DerivedSource::gather(const std::string& name, const std::vector<Run>& runs
       fail(ErrorKind::kBadFile, "tensor {} is {}, which does not fit the model's configuration", run.tensor,
            fmt::join(tensor.shape, " by "));
     }
-    if (run.count > 0) parts.push_back({reader(tensor), run.first, run.count, length_of(tensor)});
+    if (run.count > 0) parts.push_back({reader(tensor), run.first, run.count, length_of(tensor), total + run.count});
     total += run.count;
   }
   const auto read = [parts = std::move(parts), is_vector, columns](std::int64_t skipped, std::span<float> out) {
-    for (const Part& part : parts) {
+    const auto first = std::ranges::upper_bound(parts, skipped, {}, &Part::end);
+    if (first != parts.end()) skipped -= first->end - first->count;
+    for (const Part& part : std::span(first, parts.end())) {
+      if (out.empty()) break;
       const std::int64_t count = std::min<std::int64_t>(part.count - skipped, std::ssize(out) / columns);
       if (count > 0 && is_vector) {
         std::vector<float> all(part.length);

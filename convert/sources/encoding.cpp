@@ -36,6 +36,8 @@ int field(Bytes bytes, int i) {
 void f32(Bytes block, float* out) { *out = load<float>(block); }
 void f16(Bytes block, float* out) { *out = half(block); }
 void bf16(Bytes block, float* out) { *out = std::bit_cast<float>(std::uint32_t{load<std::uint16_t>(block)} << 16); }
+// For a table of token ids, which floats hold exactly.
+void i64(Bytes block, float* out) { *out = static_cast<float>(load<std::int64_t>(block)); }
 
 // Blocks of 32 values: a scale, for the _1 types an offset, and then the levels.
 
@@ -170,7 +172,7 @@ constexpr std::array kEncodings = {
     encoding<q5_0, 32, 22>("Q5_0"),    encoding<q5_1, 32, 24>("Q5_1"),     encoding<q2_k, 256, 84>("Q2_K"),
     encoding<q3_k, 256, 110>("Q3_K"),  encoding<q4_k, 256, 144>("Q4_K"),   encoding<q5_k, 256, 176>("Q5_K"),
     encoding<q6_k, 256, 210>("Q6_K"),  encoding<iq4_nl, 32, 18>("IQ4_NL"), encoding<iq4_xs, 256, 136>("IQ4_XS"),
-    encoding<tq1_0, 256, 54>("TQ1_0"), encoding<tq2_0, 256, 66>("TQ2_0"),
+    encoding<tq1_0, 256, 54>("TQ1_0"), encoding<tq2_0, 256, 66>("TQ2_0"),  encoding<i64, 1, 8>("I64"),
 };
 
 }  // namespace

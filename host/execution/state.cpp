@@ -323,6 +323,14 @@ void SequenceState::share(const npl_state& reader, const SequenceState& source, 
   device_copies_.truncate(0);
 }
 
+void SequenceState::view(const SequenceState& source, std::span<const std::uint32_t> ids) {
+  for (std::size_t i = 0; i < slots_.size(); ++i) slots_[i].memory = source.slots_.at(ids[i]).memory;
+  position_ = source.position_ - 1;
+  appended_stride_ = 0;
+  source_ = &source;
+  device_copies_.truncate(0);
+}
+
 void SequenceState::zero_fixed_states() {
   undoable_ = 0;
   for (const Slot& slot : slots_) {

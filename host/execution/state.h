@@ -74,6 +74,10 @@ class SequenceState {
   // Points a read-only state at the keys and values that `source` has appended. `source` must outlive their use.
   void share(const npl_state& reader, const SequenceState& source, const npl_state& written);
 
+  // For a graph that stores nothing. Its next step is at the last position of `source`, and its i-th state is the one
+  // that has the id `ids[i]` there. `source` must not be empty, and must not change during that step.
+  void view(const SequenceState& source, std::span<const std::uint32_t> ids);
+
  private:
   struct Slot {
     npl_state state;
@@ -104,7 +108,7 @@ class SequenceState {
   std::size_t appended_stride_ = 0;
   Memory* memory_;
   const DeviceMemory* device_ = nullptr;
-  const SequenceState* source_ = nullptr;  // of its read-only states
+  const SequenceState* source_ = nullptr;  // of its read-only states, or of its view
   DeviceCopies device_copies_;
   std::vector<Page> appended_;
   Buffer bounded_;  // rings and fixed states

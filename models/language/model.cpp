@@ -12,6 +12,14 @@ npl_limits step_limits(std::uint32_t wanted, std::uint32_t context) {
   return kit::make_limits(kStepTokens, wanted, 1, context);
 }
 
+// An assistant reads the output of the head's norm, which comes last.
+std::vector<kit::Tensor> with_final_state(std::vector<kit::Tensor> outputs, const ModelFile& file,
+                                          const Network& network) {
+  if (file.family().has_assistant)
+    outputs.push_back(host::layers_of(network.graph.ops()).back().ops.front()->outputs[0]);
+  return outputs;
+}
+
 // The logits, then the output of the layers at these depths. The last layer has no row for most tokens.
 std::vector<kit::Tensor> tapped_outputs(const Network& network) {
   constexpr std::size_t kTenths[] = {6, 7, 8};
@@ -40,7 +48,8 @@ Model::Model(const host::Runtime& runtime, const ModelFile& file, std::uint32_t 
       network_(file.network(context)),
       has_fixed_state_(std::ranges::count(network_.graph.states(), std::uint32_t{NPL_STATE_FIXED}, &npl_state::kind) >
                        0),
-      program_(runtime, network_.graph, {network_.logits}, step_limits(1 + kMaxDraftLength, context)) {
+      program_(runtime, network_.graph, with_final_state({network_.logits}, file, network_),
+               step_limits(1 + kMaxDraftLength, context)) {
   host::warn_if_slow(runtime, program_.ops(), program_.placement(host::Phase::kDecode));
 }
 
@@ -67,7 +76,8 @@ bool Model::can_draft() const {
 void Model::start_tapping() const {
   const std::lock_guard lock(mutex_);
   if (tapped_batcher_) return;
-  tapped_.emplace(runtime_, graph().ops(), tapped_outputs(network_), program_.limits());
+  tapped_.emplace(runtime_, graph().ops(), with_final_state(tapped_outputs(network_), file_, network_),
+                  program_.limits());
   current_ = &tapped_batcher_.emplace(*tapped_);
 }
 

@@ -136,11 +136,7 @@ Tensor Decoder::scale_keys(Tensor keys, const npl_state* cache) {
 
 Tensor Decoder::scale_queries(Tensor queries, const npl_state* cache) {
   if (!key_scales_.contains(cache)) return queries;
-  const float* scales = kit::floats(key_scales_[cache]);
-  const std::uint32_t group = queries->width / cache->heads;
-  std::vector<float> inverses(queries->width);
-  for (std::uint32_t i = 0; i < queries->width; ++i)
-    inverses[i] = 1 / scales[i / group * cache->width + i % cache->width];
+  const std::vector<float> inverses = query_scales(*key_scales_[cache], *cache, queries->width);
   return graph_.affine(queries, graph_.constant(prefix_ + "self_attn.query_scales", inverses));
 }
 

@@ -57,6 +57,7 @@ class Family {
   float epsilon = 0;              // of its norms
   bool tied = false;              // the head is the embedding
   bool takes_insertions = false;  // set from the file, not from the configuration
+  bool has_assistant = false;     // its publisher has a drafter that reads its final state
   // An embedding model sets these. Its graph ends before the head, with a row for every token.
   bool gives_hidden_states = false;
   bool is_causal = true;

@@ -9,6 +9,10 @@
 namespace nopal::language {
 
 class Gemma : public Family {
+ public:
+  const Attention& attention(std::uint32_t layer) const { return attention_[layer]; }
+  std::uint32_t hidden_width() const { return hidden_width_; }
+
  protected:
   // The attention is left without frequencies.
   explicit Gemma(const JsonFields& config);

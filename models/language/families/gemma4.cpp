@@ -41,6 +41,7 @@ class Gemma4 : public Gemma {
         input_width_(config.integer("hidden_size_per_layer_input", 0, 4096, 0)),
         input_rows_(input_width_ > 0 ? config.integer("vocab_size_per_layer_input", vocabulary, 1 << 24) : 0) {
     require_one_of(config, "enable_moe_block", {false});
+    has_assistant = true;
     attention_.back().window = 0;              // as transformers insists
     std::array<const Attention*, 2> stored{};  // by whether it slides
     for (std::uint32_t layer = 0; layer < layers; ++layer) {

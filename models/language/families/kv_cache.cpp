@@ -92,6 +92,14 @@ std::string key_scales_name(std::string_view layer) {
   return fmt::format("model.layers.{}.self_attn.key_scales", layer);
 }
 
+std::vector<float> query_scales(const npl_weight& key_scales, const npl_state& cache, std::uint32_t width) {
+  const std::uint32_t group = width / cache.heads;
+  std::vector<float> inverses(width);
+  for (std::uint32_t i = 0; i < width; ++i)
+    inverses[i] = 1 / kit::floats(&key_scales)[i / group * cache.width + i % cache.width];
+  return inverses;
+}
+
 const npl_op& attention_after(const kit::Graph& graph, std::size_t store) {
   return **std::ranges::find(graph.ops().subspan(store), std::uint32_t{NPL_OP_ATTENTION}, &npl_op::kind);
 }

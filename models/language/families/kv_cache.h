@@ -21,6 +21,8 @@ double score_error(const npl_op& attention, double query_power, double key_peak_
 // Of the tensor, within the language component.
 std::string key_scales_name(std::string_view layer);
 
+// What undoes them in queries of this width.
+std::vector<float> query_scales(const npl_weight& key_scales, const npl_state& cache, std::uint32_t width);
 // The attention op that first reads what the op at `store` writes.
 const npl_op& attention_after(const kit::Graph& graph, std::size_t store);
 

@@ -25,15 +25,31 @@ void require_same_tokens(const ModelFile& target, const ModelFile& draft) {
   }
 }
 
-DraftModel::DraftModel(const Model& model) : sequence_(model) { tokens_.reserve(context_of(model) + kMaxDraftLength); }
-
-void DraftModel::start_request(text::SamplingOptions sampling, Tokens prompt) {
-  const std::uint32_t vocabulary = sequence_.model().vocabulary();
+void ModelSource::sample_with(text::SamplingOptions sampling, std::uint32_t vocabulary) {
   std::erase_if(sampling.logit_bias, [&](const text::LogitBias& entry) { return entry.token >= vocabulary; });
   is_greedy_ = sampling.temperature == 0;
   // The answer's penalties are left out, since they index the logits by tokens that this model may lack.
   sampling.frequency_penalty = sampling.presence_penalty = 0;
   sampler_.emplace(sampling, vocabulary);
+}
+
+// With the same random numbers, two similar distributions mostly give the same token.
+void ModelSource::follow(Tokens history, const text::Sampler& sampler) {
+  history_ = history;
+  sampler_->follow(sampler);
+}
+
+Guess ModelSource::guess_from(std::span<float> logits) {
+  const Token token = sampler_->pick(logits, history_);
+  if (is_greedy_) text::exponentiate(logits, logits[token], 1, -HUGE_VALF);
+  const double level = kConfidenceLevels * logits[token] / text::mass_from(logits, 0);
+  return {token, level > 0 ? static_cast<std::size_t>(std::min(level, kConfidenceLevels - 1.0)) : 0};
+}
+
+DraftModel::DraftModel(const Model& model) : sequence_(model) { tokens_.reserve(context_of(model) + kMaxDraftLength); }
+
+void DraftModel::start_request(text::SamplingOptions sampling, Tokens prompt) {
+  sample_with(std::move(sampling), sequence_.model().vocabulary());
 
   if (start_ >= prompt.size()) start_ = 0;
   sequence_.rewind_to_prefix_of(prompt.subspan(start_));
@@ -61,9 +77,7 @@ void DraftModel::begin(Tokens history, const text::Sampler& sampler) {
   tokens_.resize(known_);
   for (const Token token : history.subspan(start_ + known_)) tokens_.push_back(readable(token));
   known_ = tokens_.size();
-  history_ = history;
-  // With the same random numbers, two similar distributions mostly give the same token.
-  sampler_->follow(sampler);
+  follow(history, sampler);
 
   sequence_.rewind_to_prefix_of(Tokens(tokens_).first(known_ - 1));
   while (known_ - sequence_.size() > kMaxDraftLength) {
@@ -78,12 +92,9 @@ std::optional<Guess> DraftModel::next() {
   if (sequence_.model().has_fixed_state() && tokens_.size() > known_ + 1) sequence_.rewind(known_);
   sequence_.step(host::Phase::kDecode, Tokens(tokens_).subspan(sequence_.size()), 1);
 
-  const std::span<float> weights = sequence_.logits(0);
-  const Token token = sampler_->pick(weights, history_);
-  if (is_greedy_) text::exponentiate(weights, weights[token], 1, -HUGE_VALF);
-  const double level = kConfidenceLevels * weights[token] / text::mass_from(weights, 0);
-  tokens_.push_back(token);
-  return Guess{token, level > 0 ? static_cast<std::size_t>(std::min(level, kConfidenceLevels - 1.0)) : 0};
+  const Guess guess = guess_from(sequence_.logits(0));
+  tokens_.push_back(guess.token);
+  return guess;
 }
 
 void DraftModel::trim(bool drop_cache) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/language/generation/assistant.h"
 #include "support/error.h"
 #include "support/stopwatch.h"
 
@@ -29,10 +30,14 @@ double size_of(const Model& model) { return static_cast<double>(model.file().rea
 
 }  // namespace
 
-Drafter::Drafter(const Model& model, const Model* draft_model) : model_(model) {
-  if (draft_model == nullptr) return;
-  draft_model_.emplace(*draft_model);
-  model_record_.guess_time = size_of(*draft_model) / size_of(model);
+Drafter::Drafter(Sequence& target, DraftHelper helper) : model_(target.model()) {
+  if (const auto* model = std::get_if<const Model*>(&helper)) {
+    draft_model_ = std::make_unique<DraftModel>(**model);
+    model_record_.guess_time = size_of(**model) / size_of(model_);
+  } else if (const auto* assistant = std::get_if<const Assistant*>(&helper)) {
+    draft_model_ = std::make_unique<AssistantSource>(**assistant, target);
+    model_record_.guess_time = (*assistant)->bytes_per_guess() / size_of(model_);
+  }
 }
 
 void Drafter::start_request(const text::SamplingOptions& sampling, Tokens prompt) {

@@ -1,18 +1,24 @@
 // Chooses each step's draft for speculative decoding: its source, and its length.
 #pragma once
 
+#include <variant>
 #include "models/language/generation/draft_model.h"
 #include "models/language/generation/prompt_lookup.h"
 
 namespace nopal::language {
+
+class Assistant;
+
+// The model that drafts for another, if any. A language model must have passed `require_same_tokens`.
+using DraftHelper = std::variant<std::monostate, const Model*, const Assistant*>;
 
 // A guess is worth making while its chance of being used exceeds its time, counted in the tokens that this time gives
 // on average. Chances and times are learned as it goes, and kept from one request to the next. Times are in units of a
 // step of one token.
 class Drafter {
  public:
-  // Both models must outlive it. `draft_model` may be null.
-  Drafter(const Model& model, const Model* draft_model);
+  // The sequence that it drafts for, and the helper, must outlive it.
+  Drafter(Sequence& target, DraftHelper helper);
 
   void start_request(const text::SamplingOptions& sampling, Tokens prompt);
   // Fills the start of `draft`, and returns how much of it.
@@ -41,8 +47,8 @@ class Drafter {
 
   const Model& model_;
   PromptLookup lookup_;
-  std::optional<DraftModel> draft_model_;
-  Record lookup_record_{PromptLookup::kPriors}, model_record_{DraftModel::kPriors};
+  std::unique_ptr<ModelSource> draft_model_;
+  Record lookup_record_{PromptLookup::kPriors}, model_record_{ModelSource::kPriors};
   std::size_t prompt_size_ = 0;
   double unit_seconds_ = 0;
   double token_time_ = 0.12;  // of each further token in a step

@@ -80,11 +80,18 @@ void Sequence::run(host::Phase phase, Tokens marks, std::size_t wanted) {
   }
   first_wanted_ = marks.size() - wanted;
   marks_.insert(marks_.end(), marks.begin(), marks.end());
-  size_ = marks_.size();
+  wanted_end_ = size_ = marks_.size();
+  wanted_begin_ = wanted_end_ - wanted;
+}
+
+std::span<const float> Sequence::final_state() const {
+  if (size() <= wanted_begin_ || size() > wanted_end_) return {};
+  return outputs_.final_state(size() - 1 - wanted_begin_);
 }
 
 void Sequence::set_marks(Tokens marks) {
   marks_.assign(marks.begin(), marks.end());
+  wanted_end_ = 0;
   size_ = marks_.size();
 }
 

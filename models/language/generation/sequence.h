@@ -41,6 +41,11 @@ class Sequence {
   // The states from which that row of logits came, if the model is tapped.
   std::span<const float> hidden(std::size_t row) { return outputs_.hidden(first_wanted_ + row); }
 
+  // From which the logits of its last token came. Empty unless the model has an assistant, and the last step gave
+  // those.
+  std::span<const float> final_state() const;
+  const host::SequenceState& state() const { return state_; }
+
   // Both may go back further, if the state has forgotten that position.
   void rewind(std::size_t size);
   void rewind_to_prefix_of(Tokens marks);
@@ -80,7 +85,8 @@ class Sequence {
   Inputs inputs_;
   Outputs outputs_;
   Batcher::Slot* slot_ = nullptr;
-  std::size_t first_wanted_ = 0;  // among the tokens of the last step
+  std::size_t first_wanted_ = 0;                   // among the tokens of the last step
+  std::size_t wanted_begin_ = 0, wanted_end_ = 0;  // the positions that have rows of logits
 };
 
 }  // namespace nopal::language

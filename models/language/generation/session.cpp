@@ -175,10 +175,10 @@ void decode(Sequence& sequence, const BatchMembership& membership, Answer& answe
 
 }  // namespace
 
-Session::Session(const Model& model, const Model* draft_model)
+Session::Session(const Model& model, DraftHelper draft_helper)
     : batcher_(model.batcher()),
       sequence_(model, batcher_.program()),
-      drafter_(model, draft_model),
+      drafter_(sequence_, draft_helper),
       prefix_(model.prefixes(), sequence_),
       holder_(
           model.memory(),

@@ -66,8 +66,7 @@ using TextSink = std::function<bool(std::string_view)>;
 // at once share their steps.
 class Session {
  public:
-  // A draft model must have passed `require_same_tokens`.
-  explicit Session(const Model& model, const Model* draft_model = nullptr);
+  explicit Session(const Model& model, DraftHelper draft_helper = {});
 
   // The reporter hears of the prompt's progress, and can cancel there. A free decode step allocates nothing.
   Completion generate(Tokens prompt, const GenerationOptions& options, const TextSink& sink, Reporter& reporter);

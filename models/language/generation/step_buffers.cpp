@@ -34,13 +34,21 @@ void Inputs::insert(std::size_t first, std::span<const float> inserted) {
 }
 
 Outputs::Outputs(const host::Program& program) : StepBuffers(program.outputs(), program.limits()) {
-  for (const kit::Tensor tap : tensors_.subspan(1)) hidden_.resize(hidden_.size() + tap->width);
+  for (const kit::Tensor tap : tensors_.subspan(1)) {
+    if (tap->rows != NPL_ROWS_TOKENS) continue;
+    hidden_.resize(hidden_.size() + tap->width);
+    ++tap_count_;
+  }
 }
 
 std::span<const float> Outputs::hidden(std::size_t token) {
   float* end = hidden_.data();
-  for (std::size_t i = 1; i < tensors_.size(); ++i) end = std::ranges::copy(rows(i, token, 1), end).out;
+  for (std::size_t i = 1; i <= tap_count_; ++i) end = std::ranges::copy(rows(i, token, 1), end).out;
   return hidden_;
+}
+
+std::span<const float> Outputs::final_state(std::size_t row) const {
+  return tensors_.size() > 1 + tap_count_ ? rows(1 + tap_count_, row, 1) : std::span<float>();
 }
 
 }  // namespace nopal::language

@@ -17,10 +17,9 @@ class StepBuffers {
 
   std::span<void* const> buffers() const { return buffers_; }
   void release() const;
-
- protected:
   std::span<float> rows(std::size_t tensor, std::size_t first, std::size_t count) const;
 
+ protected:
   std::span<const kit::Tensor> tensors_;
 
  private:
@@ -54,8 +53,11 @@ class Outputs : public StepBuffers {
   std::span<float> logits(std::size_t first_row, std::size_t count = 1) { return rows(0, first_row, count); }
   // The tapped states, one after another; empty without taps. `token` counts all the tokens of the step.
   std::span<const float> hidden(std::size_t token);
+  // From which that row of logits came. Empty unless the model has an assistant.
+  std::span<const float> final_state(std::size_t row) const;
 
  private:
+  std::size_t tap_count_ = 0;
   std::vector<float> hidden_;
 };
 

@@ -1,6 +1,7 @@
 // Usage: family_driver MODEL PLUGIN_FOLDER PREFILL_BACKEND DECODE_BACKEND [CONTEXT]. Each line of input is a request:
 //   turn N IDS...    reads N tokens as a prompt, reusing what it can, and decodes the rest one by one
 //   gradient IDS...  of the sum of each position's logit for its own token, by the embedded tokens
+//   assist FILE N IDS...  reads N tokens and goes back by two; then the assistant's logits after each of the rest
 // For each it prints a line of numbers. A turn's are how many tokens it reused, then the logits from the N-th token on.
 #include <fmt/format.h>
 
@@ -10,7 +11,7 @@
 
 #include "convert/calibrate/backward.h"
 #include "convert/calibrate/segments.h"
-#include "models/language/generation/sequence.h"
+#include "models/language/generation/assistant.h"
 
 namespace nopal::language {
 namespace {
@@ -45,6 +46,22 @@ void print_gradient(const host::Runtime& runtime, const ModelFile& file, const c
   print(gradients.at(ops[0]->outputs[0]).values());
 }
 
+void assist(const host::Runtime& runtime, Sequence& sequence, const Path& path, std::istream& words) {
+  const std::vector<Token> numbers(std::istream_iterator<Token>(words), {});
+  const Tokens read = Tokens(numbers).subspan(1, numbers[0]), rest = Tokens(numbers).subspan(1 + numbers[0]);
+  const auto reader = cact::open_verified(path, {});
+  const Assistant assistant(runtime, *reader, sequence.model());
+  AssistantSource source(assistant, sequence);
+  Reporter silent;
+  sequence.rewind(0);
+  sequence.prefill(read.first(read.size() - 4), silent);
+  sequence.step(host::Phase::kDecode, read.last(4), 4);
+  sequence.rewind(read.size() - 2);
+  source.start_request({}, read);
+  source.begin(read.first(read.size() - 1), text::Sampler({}, sequence.model().vocabulary()));
+  for (const Token token : rest) print(source.logits_after(token));
+}
+
 void run(const Path& path, const Path& plugins, const std::string& prefill, const std::string& decode,
          std::uint32_t context) {
   const host::LayerPattern layers("0-99", {});
@@ -60,6 +77,10 @@ void run(const Path& path, const Path& plugins, const std::string& prefill, cons
   for (std::string line, request; std::getline(std::cin, line); fmt::print("\n")) {
     std::istringstream words(line);
     words >> request;
+    if (std::string assistant; request == "assist" && words >> assistant) {
+      assist(runtime, sequence, assistant, words);
+      continue;
+    }
     const std::vector<Token> numbers(std::istream_iterator<Token>(words), {});
     if (request == "gradient") {
       print_gradient(runtime, file, {numbers});
