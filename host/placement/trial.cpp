@@ -100,7 +100,9 @@ ByPhase<double> time_trial(const Runtime& runtime, const Trial& trial, npl_limit
   const std::vector<void*> inputs = buffers_for(input_tensors), outputs = buffers_for(trial.outputs);
   const auto time_steps = [&](std::uint32_t tokens) {
     DeviceCopies copies;
-    const npl_sequence sequence{sizeof sequence,       positions - tokens, tokens, std::min(limits.wanted, 1U),
+    // An encoder brings its sequence in one step, so a device need not have compiled for a past.
+    const std::uint32_t position = limits.context <= limits.tokens ? 0 : positions - tokens;
+    const npl_sequence sequence{sizeof sequence,       position,         tokens, std::min(limits.wanted, 1U),
                                 span->memories.data(), copies.sequence()};
     const npl_sequence* sequences = &sequence;
     Clock::duration fastest = Clock::duration::max(), total{};

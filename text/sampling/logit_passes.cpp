@@ -60,8 +60,10 @@ float block_largest(std::span<const float> block) {
   return reduce(block, kImpossible, std::identity(), [](auto best, auto next) { return next > best ? next : best; });
 }
 
-float block_mass(std::span<const float> block, float floor) {
-  return reduce(block, 0, [floor](Floats weights) { return zero_unless(weights >= floor, weights); }, std::plus());
+float block_mass(std::span<const float> all, std::size_t start, float floor, Peaks peaks) {
+  if (!peaks.empty() && peaks[start / kBlock] < floor) return 0;
+  return reduce(
+      block_at(all, start), 0, [floor](Floats weights) { return zero_unless(weights >= floor, weights); }, std::plus());
 }
 
 // For exponents from -126 to 0, within 4 parts in a million, and exact at 0.
@@ -79,11 +81,14 @@ Floats power_of_two(Floats exponent) {
 
 }  // namespace
 
-std::size_t index_of_largest(std::span<const float> logits) {
+std::size_t peak_count(std::size_t vocabulary) { return (vocabulary + kBlock - 1) / kBlock; }
+
+std::size_t index_of_largest(std::span<const float> logits, Peaks peaks) {
   float largest = kImpossible;
   std::size_t index = 0;
   for (std::size_t start = 0; start < logits.size(); start += kBlock) {
     const float candidate = block_largest(block_at(logits, start));
+    if (!peaks.empty()) peaks[start / kBlock] = candidate;
     if (candidate > largest) {
       largest = candidate;
       index = start;
@@ -107,7 +112,7 @@ void keep_only(std::span<float> logits, std::span<const std::uint64_t> bits) {
   }
 }
 
-float kth_largest(std::span<const float> logits, std::size_t k, std::span<float> scratch) {
+float kth_largest(std::span<const float> logits, std::size_t k, std::span<float> scratch, Peaks peaks) {
   float cutoff = kImpossible;
   std::size_t count = 0;
   const auto keep_best = [&] {
@@ -116,9 +121,8 @@ float kth_largest(std::span<const float> logits, std::size_t k, std::span<float>
     count = k;
   };
   for (std::size_t start = 0; start < logits.size(); start += kBlock) {
-    const std::span<const float> block = block_at(logits, start);
-    if (block_largest(block) <= cutoff) continue;
-    for (const float logit : block) {
+    if (peaks[start / kBlock] <= cutoff) continue;
+    for (const float logit : block_at(logits, start)) {
       if (logit > cutoff) {
         scratch[count++] = logit;
         if (count == scratch.size()) keep_best();
@@ -129,7 +133,7 @@ float kth_largest(std::span<const float> logits, std::size_t k, std::span<float>
   return cutoff;
 }
 
-void exponentiate(std::span<float> logits, float largest, float temperature, float cutoff) {
+void exponentiate(std::span<float> logits, float largest, float temperature, float cutoff, Peaks peaks) {
   // Smaller weights could never be drawn, and subnormal ones would be slow.
   constexpr float kLowestExponent = -100;
   const float scale = std::min(std::numbers::log2e_v<float> / temperature, std::numeric_limits<float>::max());
@@ -138,27 +142,36 @@ void exponentiate(std::span<float> logits, float largest, float temperature, flo
     const Integers kept = (values >= cutoff) & (exponent >= kLowestExponent);
     return zero_unless(kept, power_of_two(exponent));
   };
-  std::size_t i = 0;
-  for (; i + kLanes <= logits.size(); i += kLanes) {
-    const Floats weights = weigh(load(&logits[i]));
-    std::memcpy(&logits[i], &weights, sizeof weights);
+  for (std::size_t start = 0; start < logits.size(); start += kBlock) {
+    const std::span<float> block = block_at(logits, start);
+    if (!peaks.empty() && peaks[start / kBlock] < cutoff) {
+      std::memset(block.data(), 0, block.size_bytes());
+      peaks[start / kBlock] = 0;
+      continue;
+    }
+    std::size_t i = 0;
+    for (; i + kLanes <= block.size(); i += kLanes) {
+      const Floats weights = weigh(load(&block[i]));
+      std::memcpy(&block[i], &weights, sizeof weights);
+    }
+    for (; i < block.size(); ++i) block[i] = weigh(broadcast(block[i]))[0];
+    if (!peaks.empty()) peaks[start / kBlock] = block_largest(block);
   }
-  for (; i < logits.size(); ++i) logits[i] = weigh(broadcast(logits[i]))[0];
 }
 
-double mass_from(std::span<const float> weights, float floor) {
+double mass_from(std::span<const float> weights, float floor, Peaks peaks) {
   double mass = 0;
   for (std::size_t start = 0; start < weights.size(); start += kBlock) {
-    mass += block_mass(block_at(weights, start), floor);
+    mass += block_mass(weights, start, floor, peaks);
   }
   return mass;
 }
 
-std::size_t index_at_mass(std::span<const float> weights, float floor, double target) {
+std::size_t index_at_mass(std::span<const float> weights, float floor, double target, Peaks peaks) {
   double mass = 0;
   std::size_t start = 0;
   for (; start + kBlock < weights.size(); start += kBlock) {
-    const double after = mass + block_mass(block_at(weights, start), floor);
+    const double after = mass + block_mass(weights, start, floor, peaks);
     if (after > target) break;
     mass = after;
   }

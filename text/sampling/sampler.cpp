@@ -27,6 +27,7 @@ Sampler::Sampler(const SamplingOptions& options, std::size_t vocabulary, std::si
          vocabulary - 1);
   }
   const std::size_t top_k = options.top_k;
+  if (options.temperature > 0) peaks_.resize(peak_count(vocabulary));
   if (options.temperature > 0 && top_k < vocabulary) top_k_scratch_.resize(std::min(2 * top_k, vocabulary));
 }
 
@@ -38,15 +39,16 @@ Token Sampler::pick(std::span<float> logits, std::span<const Token> history) {
   if (options_.repetition_penalty != 1) penalise(logits, history);
   if (penalises_answer(options_)) penalise_answer(logits, history.subspan(prompt_size_));
 
-  const std::size_t likeliest = index_of_largest(logits);
+  const std::size_t likeliest = index_of_largest(logits, peaks_);
   const float largest = logits[likeliest];
   if (std::isnan(largest) || largest == -kInfinity) {
     fail(ErrorKind::kBackend, "no token can be picked, because every logit is NaN or -inf");
   }
   if (options_.temperature == 0 || largest == kInfinity) return likeliest;
 
-  const float cutoff = top_k_scratch_.empty() ? -kInfinity : kth_largest(logits, options_.top_k, top_k_scratch_);
-  exponentiate(logits, largest, options_.temperature, cutoff);
+  const float cutoff =
+      top_k_scratch_.empty() ? -kInfinity : kth_largest(logits, options_.top_k, top_k_scratch_, peaks_);
+  exponentiate(logits, largest, options_.temperature, cutoff, peaks_);
   return draw(logits);
 }
 
@@ -83,14 +85,14 @@ void Sampler::penalise_answer(std::span<float> logits, std::span<const Token> an
 Token Sampler::draw(std::span<const float> weights) {
   // The largest weight is 1, so min-p is a plain floor.
   float floor = std::max(options_.min_p, std::numeric_limits<float>::min());
-  double mass = mass_from(weights, floor);
-  if (options_.top_p == 1) return index_at_mass(weights, floor, next_uniform() * mass);
+  double mass = mass_from(weights, floor, peaks_);
+  if (options_.top_p == 1) return index_at_mass(weights, floor, next_uniform() * mass, peaks_);
 
-  const double nucleus = options_.top_p * (options_.min_p > 0 ? mass_from(weights, 0) : mass);
+  const double nucleus = options_.top_p * (options_.min_p > 0 ? mass_from(weights, 0, peaks_) : mass);
   while (true) {
-    const std::size_t token = index_at_mass(weights, floor, next_uniform() * mass);
+    const std::size_t token = index_at_mass(weights, floor, next_uniform() * mass, peaks_);
     floor = std::nextafter(weights[token], kInfinity);
-    mass = mass_from(weights, floor);
+    mass = mass_from(weights, floor, peaks_);
     if (mass < nucleus || mass == 0) return token;
   }
 }

@@ -49,6 +49,7 @@ class Sampler {
   std::uint64_t random_state_;
   std::vector<bool> penalised_;
   std::vector<float> top_k_scratch_;
+  std::vector<float> peaks_;
   std::vector<float> trial_;
 };
 
