@@ -17,10 +17,18 @@ from random_model import random_model
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = [*(f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")), "HuggingFaceTB/SmolLM3-3B"]
 SPEEDS = [f"Prefill {PREFILL}, tokens/s", f"Decode {DECODE}, tokens/s", f"Decode at depth {DEPTH}, tokens/s"]
-COSTS = ["Peak resident, MB", "Peak private, MB", "Start to first token, ms"]
+COSTS = ["Peak resident, MB", "Peak private, MB", "Start to first token, ms", "The same from the disk, ms"]
 LONG_PREFILL = 10 * PREFILL
 
 Figures = dict[str, dict[Contender, float]]
+
+
+def cold_milliseconds(contender: Contender) -> float:
+    """To the first token, with the model's file dropped from the page cache."""
+    with contender.model.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return milliseconds(contender.first_token())
 
 
 def measure_all(contenders: list[Contender], rounds: int, depth_runs: int, brief: bool) -> Figures:
@@ -35,6 +43,7 @@ def measure_all(contenders: list[Contender], rounds: int, depth_runs: int, brief
                 samples[COSTS[2]][contender] += [milliseconds(contender.first_token()) for _ in range(2)]
     for contender in [] if brief else contenders:
         samples[SPEEDS[2]][contender] += contender.speeds(json_of(contender.benchmark(0, DECODE, DEPTH, depth_runs)))[1]
+        samples[COSTS[3]][contender] += [cold_milliseconds(contender) for _ in range(3)]
         for label, peak in zip(COSTS, peak_memory(contender.benchmark(PREFILL, DECODE, 0, 1)), strict=False):
             samples[label][contender].append(peak)
     return {label: {who: statistics.median(values) for who, values in row.items()} for label, row in samples.items()}
