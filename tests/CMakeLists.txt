@@ -11,6 +11,7 @@ if(NOPAL_WITH_CONVERSION)
   list(APPEND folders
     convert convert/sources fuzz models/language models/speech models/speech/whisper sdk/c sdk/cactus)
 endif()
+list(APPEND folders router)
 if(TARGET nopal_x86)
   list(APPEND folders backends/emulated)
 endif()

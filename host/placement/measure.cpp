@@ -48,14 +48,21 @@ class Timer {
     return nullptr;
   }
 
-  // The layers that it offers to run, grouped by shape. The group with the most work comes first.
+  // The layers that it offers to run, grouped by shape. The group with the most work comes first. Bit widths do not
+  // count, since they differ from layer to layer, and each further group costs a compile.
   std::vector<std::vector<std::size_t>> kinds_of_layer() const {
     std::map<Key, std::pair<double, std::vector<std::size_t>>> by_shape;
     for (std::size_t i = 0; i < layers_.prefill.size(); ++i) {
       const Offer* offer = offer_for(i);
       if (offer == nullptr) continue;
       const std::span ops = layers_.prefill[i].layer.ops;
-      auto& [work, members] = by_shape[fingerprint(shape_fingerprint(ops), offer->taken)];
+      Key shape = offer->taken;
+      for (const kit::Op op : ops) {
+        const bool has_rows = op->output_count > 0;
+        shape = fingerprint(shape, op->kind, has_rows ? op->outputs[0]->rows : 0, has_rows ? op->outputs[0]->width : 0,
+                            op->state != nullptr ? op->state->kind : 0);
+      }
+      auto& [work, members] = by_shape[shape];
       for (const kit::Op op : ops) work += assumed_seconds(*op, workload_.limits, 1);
       members.push_back(i);
     }

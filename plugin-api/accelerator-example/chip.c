@@ -130,6 +130,10 @@ static void compute_row(const chip_job* job, size_t row) {
     case NPL_OP_ROTATE: rotate(job, a, y, width); break;
     case NPL_OP_ROPE: rope(job, a, y, width, job->end - job->rows + row); break;
     case NPL_OP_PICK: memcpy(y, a + (job->tokens - job->rows) * width, width * sizeof(float)); break;
+    case NPL_OP_AFFINE:
+      for (size_t i = 0; i < width; ++i) y[i] = a[i] * ((const float*)job->weights[0])[i];
+      for (size_t i = 0; job->weights[1] != NULL && i < width; ++i) y[i] += ((const float*)job->weights[1])[i];
+      break;
     case NPL_OP_ADD:
       for (size_t i = 0; b != NULL && i < width; ++i) y[i] = a[i] + b[i];
       break;

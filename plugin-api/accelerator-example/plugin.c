@@ -124,7 +124,8 @@ static bool is_matrix(const npl_op* op, uint32_t weight) {
 }
 
 static const char* reason_to_decline(const npl_op* op) {
-  if (op->kind < NPL_OP_EMBED || op->kind > NPL_OP_PICK || op->revision != 1) return "not an op of a Llama layer";
+  const bool is_known = (op->kind >= NPL_OP_EMBED && op->kind <= NPL_OP_PICK) || op->kind == NPL_OP_AFFINE;
+  if (!is_known || op->revision != 1) return "not an op of a Llama layer";
   for (uint32_t i = 0; i < op->input_count; ++i) {
     const npl_tensor* x = op->inputs[i];
     if (x->type != (op->kind == NPL_OP_EMBED ? NPL_I32 : NPL_F32)) return "unknown type of tensor";

@@ -37,8 +37,8 @@ def test_the_example_takes_whole_layers_and_a_decode_step_copies_the_same_at_any
 
 
 @pytest.mark.extended
-def test_the_example_reads_571_tokens_and_writes_32_with_under_40_mb_of_copies(nopal, example, smollm_half):
-    flags = ["benchmark", smollm_half, "--backend", "accelerator", "--runs", 1, "--profile"]
+def test_the_example_reads_571_tokens_and_writes_32_with_under_40_mb_of_copies(nopal, example, smollm, to_cact):
+    flags = ["benchmark", to_cact(smollm, ["--quick"]), "--backend", "accelerator", "--runs", 1, "--profile"]
     prefill = nopal.json(*flags, "--prefill", 571, "--decode", 0)["profile"]["prefill"]["spans"]
     by_plugin = sum(size for _, _, size in copies(nopal)) / 2  # it also ran once to warm up
     decode = nopal.json(*flags, "--prefill", 0, "--decode", 32, "--depth", 571)["profile"]["decode"]["spans"]
