@@ -5,13 +5,12 @@ endif()
 find_package(GTest REQUIRED)
 
 set(folders
-  backends/npu faults host hub media/audio media/image plugin-api retrieval sanitizers support text text/grammar
-  text/jinja)
+  backends/npu faults host hub media/audio media/image plugin-api retrieval router sanitizers support text
+  text/grammar text/jinja)
 if(NOPAL_WITH_CONVERSION)
   list(APPEND folders
     convert convert/sources fuzz models/language models/speech models/speech/whisper sdk/c sdk/cactus)
 endif()
-list(APPEND folders router)
 if(TARGET nopal_x86)
   list(APPEND folders backends/emulated)
 endif()

@@ -54,7 +54,7 @@ double default_compile_seconds(const npl_span& span, const npl_device& device) {
   for (const kit::Op op : std::span(span.ops, span.op_count)) {
     if (kit::is_matmul(*op)) megabytes += static_cast<double>(op->weights[0]->bytes) / 1e6;
   }
-  return 30 + megabytes * slowness_of(device);
+  return 30 + 3 * megabytes * slowness_of(device);
 }
 
 }  // namespace
