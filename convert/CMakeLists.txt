@@ -6,8 +6,8 @@ nopal_library(nopal_convert
     convert.cpp encoder_conversion.cpp generation.cpp join.cpp preview.cpp
     calibrate/backward.cpp calibrate/built_in_text.cpp calibrate/checkpoints.cpp calibrate/corpus.cpp
     calibrate/delta_backward.cpp calibrate/experts.cpp
-    calibrate/image_prompts.cpp calibrate/key_scales.cpp calibrate/prompts.cpp calibrate/segments.cpp
-    calibrate/sensitivity.cpp calibrate/statistics.cpp calibrate/window.cpp
+    calibrate/image_prompts.cpp calibrate/key_scales.cpp calibrate/prompts.cpp calibrate/ranges.cpp
+    calibrate/segments.cpp calibrate/sensitivity.cpp calibrate/statistics.cpp calibrate/window.cpp
     linalg/cholesky.cpp linalg/matrix.cpp linalg/product.cpp linalg/rotation.cpp linalg/strip_product.cpp
     quantize/allocation.cpp quantize/codebook.cpp quantize/encoder_quantization.cpp quantize/quality.cpp
     quantize/quantize.cpp quantize/quantized_model.cpp quantize/rounding.cpp quantize/bit_widths.cpp

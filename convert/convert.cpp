@@ -73,9 +73,12 @@ void quantize_language(const host::Runtime& runtime, const language::ModelFile& 
   Corpus corpus = image_prompts ? Corpus({}) : read_corpus(half, options.calibration, options.encoding, reporter);
   const Checkpoints checkpoints(output_path, checkpoint_key(half, options, corpus.calibration));
   if (image_prompts) corpus = generate_corpus(runtime, half, *image_prompts, checkpoints, reporter);
-  const QuantizedModel model =
+  QuantizedModel model =
       quantize(runtime, half, corpus.calibration, options, output_path.parent_path(), checkpoints, reporter);
-  const Quality quality = measure_quality(runtime, half, model, corpus.check, reporter);
+  RangeRecorder ranges(runtime.team());
+  record_ranges(runtime, model, corpus.calibration, ranges, reporter);
+  const Quality quality = measure_quality(runtime, half, model, corpus.check, ranges, reporter);
+  model.replace(ranges.blob(language::kComponent));
   Json metadata = half.reader().metadata();
   metadata.merge_patch(
       check_quality(quality, options.bits.value_or(kDefaultBits), image_prompts ? "generated" : "text", options));

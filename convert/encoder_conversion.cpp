@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "convert/calibrate/corpus.h"
+#include "convert/calibrate/ranges.h"
 #include "convert/quantize/encoder_quantization.h"
 #include "convert/recipes/tensor_import.h"
 #include "models/cact/builder.h"
@@ -28,6 +30,24 @@ double cosine(const std::vector<Rows>& source, const std::vector<Rows>& rounded)
     worst = std::min(worst, total / static_cast<double>(rows));
   }
   return worst;
+}
+
+std::unique_ptr<cact::OwnedTensor> measure_ranges(const host::Runtime& runtime, const EncoderRecipe& recipe,
+                                                  const cact::Reader& file, std::span<const Path> inputs,
+                                                  Reporter& reporter) {
+  host::Settings settings = runtime.settings();
+  std::optional<RangeRecorder> ranges;
+  settings.on_tensor = [&](std::span<const kit::Op> ops, kit::Tensor tensor, std::span<const float> rows) {
+    ranges->add(ops, tensor, rows);
+  };
+  const host::Runtime watched(std::move(settings), [](std::string_view) {});
+  ranges.emplace(watched.team());
+  Reporter silent;
+  for (std::size_t i = 0; i <= inputs.size(); ++i) {
+    recipe.run_sample(watched, file, i < inputs.size() ? inputs[i] : Path(), silent);
+    reporter.progress("measuring ranges", static_cast<double>(i + 1), static_cast<double>(inputs.size() + 1));
+  }
+  return ranges->blob(recipe.component);
 }
 
 }  // namespace
@@ -88,7 +108,7 @@ void quantize_encoder(const host::Runtime& runtime, const EncoderRecipe& recipe,
     held_out = inputs.back();
     inputs = inputs.first(inputs.size() - 1);
   }
-  const QuantizedTensors rounded = quantize_encoder_weights(runtime, recipe, half, inputs, options, reporter);
+  QuantizedTensors rounded = quantize_encoder_weights(runtime, recipe, half, inputs, options, reporter);
 
   Json metadata = half.metadata();
   File trial = File::temporary(temporary_folder);
@@ -101,6 +121,7 @@ void quantize_encoder(const host::Runtime& runtime, const EncoderRecipe& recipe,
          "ask for more bits, give --calibration, or use --force to keep it anyway",
          agreement, cact::kMinCosine);
   }
+  rounded.replace(measure_ranges(runtime, recipe, cact::Reader(trial), inputs, reporter));
   metadata["target"] = options.target == Target::kNpu ? "npu" : "cpu";
   metadata["calibration"] = inputs.empty() ? "none" : "files";
   metadata["quality"] = {{"cosine", agreement}};

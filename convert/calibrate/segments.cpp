@@ -68,11 +68,16 @@ std::vector<const npl_weight*> embedding_tables(const kit::Graph& graph) {
 }
 
 Segment::Segment(const host::Runtime& runtime, const kit::Graph& graph, std::size_t begin, std::size_t end,
-                 std::vector<kit::Tensor> outputs, std::uint32_t context)
-    : team_(runtime.team()), graph_(graph), inputs_(live_tensors(graph, begin)), outputs_(std::move(outputs)) {
+                 std::vector<kit::Tensor> outputs, std::uint32_t context, RangeRecorder* ranges)
+    : team_(runtime.team()),
+      graph_(graph),
+      ranges_(ranges),
+      inputs_(live_tensors(graph, begin)),
+      outputs_(std::move(outputs)) {
   const std::span ops = graph.ops().first(end);
   for (std::size_t first = begin, last = 0; first < end; first = last) {
     last = std::max<std::size_t>(first + 1, std::ranges::find_if(ops.subspan(first), is_half_matmul) - ops.begin());
+    if (ranges != nullptr) last = first + 1;
     Part part{ops[first], nullptr, {}, live_tensors(graph, last)};
     for (const kit::Op op : ops.subspan(first, last - first)) {
       std::copy_if(op->outputs, op->outputs + op->output_count, std::back_inserter(part.outputs),
@@ -123,6 +128,9 @@ void Segment::run_batch(Windows windows, Views views) {
     } else {
       multiply(team_, *part.matmul, views.at(part.matmul->inputs[0]), views.at(part.outputs[0]));
     }
+    for (const kit::Tensor tensor : part.outputs) {
+      if (ranges_ != nullptr) ranges_->add(graph_.ops(), tensor, {&views.at(tensor)(0, 0), tokens * tensor->width});
+    }
     for (auto& [tensor, values] : intermediate) {
       if (!values.empty() && !contains(part.live, tensor)) spare_.emplace(tensor->width, std::exchange(values, {}));
     }
@@ -155,7 +163,8 @@ const Matrix& PausedRun::value(const kit::Graph& graph, kit::Tensor tensor) cons
 
 void PausedRun::run_to(const kit::Graph& graph, std::size_t end) {
   if (end == next_op_) return;
-  live_ = Segment(runtime_, graph, next_op_, end, live_tensors(graph, end)).run(windows_, std::move(live_));
+  live_ = Segment(runtime_, graph, next_op_, end, live_tensors(graph, end), kWindowTokens, ranges_)
+              .run(windows_, std::move(live_));
   next_op_ = end;
 }
 

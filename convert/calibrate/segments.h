@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "convert/calibrate/ranges.h"
 #include "convert/calibrate/window.h"
 #include "host/execution/executor.h"
 
@@ -35,9 +36,10 @@ std::vector<const npl_weight*> embedding_tables(const kit::Graph& graph);
 
 class Segment {
  public:
-  // Ops [begin, end), with the given outputs, for windows of up to `context` tokens.
+  // Ops [begin, end), with the given outputs, for windows of up to `context` tokens. `ranges` sees every
+  // tensor that they make.
   Segment(const host::Runtime& runtime, const kit::Graph& graph, std::size_t begin, std::size_t end,
-          std::vector<kit::Tensor> outputs, std::uint32_t context = kWindowTokens);
+          std::vector<kit::Tensor> outputs, std::uint32_t context = kWindowTokens, RangeRecorder* ranges = nullptr);
 
   // `inputs` are the live tensors at `begin`, with a row for each token of the windows. Those that are outputs too are
   // passed on.
@@ -58,6 +60,7 @@ class Segment {
 
   host::ThreadTeam& team_;
   const kit::Graph& graph_;
+  RangeRecorder* ranges_;
   std::vector<kit::Tensor> inputs_;
   std::vector<kit::Tensor> outputs_;
   std::vector<Part> parts_;
@@ -68,8 +71,8 @@ class Segment {
 // matrix changes it; the ops that have run must stay as they were.
 class PausedRun {
  public:
-  PausedRun(const host::Runtime& runtime, const kit::Graph& graph, Windows windows)
-      : runtime_(runtime), windows_(windows), live_(inputs_for(graph, windows)) {}
+  PausedRun(const host::Runtime& runtime, const kit::Graph& graph, Windows windows, RangeRecorder* ranges = nullptr)
+      : runtime_(runtime), windows_(windows), ranges_(ranges), live_(inputs_for(graph, windows)) {}
 
   std::size_t next_op() const { return next_op_; }
   // In the order of `live_tensors`.
@@ -89,6 +92,7 @@ class PausedRun {
  private:
   const host::Runtime& runtime_;
   Windows windows_;
+  RangeRecorder* ranges_;
   std::size_t next_op_ = 0;
   std::vector<Matrix> live_;
 };

@@ -90,6 +90,17 @@ NOPAL_VECTORISED float largest_magnitude(std::span<const float> values) {
   return std::bit_cast<float>(largest);
 }
 
+// Floats compare as integers once the negative ones are mirrored, and integers vectorise.
+NOPAL_VECTORISED std::pair<float, float> extremes(std::span<const float> values) {
+  const auto mirror = [](std::int32_t bits) { return bits < 0 ? bits ^ 0x7fffffff : bits; };
+  std::int32_t low = INT32_MAX, high = INT32_MIN;
+  for (const float value : values) {
+    low = std::min(low, mirror(std::bit_cast<std::int32_t>(value)));
+    high = std::max(high, mirror(std::bit_cast<std::int32_t>(value)));
+  }
+  return {std::bit_cast<float>(mirror(low)), std::bit_cast<float>(mirror(high))};
+}
+
 NOPAL_VECTORISED float dot(const float* a, const float* b, std::size_t count) {
   constexpr std::size_t kSums = 32;
   float sums[kSums] = {}, total = 0;

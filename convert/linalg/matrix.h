@@ -80,6 +80,8 @@ void copy(View target, View source);
 void add_scaled(float* y, float factor, const float* x, std::size_t count);
 void scale(std::span<float> values, float factor);
 float largest_magnitude(std::span<const float> values);
+// The least and the greatest.
+std::pair<float, float> extremes(std::span<const float> values);
 float dot(const float* a, const float* b, std::size_t count);
 
 // c += factor * a * b, with the same result on any number of threads. The columns of c must be adjacent. The operands

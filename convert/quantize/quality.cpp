@@ -31,11 +31,12 @@ Quality compare(std::span<const float> exact, std::span<const float> rounded) {
 std::size_t head_start(const kit::Graph& graph) { return find_groups(graph).back().cut; }
 
 // The input of the head, whose logits would be too large to keep for a whole window.
-Matrix hidden_states(const host::Runtime& runtime, const kit::Graph& graph, const Window& window) {
+Matrix hidden_states(const host::Runtime& runtime, const kit::Graph& graph, const Window& window,
+                     RangeRecorder* ranges = nullptr) {
   const std::size_t end = head_start(graph);
-  return std::move(
-      Segment(runtime, graph, 0, end, live_tensors(graph, end), std::max<std::uint32_t>(window.size(), kWindowTokens))
-          .run({&window, 1}, inputs_for(graph, {&window, 1}))[0]);
+  return std::move(Segment(runtime, graph, 0, end, live_tensors(graph, end),
+                           std::max<std::uint32_t>(window.size(), kWindowTokens), ranges)
+                       .run({&window, 1}, inputs_for(graph, {&window, 1}))[0]);
 }
 
 class Head {
@@ -43,7 +44,8 @@ class Head {
   Head(const host::Runtime& runtime, const Prediction& prediction)
       : hidden_(prediction.hidden),
         segment_(runtime, prediction.network.graph, head_start(prediction.network.graph),
-                 prediction.network.graph.ops().size(), {prediction.network.logits}) {}
+                 prediction.network.graph.ops().size(), {prediction.network.logits}, kWindowTokens, prediction.ranges) {
+  }
 
   Matrix logits(std::size_t first, std::size_t count) {
     const Window part{std::vector<text::Token>(count)};
@@ -89,7 +91,7 @@ Quality compare_predictions(const host::Runtime& runtime, const Window& window, 
 }
 
 Quality measure_quality(const host::Runtime& runtime, const language::ModelFile& source, const QuantizedModel& model,
-                        Windows windows, Reporter& reporter) {
+                        Windows windows, RangeRecorder& ranges, Reporter& reporter) {
   // One long sequence tries the KV cache at a depth that no single window reaches.
   Window window = joined(windows);
   window.cut_to(source.family().context);
@@ -97,8 +99,8 @@ Quality measure_quality(const host::Runtime& runtime, const language::ModelFile&
   reporter.progress("checking quality", 0, static_cast<double>(window.size()));
   const Matrix expected = hidden_states(runtime, exact.graph, window);
   source.reader().release_pages();
-  const Matrix found = hidden_states(runtime, rounded.graph, window);
-  return compare_predictions(runtime, window, {exact, expected.view()}, {rounded, found.view()}, reporter);
+  const Matrix found = hidden_states(runtime, rounded.graph, window, &ranges);
+  return compare_predictions(runtime, window, {exact, expected.view()}, {rounded, found.view(), &ranges}, reporter);
 }
 
 }  // namespace nopal::convert

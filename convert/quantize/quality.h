@@ -17,13 +17,15 @@ struct Quality {
 struct Prediction {
   const language::Network& network;
   View hidden;
+  RangeRecorder* ranges = nullptr;  // for the head's tensors
 };
 Quality compare_predictions(const host::Runtime& runtime, const Window& window, const Prediction& exact,
                             const Prediction& rounded, Reporter& reporter);
 
 // Compares the quantized model with its source, using the kernels and the KV cache type that inference will use.
+// `ranges` sees the quantized model's tensors.
 Quality measure_quality(const host::Runtime& runtime, const language::ModelFile& source, const QuantizedModel& model,
-                        Windows windows, Reporter& reporter);
+                        Windows windows, RangeRecorder& ranges, Reporter& reporter);
 
 // A half-precision conversion has no reference to compare with, but its KV cache can overflow where the source's would
 // not.

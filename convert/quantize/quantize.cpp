@@ -279,6 +279,17 @@ QuantizedModel quantize_uncalibrated(const host::Runtime& runtime, const languag
   return model;
 }
 
+void record_ranges(const host::Runtime& runtime, const QuantizedModel& model, Windows calibration,
+                   RangeRecorder& ranges, Reporter& reporter) {
+  const language::Network network = model.network();
+  const std::vector<Window> sample = sensitivity_sample(calibration);
+  for (std::size_t i = 0; i < sample.size(); ++i) {
+    PausedRun(runtime, network.graph, {&sample[i], 1}, &ranges)
+        .run_to(network.graph, find_groups(network.graph).back().cut);
+    reporter.progress("measuring ranges", static_cast<double>(i + 1), static_cast<double>(sample.size()));
+  }
+}
+
 QuantizedModel quantize(const host::Runtime& runtime, const language::ModelFile& source, Windows calibration,
                         const Options& options, const Path& temporary_folder, const Checkpoints& checkpoints,
                         Reporter& reporter) {

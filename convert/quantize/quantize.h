@@ -18,4 +18,8 @@ QuantizedModel quantize(const host::Runtime& runtime, const language::ModelFile&
                         const Options& options, const Path& temporary_folder, const Checkpoints& checkpoints,
                         Reporter& reporter);
 
+// Runs all but the head on a sample of the windows.
+void record_ranges(const host::Runtime& runtime, const QuantizedModel& model, Windows calibration,
+                   RangeRecorder& ranges, Reporter& reporter);
+
 }  // namespace nopal::convert

@@ -46,7 +46,8 @@ class QuickQuantizer {
         model_(source.family, [this](const std::string& name) { return find(name); }),
         windows_(built_in_windows(source.tokenizer, source.source, source.family.context)),
         exact_(runtime, source_.graph, {&windows_.back(), 1}),
-        actual_(runtime, source_.graph, windows_) {}
+        ranges_(team_),
+        actual_(runtime, source_.graph, windows_, &ranges_) {}
 
   Quality run(double bits, Target target, Reporter& reporter) {
     const auto cost = [this](const npl_weight& matrix) { return typical_cost(matrix.name, layers_); };
@@ -68,8 +69,10 @@ class QuickQuantizer {
     const language::Network network = model_.network();
     const std::size_t tokens = windows_.back().size();
     const View actual = actual_.live()[0].view();
-    const Quality quality = compare_predictions(runtime_, windows_.back(), {network, exact_.live()[0].view()},
-                                                {network, actual.row_range(actual.rows - tokens, tokens)}, reporter);
+    const Quality quality =
+        compare_predictions(runtime_, windows_.back(), {network, exact_.live()[0].view()},
+                            {network, actual.row_range(actual.rows - tokens, tokens), &ranges_}, reporter);
+    writer_.add(*ranges_.blob(language::kComponent));
     write_quantized();
     for (const npl_weight* table : embedding_tables(source_.graph)) {
       if (find(table->name)->rotation_scales == nullptr) quantize_table(*table);
@@ -218,7 +221,8 @@ class QuickQuantizer {
   Codebooks codebooks_;
   const std::vector<Window> windows_;  // the last is held out for the quality check
   PausedRun exact_;                    // of the source, on that window
-  PausedRun actual_;                   // of the model as quantized so far, on them all
+  RangeRecorder ranges_;
+  PausedRun actual_;  // of the model as quantized so far, on them all
 };
 
 }  // namespace

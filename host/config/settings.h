@@ -83,6 +83,9 @@ struct Settings {
 
   // For calibration: after each run, sees the rows that each run of matmuls with one input was given.
   std::function<void(const npl_op& first_matmul, std::span<const float> rows)> on_matmul_input;
+  // Likewise: sees every tensor of a program's `ops`. Each op then runs by itself.
+  std::function<void(std::span<const npl_op* const> ops, const npl_tensor* tensor, std::span<const float> rows)>
+      on_tensor;
 
   // Where the configuration set a key, such as "placement.deny" -> "nopal.toml:7".
   std::map<std::string, std::string> origins;

@@ -168,6 +168,7 @@ void Executor::attempt(const Plan& plan, Phase phase, std::span<const Step> step
     run_span(schedule, span, steps, whole);
     if (backend.is_verified()) cross_check(program_, span, phase, whole);
     count_as_used(backend);
+    if (program_.runtime().settings().on_tensor) show_tensors(span, whole);
   }
   for (const BoundSpan& span : schedule.spans) program_.backoff(span.compiled->backend).succeed();
 }
@@ -207,6 +208,19 @@ void Executor::begin_request() {
 void Executor::start_profile() {
   op_seconds_.assign(program_.ops().size(), 0);
   span_profiles_.clear();
+}
+
+void Executor::show_tensors(const BoundSpan& span, const npl_run& whole) const {
+  const auto show = [&](kit::Tensor tensor, const kit::Binding& binding) {
+    std::size_t values = 0;
+    for (const npl_sequence* sequence : std::span(whole.sequences, whole.sequence_count))
+      values += Step{nullptr, sequence->tokens, sequence->wanted}.values_in(tensor);
+    program_.runtime().settings().on_tensor(program_.ops(), tensor, {binding.in(whole), values});
+  };
+  for (std::size_t i = 0; i < span.inputs.size(); ++i) {
+    if (span.inputs[i].place == kit::Binding::kInput) show(span.compiled->inputs[i], span.inputs[i]);
+  }
+  for (std::size_t i = 0; i < span.outputs.size(); ++i) show(span.compiled->outputs[i], span.outputs[i]);
 }
 
 void Executor::count_as_used(const Backend& backend) {

@@ -80,6 +80,7 @@ class Executor {
                                          const std::function<std::string()>& reason);
   void attempt(const Plan& plan, Phase phase, std::span<const Step> steps, npl_run whole);
   void run_span(const Schedule& schedule, const BoundSpan& span, std::span<const Step> steps, const npl_run& whole);
+  void show_tensors(const BoundSpan& span, const npl_run& whole) const;
 
   const Program& program_;
   std::unique_ptr<Scratch> scratch_;

@@ -21,6 +21,10 @@ npl_limits limits_for(const Backend& backend, std::span<const kit::Op> ops, cons
     return op->kind == NPL_OP_ROPE || op->kind == NPL_OP_POSITION_SCALE ||
            (op->state != nullptr && op->state->kind != NPL_STATE_FIXED);
   };
+  // Another graph's keys fill the context, so a larger one would only be padding.
+  if (std::ranges::any_of(ops,
+                          [](kit::Op op) { return op->state != nullptr && op->state->kind == NPL_STATE_READ_ONLY; }))
+    return limits;
   const std::span buckets(backend.device().context_buckets, backend.device().context_bucket_count);
   const auto bucket = std::ranges::lower_bound(buckets, limits.context);
   if (std::ranges::none_of(ops, uses_positions)) {

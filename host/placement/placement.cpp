@@ -151,7 +151,9 @@ Placement place_phase(const Workload& workload, std::span<const LayerOffers> lay
     if (problem.resident.empty() || problem.resident.back().backend != index) problem.resident.push_back({index, i, i});
     ++problem.resident.back().end;
   }
-  placement.spans = spans_of(placement.backend_of_op, cuts_for_size(layers, placement));
+  std::vector<std::size_t> cuts = cuts_for_size(layers, placement);
+  for (std::size_t i = 0; workload.runtime.settings().on_tensor && i < workload.ops.size(); ++i) cuts.push_back(i);
+  placement.spans = spans_of(placement.backend_of_op, cuts);
   return placement;
 }
 

@@ -49,7 +49,8 @@ Key content_fingerprint(std::span<const kit::Op> ops) {
   Key key = shape_fingerprint(ops);
   for (const kit::Op op : ops) {
     key = of_ids(of_ids(fingerprint(key, of_parameters(*op)), kit::inputs(*op)), kit::outputs(*op));
-    for (const kit::Tensor output : kit::outputs(*op)) key = fingerprint(key, output->width, output->low, output->high);
+    for (const kit::Tensor output : kit::outputs(*op))
+      key = fingerprint(key, output->width, output->low, output->high, output->typical);
     for (const npl_weight* weight : kit::weights(*op)) key = fingerprint(key, of_values(*weight), weight->input_max);
     if (op->state != nullptr) key = fingerprint(key, op->state->id);
   }
@@ -62,7 +63,7 @@ Key span_fingerprint(const npl_span& span) {
   Key key = fingerprint(content_fingerprint(ops), limits.tokens, limits.wanted, limits.sequences, limits.context,
                         span.phases, span.edge_type);
   for (const kit::Tensor input : std::span(span.inputs, span.input_count))
-    key = fingerprint(key, input->low, input->high);
+    key = fingerprint(key, input->low, input->high, input->typical);
   for (const kit::Op op : ops) {
     if (op->state != nullptr) key = fingerprint(key, op->state->type);
   }

@@ -1,1 +1,3 @@
-nopal_library(nopal_cact SOURCES builder.cpp component.cpp reader.cpp tensor.cpp writer.cpp LINKS nopal_kit nopal_support)
+nopal_library(nopal_cact
+  SOURCES builder.cpp component.cpp ranges.cpp reader.cpp tensor.cpp writer.cpp
+  LINKS nopal_kit nopal_support)

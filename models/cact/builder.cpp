@@ -1,5 +1,6 @@
 #include "models/cact/builder.h"
 
+#include "models/cact/ranges.h"
 #include "plugin-api/kit/weights.h"
 #include "support/checksum.h"
 #include "support/error.h"
@@ -8,6 +9,19 @@ namespace nopal::cact {
 
 void fail_misfit(const kit::ShapeError& error) {
   fail(ErrorKind::kBadFile, "the model's tensors do not fit together: {}", error.what());
+}
+
+Builder::Builder(TensorLookup lookup, const std::string& component)
+    : lookup_(std::move(lookup)), prefix_(component + "/") {
+  if (const Tensor* ranges = lookup_(prefix_ + kRanges)) ranges_ = ranges->stored;
+}
+
+void Builder::on_tensor(kit::Tensor tensor) {
+  if (ranges_.empty()) return;
+  if (const std::optional<Range> range = find_range(ranges_, range_key(ops(), tensor))) {
+    set_range(tensor, range->low, range->high);
+    set_typical(tensor, range->typical);
+  }
 }
 
 kit::Tensor Builder::embedding(kit::Tensor ids, const std::string& module, std::uint32_t rows, std::uint32_t width) {

@@ -29,7 +29,7 @@ constexpr const char* kOutputRange = ".output_range";
 class Builder : public kit::Graph {
  public:
   // Names are relative to `component`, such as "language".
-  Builder(TensorLookup lookup, const std::string& component) : lookup_(std::move(lookup)), prefix_(component + "/") {}
+  Builder(TensorLookup lookup, const std::string& component);
 
   // Each takes a module's name, and uses its ".weight" and, if asked, its ".bias".
   kit::Tensor embedding(kit::Tensor ids, const std::string& module, std::uint32_t rows, std::uint32_t width);
@@ -48,6 +48,7 @@ class Builder : public kit::Graph {
   const npl_weight& constant(std::string name, std::span<const float> values);
 
  private:
+  void on_tensor(kit::Tensor tensor) override;
   const Tensor& require(const std::string& name, std::uint32_t rows, std::uint32_t columns) const;
   std::array<float, 2> limits_of(const std::string& module) const;
   kit::Tensor rotate_for(const Tensor& matrix, kit::Tensor x);
@@ -56,6 +57,7 @@ class Builder : public kit::Graph {
 
   TensorLookup lookup_;
   std::string prefix_;
+  std::span<const std::byte> ranges_;
   std::deque<OwnedTensor> constants_;
   // Matrices that share an input and a rotation follow each other, and share one rotate op.
   struct {

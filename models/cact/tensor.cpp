@@ -46,4 +46,9 @@ OwnedTensor::OwnedTensor(std::string name, std::uint32_t rows, std::span<const f
   std::memcpy(data(), values.data(), bytes_.size());
 }
 
+OwnedTensor::OwnedTensor(std::string name, std::span<const std::byte> blob)
+    : name_(std::move(name)), bytes_(blob.begin(), blob.end()) {
+  static_cast<Tensor&>(*this) = describe(name_.c_str(), {kBlob, 0, 0, 0}, bytes_);
+}
+
 }  // namespace nopal::cact

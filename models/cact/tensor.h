@@ -51,6 +51,7 @@ class OwnedTensor : public Tensor {
  public:
   OwnedTensor(std::string name, const Shape& shape);
   OwnedTensor(std::string name, std::uint32_t rows, std::span<const float> values);
+  OwnedTensor(std::string name, std::span<const std::byte> blob);
   OwnedTensor(const OwnedTensor&) = delete;
   OwnedTensor& operator=(const OwnedTensor&) = delete;
 

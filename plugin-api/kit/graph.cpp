@@ -11,6 +11,11 @@ namespace {
 bool same_shape(Tensor a, Tensor b) { return a->width == b->width && a->rows == b->rows; }
 bool divides(std::size_t part, std::size_t whole) { return part != 0 && whole % part == 0; }
 
+npl_weight with_input_max(npl_weight matrix, Tensor x) {
+  if (matrix.input_max == 0) matrix.input_max = std::max(x->high, -x->low);
+  return matrix;
+}
+
 }  // namespace
 
 void Graph::begin_layer(std::string name) {
@@ -20,7 +25,9 @@ void Graph::begin_layer(std::string name) {
 
 Tensor Graph::input(std::string name, std::uint32_t type, std::uint32_t width) {
   require(width > 0, name.c_str(), "has no width");
-  return tensor(std::move(name), type, NPL_ROWS_TOKENS, width);
+  const Tensor x = tensor(std::move(name), type, NPL_ROWS_TOKENS, width);
+  on_tensor(x);
+  return x;
 }
 
 const npl_state* Graph::state(std::uint32_t kind, std::uint32_t type, std::uint32_t heads, std::uint32_t width,
@@ -43,7 +50,8 @@ Tensor Graph::embed(Tensor ids, const npl_weight& table) {
 Tensor Graph::matmul(Tensor x, const npl_weight& matrix, const npl_weight* bias) {
   require(matrix.columns == x->width, matrix.name, "is not as wide as its input");
   if (bias != nullptr) require_vector(*bias, matrix.rows);
-  return append(NPL_OP_MATMUL, matrix.rows, {x}, {&matrix, bias});
+  const npl_weight calibrated = with_input_max(matrix, x);
+  return append(NPL_OP_MATMUL, matrix.rows, {x}, {&calibrated, bias});
 }
 
 Tensor Graph::rms_norm(Tensor x, const npl_weight& gain, float epsilon) {
@@ -107,8 +115,10 @@ Tensor Graph::tap_probabilities(std::vector<std::uint32_t> heads, std::uint32_t 
   attention.listed_head_count = static_cast<std::uint32_t>(heads.size());
   attention.listed_heads = head_lists_.emplace_back(std::move(heads)).data();
   node.op.output_count = 2;
-  return node.outputs[1] = tensor(std::string(node.outputs[0]->name) + ".p", NPL_F32, queries->rows,
-                                  attention.listed_head_count * positions);
+  node.outputs[1] = tensor(std::string(node.outputs[0]->name) + ".p", NPL_F32, queries->rows,
+                           attention.listed_head_count * positions);
+  on_tensor(node.outputs[1]);
+  return node.outputs[1];
 }
 
 Tensor Graph::relative_attention(Tensor queries, Tensor biases, const npl_state* state, float scale, bool causal,
@@ -227,6 +237,11 @@ Tensor Graph::rope_table(Tensor x, Tensor table) {
   return append(NPL_OP_ROPE_TABLE, x->width, {x, table});
 }
 
+void Graph::set_range(Tensor tensor, float low, float high) {
+  tensors_.at(tensor->id).low = low;
+  tensors_.at(tensor->id).high = high;
+}
+
 const char* Graph::keep(std::string text) { return names_.emplace_back(std::move(text)).c_str(); }
 
 Tensor Graph::tensor(std::string name, std::uint32_t type, std::uint32_t rows, std::uint32_t width) {
@@ -257,6 +272,7 @@ Tensor Graph::append(std::uint32_t kind, std::uint32_t width, std::initializer_l
     node.outputs[op.output_count++] = tensor(name, NPL_F32, rows, width);
   }
   ops_.push_back(&op);
+  if (width > 0) on_tensor(node.outputs[0]);
   return node.outputs[0];
 }
 

@@ -23,6 +23,7 @@ class Graph {
   Graph() = default;
   Graph(Graph&&) = default;  // NOLINT(performance-noexcept-move-constructor): moving a deque may allocate
   Graph& operator=(Graph&&) = default;
+  virtual ~Graph() = default;
 
   // Tags the ops that follow.
   void begin_layer(std::string name);
@@ -65,6 +66,13 @@ class Graph {
   const std::deque<npl_state>& states() const { return states_; }
   // For negotiating with the backends, before anything is compiled.
   void set_state_type(std::uint32_t id, std::uint32_t type) { states_.at(id).type = type; }
+  // A matrix without an `input_max` takes it from its input's range, if that is set first.
+  void set_range(Tensor tensor, float low, float high);
+  void set_typical(Tensor tensor, float typical) { tensors_.at(tensor->id).typical = typical; }
+
+ protected:
+  // Called for each input, and for each output as soon as its op is among `ops()`.
+  virtual void on_tensor(Tensor /*tensor*/) {}
 
  private:
   struct Node {

@@ -63,6 +63,9 @@ typedef struct npl_tensor {
    */
   float low;
   float high;
+  /* The root mean square of an ordinary row, or 0 if unknown. A range far beyond it is that of a few outliers, such as
+   * a first token's values, and integers that span it would lose the other rows. */
+  float typical;
 } npl_tensor;
 
 #define NPL_PANEL_ROWS 16
@@ -380,7 +383,8 @@ typedef struct npl_ext_weights {
 
 /* A host extension: keeps what compile made, for later starts. An entry is found again only for the same span (ops,
  * weights and limits), options, plugin file and device description, so put the chip and the SDK's version in that
- * description. `variant` tells several entries of one span apart, such as its buckets. Call these from compile. */
+ * description. `variant` tells several entries of one span apart, such as its buckets. Call these from compile, or
+ * from a run of the span's program that rebuilds it after the device has restarted. */
 #define NPL_EXT_CACHE "nopal.cache/1"
 typedef npl_status (*npl_cache_reader)(void* argument, const void* data, uint64_t bytes);
 typedef struct npl_ext_cache {
