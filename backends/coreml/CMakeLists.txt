@@ -1,6 +1,6 @@
 # It needs nothing of Apple's to build. Elsewhere it says why it is unavailable, and the tests run it on a stand-in.
 nopal_plugin(coreml
-  SOURCES folder.cpp mil.cpp model.cpp package.cpp plugin.cpp runtime.cpp translate.cpp weights.cpp
+  SOURCES compute_plan.cpp folder.cpp mil.cpp model.cpp package.cpp plugin.cpp runtime.cpp translate.cpp weights.cpp
   LINKS nopal_npu)
 
 option(NOPAL_COREML_SDK "Check the coreml backend's declarations against the headers of Xcode's SDK" OFF)

@@ -31,6 +31,25 @@ constexpr Function<Object(Object)> kAutorelease{"objc_autorelease"};
 constexpr Function<void*()> kPushPool{"objc_autoreleasePoolPush"};
 constexpr Function<void(void*)> kPopPool{"objc_autoreleasePoolPop"};
 
+// A closure, as Clang lays it out. A method that keeps one copies `size` bytes of it.
+struct BlockDescriptor {
+  unsigned long reserved;
+  unsigned long size;
+};
+
+template <class... Parameters>
+struct Block {
+  Object object() { return reinterpret_cast<Object>(this); }
+
+  const void* type;
+  int flags, reserved;
+  void (*invoke)(Block*, Parameters...);
+  const BlockDescriptor* descriptor;
+  const void* captured;
+};
+
+constexpr const char* kStackBlock = "_NSConcreteStackBlock";
+
 // ---- Methods. A last Object* receives an NSError, if the result is null.
 
 template <class Signature>
@@ -70,6 +89,10 @@ constexpr Method<Integer()> kCoreCount{"MLNeuralEngineComputeDevice", "totalCore
 constexpr ClassMethod<Object(Object, Object*)> kCompile{"MLModel", "compileModelAtURL:error:"};
 constexpr ClassMethod<Object(Object, Object, Object*)> kLoad{"MLModel", "modelWithContentsOfURL:configuration:error:"};
 constexpr Method<Object(Object, Object, Object*)> kPredict{"MLModel", "predictionFromFeatures:options:error:"};
+constexpr Method<Object()> kNewState{"MLModel", "newState"};  // which the caller must release
+constexpr Method<Object(Object, Object, Object, Object*)> kPredictWithState{
+    "MLModel", "predictionFromFeatures:usingState:options:error:"};
+constexpr Method<void(Object, Object)> kEditState{"MLState", "getMultiArrayForStateNamed:handler:"};
 constexpr Initializer<Object()> kConfiguration{"MLModelConfiguration", "init"};
 constexpr Method<void(Integer)> kSetUnits{"MLModelConfiguration", "setComputeUnits:"};
 constexpr Method<void(Object)> kSetFunction{"MLModelConfiguration", "setFunctionName:"};
@@ -85,6 +108,17 @@ constexpr Method<Integer()> kElementType{"MLMultiArray", "dataType"};
 constexpr Method<Object()> kShape{"MLMultiArray", "shape"};
 constexpr Method<Object()> kStrides{"MLMultiArray", "strides"};
 
+constexpr ClassMethod<void(Object, Object, Object)> kLoadPlan{"MLComputePlan",
+                                                              "loadContentsOfURL:configuration:completionHandler:"};
+constexpr Method<Object()> kStructure{"MLComputePlan", "modelStructure"};
+constexpr Method<Object(Object)> kUsage{"MLComputePlan", "computeDeviceUsageForMLProgramOperation:"};
+constexpr Method<Object()> kPreferredDevice{"MLComputePlanDeviceUsage", "preferredComputeDevice"};
+constexpr Method<Object()> kProgram{"MLModelStructure", "program"};
+constexpr Method<Object()> kFunctions{"MLModelStructureProgram", "functions"};
+constexpr Method<Object()> kBody{"MLModelStructureProgramFunction", "block"};
+constexpr Method<Object()> kOperations{"MLModelStructureProgramBlock", "operations"};
+constexpr Method<Object()> kOperatorName{"MLModelStructureProgramOperation", "operatorName"};
+
 constexpr Integer kCpuAndNeuralEngine = 3;
 constexpr Integer kHalfArray = 65552;  // in a model's description too
 
@@ -94,6 +128,8 @@ constexpr const char* kNeuralEngineDomain = "com.apple.appleneuralengine";
 
 // Core ML moves an op with a longer axis to the CPU, without a word.
 constexpr std::uint32_t kMaxAxisLength = 16384;
+// A state with rows of another length may fail to load.
+constexpr std::uint32_t kStateAlignment = 32;
 
 // ---- The package, for iOS 18 and macOS 15
 
@@ -134,8 +170,9 @@ namespace field {
 namespace entry { constexpr unsigned kKey = 1, kValue = 2; }  // of any map
 namespace model { constexpr unsigned kSpecification = 1, kDescription = 2, kProgram = 502; }
 namespace description { constexpr unsigned kFunctions = 20, kDefaultFunction = 21; }
-namespace signature { constexpr unsigned kName = 1, kInputs = 2, kOutputs = 3; }
-namespace feature { constexpr unsigned kName = 1, kType = 3, kAsArray = 5; }
+namespace signature { constexpr unsigned kName = 1, kInputs = 2, kOutputs = 3, kStates = 6; }
+namespace feature { constexpr unsigned kName = 1, kType = 3, kAsArray = 5, kAsState = 8; }
+namespace state { constexpr unsigned kContents = 1; }
 namespace array { constexpr unsigned kShape = 1, kType = 2; }
 namespace program { constexpr unsigned kVersion = 1, kFunctions = 2; }
 namespace function { constexpr unsigned kInputs = 1, kOpset = 2, kBlocks = 3; }
@@ -143,7 +180,7 @@ namespace block { constexpr unsigned kOutputs = 2, kOperations = 3; }
 namespace operation { constexpr unsigned kType = 1, kInputs = 2, kOutputs = 3, kAttributes = 5; }
 namespace argument { constexpr unsigned kBindings = 1, kAsName = 1, kAsValue = 2; }
 namespace variable { constexpr unsigned kName = 1, kType = 2; }
-namespace type { constexpr unsigned kAsTensor = 1, kElement = 1, kRank = 2, kAxes = 3, kAsFixed = 1, kLength = 1; }
+namespace type { constexpr unsigned kAsTensor = 1, kAsState = 5, kElement = 1, kRank = 2, kAxes = 3, kAsFixed = 1, kLength = 1; }
 namespace value { constexpr unsigned kType = 2, kAsImmediate = 3, kAsTensor = 1, kAsBlob = 5; }
 namespace tensor { constexpr unsigned kAsInts = 2, kAsBools = 3, kAsTexts = 4, kAsBytes = 7, kElements = 1; }
 namespace blob { constexpr unsigned kFile = 1, kOffset = 2; }

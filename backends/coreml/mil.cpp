@@ -13,8 +13,8 @@ Message tensor_type(api::Type type, const npu::Shape& shape) {
   return {kAsTensor, tensor};
 }
 
-Message declaration(const Variable& name, api::Type type, const npu::Shape& shape) {
-  return Message(field::variable::kName, name).add(field::variable::kType, tensor_type(type, shape));
+Message declaration(const Variable& name, const Message& type) {
+  return Message(field::variable::kName, name).add(field::variable::kType, type);
 }
 
 Value make_value(api::Type type, const npu::Shape& shape, unsigned form, const Message& content) {
@@ -54,8 +54,10 @@ Value blob(api::Type type, const npu::Shape& shape, std::uint64_t offset) {
                     Message(field::blob::kFile, api::kWeightFile).add(field::blob::kOffset, offset));
 }
 
-void Function::input(const Variable& name, const npu::Shape& shape) {
-  inputs_.add(field::function::kInputs, declaration(name, api::kHalf, shape));
+void Function::input(const Variable& name, const npu::Shape& shape, bool is_state) {
+  Message type = tensor_type(api::kHalf, shape);
+  if (is_state) type = Message(field::type::kAsState, Message(field::state::kContents, type));
+  inputs_.add(field::function::kInputs, declaration(name, type));
 }
 
 void Function::output(const Variable& name) { block_.add(field::block::kOutputs, name); }
@@ -87,7 +89,7 @@ Variable Function::apply(std::string_view operation, const std::vector<Argument>
 }
 
 void Function::append(Message operation, const Variable& name, api::Type type, const npu::Shape& shape) {
-  operation.add(field::operation::kOutputs, declaration(name, type, shape));
+  operation.add(field::operation::kOutputs, declaration(name, tensor_type(type, shape)));
   block_.add(field::block::kOperations, operation.add_entry(field::operation::kAttributes, "name", text(name).message));
 }
 

@@ -38,7 +38,7 @@ struct Argument {
 // Its inputs, and the results of its operations, are in half precision.
 class Function {
  public:
-  void input(const Variable& name, const npu::Shape& shape);
+  void input(const Variable& name, const npu::Shape& shape, bool is_state);
   void output(const Variable& name);
   Variable constant(const Value& value);
   // A device wants every parameter, even one that has a default. Without a name, the result is given one.

@@ -37,27 +37,32 @@ void write_file(const std::filesystem::path& path, std::string_view contents) {
 
 Message feature(const npu::Graph& graph, npu::Id id) {
   Message array;
-  array.add_packed(field::array::kShape, value_shape(graph, id)).add(field::array::kType, api::kHalfArray);
-  return Message(field::feature::kName, value_name(id))
-      .add(field::feature::kType, Message(field::feature::kAsArray, array));
+  array.add_packed(field::array::kShape, port_shape(graph, id)).add(field::array::kType, api::kHalfArray);
+  const Message type = graph.values[id].is_past
+                           ? Message(field::feature::kAsState, Message(field::state::kContents, array))
+                           : Message(field::feature::kAsArray, array);
+  return Message(field::feature::kName, value_name(id)).add(field::feature::kType, type);
 }
 
 Message signature(const std::string& name, const npu::Graph& graph) {
   Message message(field::signature::kName, name);
-  for (const npu::Id id : graph.inputs) message.add(field::signature::kInputs, feature(graph, id));
+  for (const npu::Id id : graph.inputs)
+    message.add(graph.values[id].is_past ? field::signature::kStates : field::signature::kInputs, feature(graph, id));
   for (const npu::Id id : graph.outputs) message.add(field::signature::kOutputs, feature(graph, id));
   return message;
 }
 
 }  // namespace
 
-void write_package(const std::filesystem::path& folder, std::span<const npu::Graph> graphs) {
+void write_package(const std::filesystem::path& folder, std::span<const npu::Graph> graphs,
+                   const npu::Progress& progress) {
   const std::filesystem::path data = folder / "Data/com.apple.CoreML";
   std::filesystem::create_directories(data / "weights");
 
   WeightFile weights(data / "weights/weight.bin");
   Message description, program(field::program::kVersion, 1U);
   for (std::size_t i = 0; i < graphs.size(); ++i) {
+    progress.begin(i, graphs.size());
     description.add(field::description::kFunctions, signature(function_name(i), graphs[i]));
     program.add_entry(field::program::kFunctions, function_name(i), translate(graphs[i], weights));
   }

@@ -8,17 +8,23 @@
 namespace nopal::coreml {
 namespace {
 
+// What iOS is reported to take in one model.
+constexpr std::uint64_t kMaxSpanBytes = 1'000'000'000;
+
 class NeuralEngine : public npu::Device {
  public:
   explicit NeuralEngine(const npu::Options& options)
-      : runtime_(options.text("library")),
+      : host_(options.host()),
+        runtime_(options.text("library")),
         is_stand_in_(options.text("library").has_value()),
         cache_dir_(options.text("cache_dir")) {}
 
   npu::Traits traits() const override {
-    return {is_stand_in_ ? NPL_DEVICE_EMULATOR : NPL_DEVICE_ACCELERATOR,
-            (is_stand_in_ ? "stand-in for a " : "") + std::to_string(runtime_.neural_engine_cores()) +
-                "-core Neural Engine, system " + runtime_.system_version()};
+    return {.kind = is_stand_in_ ? NPL_DEVICE_EMULATOR : NPL_DEVICE_ACCELERATOR,
+            .description = (is_stand_in_ ? "stand-in for a " : "") + std::to_string(runtime_.neural_engine_cores()) +
+                           "-core Neural Engine, system " + runtime_.system_version(),
+            .max_span_bytes = kMaxSpanBytes,
+            .keeps_past = true};
   }
 
   const char* decline_reason(const npl_op& op) const override {
@@ -28,13 +34,16 @@ class NeuralEngine : public npu::Device {
     return is_too_large ? "the Neural Engine takes no row of more than 16384 values" : nullptr;
   }
 
-  std::unique_ptr<npu::Executable> compile(std::span<const npu::Graph> graphs) override {
-    return std::make_unique<Model>(runtime_, graphs, root());
+  std::unique_ptr<npu::Executable> compile(std::span<const npu::Graph> graphs, const npu::Progress& progress) override {
+    auto model = std::make_unique<Model>(runtime_, graphs, root(), progress.begin(0, 2));
+    const std::string warning = model->ops_off_the_engine(progress.begin(1, 2));
+    if (!warning.empty()) host_.warn(&host_, warning.c_str());
+    return model;
   }
 
-  std::unique_ptr<npu::Executable> restore(std::span<const npu::Graph> graphs,
-                                           std::span<const std::byte> saved) override {
-    return std::make_unique<Model>(runtime_, graphs, root(), saved);
+  std::unique_ptr<npu::Executable> restore(std::span<const npu::Graph> graphs, std::span<const std::byte> saved,
+                                           const npu::Progress& progress) override {
+    return std::make_unique<Model>(runtime_, graphs, root(), saved, progress);
   }
 
  private:
@@ -42,6 +51,7 @@ class NeuralEngine : public npu::Device {
     return cache_dir_ ? std::filesystem::absolute(*cache_dir_) : Folder::default_root();
   }
 
+  const npl_host& host_;
   Runtime runtime_;
   bool is_stand_in_;
   std::optional<std::string> cache_dir_;

@@ -45,7 +45,7 @@ api::Integer Runtime::neural_engine_cores() const {
   Object devices = send(api::kDevices);
   for (api::Size i = 0; i < send(devices, api::kCount); ++i) {
     Object device = send(devices, api::kElement, i);
-    if (send(device, api::kIsA, find_class_(api::kCoreCount.owner))) return send(device, api::kCoreCount);
+    if (is_neural_engine(device)) return send(device, api::kCoreCount);
   }
   return 0;
 }

@@ -23,7 +23,24 @@ class Runtime {
   explicit Runtime(const std::optional<std::string>& library);
 
   Pool pool() const { return {find(api::kPushPool)(), find(api::kPopPool)}; }
-  Retained retain(Object object) const { return {find(api::kRetain)(object), find(api::kRelease)}; }
+  Retained retain(Object object) const { return adopt(object != nullptr ? find(api::kRetain)(object) : nullptr); }
+  Retained adopt(Object object) const { return {object, find(api::kRelease)}; }
+  // Null on a system that lacks it.
+  template <class Signature>
+  Object find_class(const api::Method<Signature>& method) const {
+    return find_class_(method.owner);
+  }
+
+  // `work` must not throw, and must outlive the call to it.
+  template <class... Parameters, class Work>
+  api::Block<Parameters...> block(const Work& work) const {
+    using Block = api::Block<Parameters...>;
+    static constexpr api::BlockDescriptor kDescriptor{0, sizeof(Block)};
+    const auto invoke = [](Block* self, Parameters... arguments) {
+      (*static_cast<const Work*>(self->captured))(arguments...);
+    };
+    return {library_.require<const void>(api::kStackBlock), 0, 0, invoke, &kDescriptor, &work};
+  }
 
   template <class Result, class... Parameters>
   Result send(Object receiver, const api::Method<Result(Parameters...)>& method,
@@ -57,6 +74,7 @@ class Runtime {
   Object string(const std::string& text) const;
   std::string text(Object string) const;
 
+  bool is_neural_engine(Object device) const { return send(device, api::kIsA, find_class(api::kCoreCount)); }
   // 0 if there is no Neural Engine.
   api::Integer neural_engine_cores() const;
   std::string system_version() const;

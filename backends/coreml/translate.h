@@ -13,8 +13,8 @@ class WeightFile;
 inline std::string function_name(std::size_t graph) { return "bucket" + std::to_string(graph); }
 inline std::string value_name(npu::Id id) { return "v" + std::to_string(id); }
 
-// Its shape in the program. Rows that are too many for one axis of the Neural Engine are spread over two.
-npu::Shape value_shape(const npu::Graph& graph, npu::Id id);
+// The shape of an input, an output or a state.
+npu::Shape port_shape(const npu::Graph& graph, npu::Id id);
 
 Message translate(const npu::Graph& graph, WeightFile& weights);
 

@@ -32,15 +32,9 @@ WeightFile::WeightFile(const std::filesystem::path& path) : path_(path), file_(p
   append(&header, sizeof header);
 }
 
-const mil::Value& WeightFile::halves(const npu::Constant& constant) {
+const WeightFile::Blob& WeightFile::halves(const npu::Constant& constant) {
   const auto [entry, is_new] = halves_.try_emplace(&constant);
-  if (is_new) entry->second = write(api::kHalf, constant.shape(), constant.halves().data());
-  return entry->second;
-}
-
-const mil::Value& WeightFile::zeros(std::uint32_t length) {
-  const auto [entry, is_new] = zeros_.try_emplace(length);
-  if (is_new) entry->second = write(api::kHalf, {length}, std::vector<npu::Half>(length).data());
+  if (is_new) entry->second = write(api::kHalf, npu::element_count(constant.shape()), constant.halves().data());
   return entry->second;
 }
 
@@ -64,15 +58,14 @@ WeightFile::Codebook WeightFile::write_codebook(const npu::Constant& matrix) {
   const npu::QuantizedMatrix expanded = matrix.quantized();
   std::vector<npu::Half> scales(source.rows);
   std::ranges::transform(expanded.scales, scales.begin(), [](float x) { return kit::to_half(x * kLevelRange); });
-  return {write(type, matrix.shape(), pack(expanded.values, index_of, type.bits).data()),
-          write(api::kHalf, {1, 1, 1U << type.bits, 1}, levels.data()),
-          write(api::kHalf, {source.rows, 1}, scales.data())};
+  return {write(type, expanded.values.size(), pack(expanded.values, index_of, type.bits).data()),
+          write(api::kHalf, levels.size(), levels.data()), write(api::kHalf, scales.size(), scales.data())};
 }
 
-mil::Value WeightFile::write(api::Type type, const npu::Shape& shape, const void* data) {
+WeightFile::Blob WeightFile::write(api::Type type, std::size_t count, const void* data) {
   constexpr std::array<char, alignof(api::BlobRecord)> kPadding{};
   append(kPadding.data(), kit::round_up(size_, kPadding.size()) - size_);
-  const std::uint64_t offset = size_, bits = npu::element_count(shape) * type.bits, bytes = kit::ceil_div(bits, 8);
+  const std::uint64_t offset = size_, bits = count * type.bits, bytes = kit::ceil_div(bits, 8);
   const api::BlobRecord record{.type = type.in_file,
                                .bytes = bytes,
                                .data_offset = offset + sizeof(api::BlobRecord),
@@ -80,7 +73,7 @@ mil::Value WeightFile::write(api::Type type, const npu::Shape& shape, const void
   append(&record, sizeof record);
   append(data, bytes);
   ++blob_count_;
-  return mil::blob(type, shape, offset);
+  return {type, offset};
 }
 
 void WeightFile::append(const void* data, std::size_t bytes) {

@@ -11,17 +11,23 @@ namespace nopal::coreml {
 
 class WeightFile {
  public:
+  struct Blob {
+    mil::Value as(const npu::Shape& shape) const { return mil::blob(type, shape, offset); }
+
+    api::Type type;
+    std::uint64_t offset;
+  };
+
   // A weight is scales[row] * levels[indices[row][column]]. The Neural Engine takes this form, and no finer scales.
   struct Codebook {
-    mil::Value indices;
-    mil::Value levels;
-    mil::Value scales;
+    Blob indices;
+    Blob levels;
+    Blob scales;
   };
 
   explicit WeightFile(const std::filesystem::path& path);
 
-  const mil::Value& halves(const npu::Constant& constant);
-  const mil::Value& zeros(std::uint32_t length);
+  const Blob& halves(const npu::Constant& constant);
   const Codebook& codebook(const npu::Constant& matrix);
 
   // Throws if anything could not be written.
@@ -29,15 +35,14 @@ class WeightFile {
 
  private:
   Codebook write_codebook(const npu::Constant& matrix);
-  mil::Value write(api::Type type, const npu::Shape& shape, const void* data);
+  Blob write(api::Type type, std::size_t count, const void* data);
   void append(const void* data, std::size_t bytes);
 
   std::filesystem::path path_;
   std::ofstream file_;
   std::uint64_t size_ = 0;
   std::uint32_t blob_count_ = 0;
-  std::map<const npu::Constant*, mil::Value> halves_;
-  std::map<std::uint32_t, mil::Value> zeros_;
+  std::map<const npu::Constant*, Blob> halves_;
   std::map<const npu::Constant*, Codebook> codebooks_;
 };
 

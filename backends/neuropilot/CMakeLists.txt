@@ -3,7 +3,7 @@ if(APPLE)
   return()
 endif()
 
-nopal_plugin(neuropilot SOURCES adapter.cpp network.cpp plugin.cpp translate.cpp LINKS nopal_npu)
+nopal_plugin(neuropilot SOURCES adapter.cpp memory.cpp network.cpp plugin.cpp translate.cpp LINKS nopal_npu)
 
 set(NOPAL_NEUROPILOT_SDK "" CACHE PATH "The folder of NeuronAdapter.h, to check the neuropilot backend's declarations")
 if(NOPAL_NEUROPILOT_SDK)

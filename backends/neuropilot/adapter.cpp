@@ -71,12 +71,12 @@ void Adapter::check(api::Result result, const char* function) {
   switch (result) {
     case kSuccess: return;
     case kOutOfMemory: throw failure(NPL_OUT_OF_MEMORY, ": out of memory");
-    case kExhaustedForNow:
+    case kExhaustedForNow: throw failure(NPL_BUSY, ": the APU has no resources free now");
     case kExhaustedForGood: throw failure(NPL_OUT_OF_MEMORY, ": the APU has no resources left");
     case kNoDevice: throw failure(NPL_DEVICE_LOST, ": the APU is not available");
     case kDriverDied: throw failure(NPL_DEVICE_LOST, ": the APU's driver died");
     case kBadVersion: throw failure(NPL_UNAVAILABLE, ": the adapter does not fit the driver; use the device's own");
-    case kLateForNow:
+    case kLateForNow: throw failure(NPL_BUSY, ": the APU is too busy to meet its deadline");
     case kLateForGood: throw failure(NPL_FAILED, ": the APU missed its deadline");
     case kBadData: throw failure(NPL_FAILED, ": the adapter refuses its arguments");
     default: throw failure(NPL_FAILED, "");

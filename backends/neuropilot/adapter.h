@@ -19,6 +19,7 @@ class Adapter {
  public:
   explicit Adapter(const std::optional<std::string>& library);
 
+  const npu::Library& library() const { return library_; }
   api::Version version() const { return version_; }
   std::string describe() const;
   // False for a stand-in, and for an adapter that would use only the CPU.

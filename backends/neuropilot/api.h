@@ -12,6 +12,8 @@ struct Device;
 struct Model;
 struct Compilation;
 struct Execution;
+struct Memory;
+struct HardwareBuffer;
 
 // Every function but those that free returns one.
 enum class Result : int {
@@ -64,7 +66,7 @@ constexpr Operation kMatmul{102, "BATCH_MATMUL"};
 constexpr Operation kGelu{109, "GELU_V2"};
 
 constexpr std::int32_t kNoActivation = 0;
-constexpr std::int32_t kSustainedSpeed = 2;
+constexpr std::int32_t kLowPower = 0, kSustainedSpeed = 2;
 constexpr std::uint8_t kFullBoost = 100;
 
 struct OperandType {
@@ -146,5 +148,31 @@ constexpr Function<Compilation*, std::size_t*> kGetSavedSize{"NeuronCompilation_
 constexpr Function<Compilation*, void*, std::size_t> kSave{"NeuronCompilation_storeCompiledNetwork"};
 constexpr Function<Model**, Compilation**, const void*, std::size_t> kRestore{"NeuronModel_restoreFromCompiledNetwork"};
 constexpr Function<Execution*, std::uint8_t> kSetBoost{"NeuronExecution_setBoostHint"};
+constexpr Function<const HardwareBuffer*, Memory**> kCreateMemory{"NeuronMemory_createFromAHardwareBuffer"};
+constexpr Free<Memory> kFreeMemory{"NeuronMemory_free"};
+// What an input or an output takes in shared memory, with the APU's padding.
+constexpr Function<Compilation*, std::int32_t, std::size_t*> kGetInputBytes{"NeuronCompilation_getInputPaddedSize"};
+constexpr Function<Compilation*, std::int32_t, std::size_t*> kGetOutputBytes{"NeuronCompilation_getOutputPaddedSize"};
+using SetMemory = Function<Execution*, std::uint32_t, const OperandType*, const Memory*, std::size_t, std::size_t>;
+constexpr SetMemory kSetInputMemory{"NeuronExecution_setInputFromMemory"};
+constexpr SetMemory kSetOutputMemory{"NeuronExecution_setOutputFromMemory"};
+
+// Android's hardware buffers, which the NDK documents. This one is plain bytes, which the CPU often reads and writes.
+struct BufferDescription {
+  std::uint32_t bytes;
+  std::uint32_t height = 1, layers = 1, format = 0x21;
+  std::uint64_t usage = 0x33;
+  std::uint64_t unused[2] = {};
+};
+
+constexpr const char* kBufferLibrary = "libandroid.so";
+constexpr const char* kAllocateBuffer = "AHardwareBuffer_allocate";
+using AllocateBuffer = int(const BufferDescription*, HardwareBuffer**);
+constexpr const char* kLockBuffer = "AHardwareBuffer_lock";
+using LockBuffer = int(HardwareBuffer*, std::uint64_t usage, std::int32_t fence, const void* area, void** data);
+constexpr const char* kUnlockBuffer = "AHardwareBuffer_unlock";
+using UnlockBuffer = int(HardwareBuffer*, std::int32_t* fence);
+constexpr const char* kReleaseBuffer = "AHardwareBuffer_release";
+using ReleaseBuffer = void(HardwareBuffer*);
 
 }  // namespace nopal::neuropilot::api

@@ -1,17 +1,10 @@
 #include "backends/neuropilot/network.h"
 
-#include <algorithm>
 #include <cstring>
 #include <utility>
 
 namespace nopal::neuropilot {
 namespace {
-
-std::size_t element_count(const npu::Graph& graph, const std::vector<npu::Id>& ids) {
-  std::size_t count = 0;
-  for (const npu::Id id : ids) count += npu::element_count(graph.shape(id));
-  return count;
-}
 
 std::span<const std::byte> take(std::span<const std::byte>& bytes, std::uint64_t count) {
   if (count > bytes.size()) throw std::runtime_error("the saved network is truncated");
@@ -20,19 +13,23 @@ std::span<const std::byte> take(std::span<const std::byte>& bytes, std::uint64_t
 
 }  // namespace
 
-Network::Network(const Adapter& adapter, std::span<const npu::Graph> graphs, Packing packing)
-    : adapter_(adapter), weights_{packing} {
+Network::Network(Connection& connection, std::span<const npu::Graph> graphs, Packing packing,
+                 const npu::Progress& progress)
+    : connection_(connection), weights_{packing} {
+  const std::int32_t preference = connection.saves_energy ? api::kLowPower : api::kSustainedSpeed;
   for (const npu::Graph& graph : graphs) {
-    Owned<api::Model> model = translate(adapter, graph, weights_);
-    Owned<api::Compilation> compilation = adapter.create(api::kFreeCompilation, api::kCreateCompilation, model.get());
-    if (adapter.has(api::kSetPreference)) adapter.call(api::kSetPreference, compilation.get(), api::kSustainedSpeed);
-    adapter.call(api::kCompile, compilation.get());
+    const npu::Progress part = progress.begin(entries_.size(), graphs.size());
+    Owned<api::Model> model = translate(adapter_, graph, weights_);
+    part.begin(1, 4);
+    Owned<api::Compilation> compilation = adapter_.create(api::kFreeCompilation, api::kCreateCompilation, model.get());
+    if (adapter_.has(api::kSetPreference)) adapter_.call(api::kSetPreference, compilation.get(), preference);
+    adapter_.call(api::kCompile, compilation.get());
     add_entry(graph, std::move(model), std::move(compilation));
   }
 }
 
-Network::Network(const Adapter& adapter, std::span<const npu::Graph> graphs, std::span<const std::byte> saved)
-    : adapter_(adapter) {
+Network::Network(Connection& connection, std::span<const npu::Graph> graphs, std::span<const std::byte> saved)
+    : connection_(connection) {
   for (const npu::Graph& graph : graphs) {
     std::uint64_t size = 0;
     std::memcpy(&size, take(saved, sizeof size).data(), sizeof size);
@@ -40,8 +37,8 @@ Network::Network(const Adapter& adapter, std::span<const npu::Graph> graphs, std
     const std::vector<std::byte>& kept = restored_.emplace_back(bytes.begin(), bytes.end());
     api::Model* model = nullptr;
     api::Compilation* compilation = nullptr;
-    adapter.call(api::kRestore, &model, &compilation, kept.data(), kept.size());
-    add_entry(graph, adapter.own(api::kFreeModel, model), adapter.own(api::kFreeCompilation, compilation));
+    adapter_.call(api::kRestore, &model, &compilation, kept.data(), kept.size());
+    add_entry(graph, adapter_.own(api::kFreeModel, model), adapter_.own(api::kFreeCompilation, compilation));
   }
 }
 
@@ -49,34 +46,30 @@ void Network::add_entry(const npu::Graph& graph, Owned<api::Model> model, Owned<
   // Stored in an entry immediately, so that on a failure the compilation is freed before its model.
   Entry& entry = entries_.emplace_back(Entry{graph, std::move(model), std::move(compilation), {nullptr, nullptr}});
   entry.execution = adapter_.create(api::kFreeExecution, api::kCreateExecution, entry.compilation.get());
-  if (adapter_.has(api::kSetBoost)) adapter_.call(api::kSetBoost, entry.execution.get(), api::kFullBoost);
-  buffers_.resize(std::max(buffers_.size(), element_count(graph, graph.inputs) + element_count(graph, graph.outputs)));
+  if (adapter_.has(api::kSetBoost) && !connection_.saves_energy)
+    adapter_.call(api::kSetBoost, entry.execution.get(), api::kFullBoost);
 }
 
-void Network::execute(std::size_t graph, std::span<npu::Half* const> inputs, std::span<npu::Half* const> outputs) {
-  const Entry& entry = entries_[graph];
-  const auto count_of = [&](npu::Id id) { return npu::element_count(entry.graph.shape(id)); };
-  float* next = buffers_.data();
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const std::size_t count = count_of(entry.graph.inputs[i]);
-    std::transform(inputs[i], inputs[i] + count, next, kit::from_half);
-    adapter_.call(api::kSetInput, entry.execution.get(), i, nullptr, next, count * sizeof(float));
-    next += count;
-  }
-  const float* results = next;
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const std::size_t count = count_of(entry.graph.outputs[i]);
-    adapter_.call(api::kSetOutput, entry.execution.get(), i, nullptr, next, count * sizeof(float));
-    next += count;
-  }
-
+void Network::execute(const npu::Invocation& call) {
+  const Entry& entry = entries_[call.graph];
+  // Shared memory would have to be laid out with the APU's padding, so a tensor that has any goes by its address.
+  const auto bind = [&](const std::vector<npu::Id>& ids, std::span<std::byte* const> buffers, const auto& get_bytes,
+                        const api::SetMemory& set_memory, const auto& set_address) {
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      const std::size_t bytes = npu::element_count(entry.graph.shape(ids[i])) * sizeof(float);
+      const auto [memory, offset] = connection_.memory.find(buffers[i]);
+      std::size_t padded_bytes = 0;
+      if (memory != nullptr) adapter_.call(get_bytes, entry.compilation.get(), i, &padded_bytes);
+      if (padded_bytes == bytes) {
+        adapter_.call(set_memory, entry.execution.get(), i, nullptr, memory, offset, bytes);
+      } else {
+        adapter_.call(set_address, entry.execution.get(), i, nullptr, buffers[i], bytes);
+      }
+    }
+  };
+  bind(entry.graph.inputs, call.inputs, api::kGetInputBytes, api::kSetInputMemory, api::kSetInput);
+  bind(entry.graph.outputs, call.outputs, api::kGetOutputBytes, api::kSetOutputMemory, api::kSetOutput);
   adapter_.call(api::kCompute, entry.execution.get());
-
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const std::size_t count = count_of(entry.graph.outputs[i]);
-    std::transform(results, results + count, outputs[i], kit::to_half);
-    results += count;
-  }
 }
 
 std::vector<std::byte> Network::save() const {

@@ -1,17 +1,25 @@
 // The graphs of one span, compiled by the adapter.
 #pragma once
 
+#include "backends/neuropilot/memory.h"
 #include "backends/neuropilot/translate.h"
 #include "backends/npu/device.h"
 
 namespace nopal::neuropilot {
 
+// What the networks of one device share.
+struct Connection {
+  Adapter adapter;
+  bool saves_energy;
+  SharedMemory memory{adapter};
+};
+
 class Network : public npu::Executable {
  public:
-  Network(const Adapter& adapter, std::span<const npu::Graph> graphs, Packing packing);
-  Network(const Adapter& adapter, std::span<const npu::Graph> graphs, std::span<const std::byte> saved);
+  Network(Connection& connection, std::span<const npu::Graph> graphs, Packing packing, const npu::Progress& progress);
+  Network(Connection& connection, std::span<const npu::Graph> graphs, std::span<const std::byte> saved);
 
-  void execute(std::size_t graph, std::span<npu::Half* const> inputs, std::span<npu::Half* const> outputs) override;
+  void execute(const npu::Invocation& call) override;
   // For each graph a 64-bit size, and then that many bytes of the adapter's.
   std::vector<std::byte> save() const override;
 
@@ -25,11 +33,11 @@ class Network : public npu::Executable {
 
   void add_entry(const npu::Graph& graph, Owned<api::Model> model, Owned<api::Compilation> compilation);
 
-  const Adapter& adapter_;
-  // The adapter may point into these three until the entries are gone.
+  Connection& connection_;
+  const Adapter& adapter_ = connection_.adapter;
+  // The adapter may point into these two until the entries are gone.
   Weights weights_{};
   std::vector<std::vector<std::byte>> restored_;
-  std::vector<float> buffers_;  // the inputs and outputs of any one graph
   std::vector<Entry> entries_;
 };
 

@@ -4,11 +4,15 @@
 #include <algorithm>
 
 #include "backends/neuropilot/network.h"
+#include "backends/npu/chip.h"
 #include "backends/npu/formulas.h"
 #include "plugin-api/kit/ops.h"
 
 namespace nopal::neuropilot {
 namespace {
+
+// MediaTek states no limit, so this is Core ML's.
+constexpr std::uint64_t kMaxSpanBytes = 1'000'000'000;
 
 // The next form that would change one of the graph's matrices.
 std::optional<Packing> wider_packing(const npu::Graph& graph, Packing packing) {
@@ -32,10 +36,11 @@ void build_sample(npu::Builder graph, const npl_op& op) {
     graph.output(npu::normalize(graph, op, row(), 1));
   } else if (op.kind == NPL_OP_ACTIVATION) {
     graph.output(npu::activate(graph, function_of(op), row()));
-  } else if (op.kind == NPL_OP_ATTENTION) {
+  } else if (kit::is_attention(op)) {
     const npu::Shape past{op.state->heads, NPL_PAGE_POSITIONS, op.state->width};
     const npu::Id queries = row(), keys = graph.input(past), values = graph.input(past);
-    graph.output(npu::attend(graph, queries, keys, values, graph.input({1, 1, NPL_PAGE_POSITIONS})));
+    const npu::Id scores = npu::score(graph, queries, keys);
+    graph.output(npu::mix(graph, graph.apply(npu::Primitive::kSoftmax, {scores}), values));
   }
 }
 
@@ -43,11 +48,15 @@ class Apu : public npu::Device {
  public:
   explicit Apu(const npu::Options& options)
       : host_(options.host()),
-        adapter_(options.text("library")),
+        connection_{Adapter(options.text("library")), options.prefers_energy()},
         packing_(adapter_.version() >= api::kFirstWithInt4Scales ? Packing::kInt4 : Packing::kInt8) {}
 
   npu::Traits traits() const override {
-    return {adapter_.has_apu() ? NPL_DEVICE_ACCELERATOR : NPL_DEVICE_EMULATOR, adapter_.describe()};
+    return {.kind = adapter_.has_apu() ? NPL_DEVICE_ACCELERATOR : NPL_DEVICE_EMULATOR,
+            .description = adapter_.describe(),
+            .target = npu::this_chip() + ", " + adapter_.describe() + (connection_.saves_energy ? ", low power" : ""),
+            .max_span_bytes = kMaxSpanBytes,
+            .element_bytes = sizeof(float)};
   }
 
   // APUs differ and publish no list, so the adapter is asked, once for each kind of op.
@@ -60,11 +69,11 @@ class Apu : public npu::Device {
   }
 
   // Whether an APU multiplies floats by integer weights shows only when it is given them.
-  std::unique_ptr<npu::Executable> compile(std::span<const npu::Graph> graphs) override {
+  std::unique_ptr<npu::Executable> compile(std::span<const npu::Graph> graphs, const npu::Progress& progress) override {
     std::string refusal;
     for (Packing packing = packing_;;) {
       try {
-        auto network = std::make_unique<Network>(adapter_, graphs, packing);
+        auto network = std::make_unique<Network>(connection_, graphs, packing, progress);
         if (packing != packing_) widen(packing, refusal);
         return network;
       } catch (const npu::Failure& failure) {
@@ -76,10 +85,13 @@ class Apu : public npu::Device {
     }
   }
 
-  std::unique_ptr<npu::Executable> restore(std::span<const npu::Graph> graphs,
-                                           std::span<const std::byte> saved) override {
-    return std::make_unique<Network>(adapter_, graphs, saved);
+  std::unique_ptr<npu::Executable> restore(std::span<const npu::Graph> graphs, std::span<const std::byte> saved,
+                                           const npu::Progress& /*progress*/) override {
+    return std::make_unique<Network>(connection_, graphs, saved);
   }
+
+  void* allocate(std::size_t bytes) override { return connection_.memory.allocate(bytes); }
+  void free(void* data) override { connection_.memory.free(data); }
 
  private:
   std::string ask(const npl_op& op) const {
@@ -102,7 +114,8 @@ class Apu : public npu::Device {
   }
 
   const npl_host& host_;
-  Adapter adapter_;
+  Connection connection_;
+  const Adapter& adapter_ = connection_.adapter;
   Packing packing_;
   mutable std::map<std::pair<std::uint32_t, std::uint32_t>, std::string> decline_reasons_;  // by kind and function
 };

@@ -43,6 +43,7 @@ SAME_NUMBER(Type::kInts, TENSOR_INT32);
 SAME_NUMBER(Type::kBool, BOOL);
 SAME_NUMBER(Type::kScaledInt8s, TENSOR_QUANT8_SYMM_PER_CHANNEL);
 SAME_NUMBER(kNoActivation, FUSED_NONE);
+SAME_NUMBER(kLowPower, PREFER_LOW_POWER);
 SAME_NUMBER(kSustainedSpeed, PREFER_SUSTAINED_SPEED);
 
 SAME_OPERATION(kAdd, ADD);
@@ -103,6 +104,14 @@ SAME_FUNCTION(kGetSavedSize, NeuronCompilation_getCompiledNetworkSize);
 SAME_FUNCTION(kSave, NeuronCompilation_storeCompiledNetwork);
 SAME_FUNCTION(kRestore, NeuronModel_restoreFromCompiledNetwork);
 SAME_FUNCTION(kSetBoost, NeuronExecution_setBoostHint);
+SAME_FUNCTION(kFreeMemory, NeuronMemory_free);
+SAME_FUNCTION(kGetInputBytes, NeuronCompilation_getInputPaddedSize);
+SAME_FUNCTION(kGetOutputBytes, NeuronCompilation_getOutputPaddedSize);
+SAME_FUNCTION(kSetInputMemory, NeuronExecution_setInputFromMemory);
+SAME_FUNCTION(kSetOutputMemory, NeuronExecution_setOutputFromMemory);
+#if defined(__ANDROID__)
+SAME_FUNCTION(kCreateMemory, NeuronMemory_createFromAHardwareBuffer);
+#endif
 
 }  // namespace
 }  // namespace nopal::neuropilot::api

@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "plugin-api/kit/layout.h"
+
 namespace nopal::npu {
 
 struct Bucket {
@@ -17,12 +19,16 @@ struct Bucket {
   std::uint32_t tokens;
   std::uint32_t wanted;
   std::uint32_t past;
+  std::uint32_t read_only;  // the positions of a read-only state
 };
 
 // Whether it is an attention in which a token sees those after it, as in an encoder.
 bool looks_ahead(const npl_op& op);
 
-// Those of the device's sizes that the span's limits can reach, smallest first.
+// Those that the step reads from a state, besides its own.
+kit::PositionRange past_positions(const npl_state& state, const npl_sequence& step);
+
+// Those of the device's sizes that the span's limits can reach and its phases need, smallest first.
 std::vector<Bucket> plan_buckets(const npl_span& span, std::span<const std::uint32_t> token_sizes,
                                  std::span<const std::uint32_t> context_sizes);
 

@@ -4,7 +4,11 @@
 
 namespace nopal::npu {
 
-Id Builder::input(Shape shape) { return graph_.inputs.emplace_back(value(std::move(shape))); }
+Id Builder::input(Shape shape, bool is_past) {
+  const Id x = graph_.inputs.emplace_back(value(std::move(shape)));
+  graph_.values[x].is_past = is_past;
+  return x;
+}
 
 std::size_t Builder::output(Id x) {
   if (std::ranges::count(graph_.inputs, x) > 0) x = append({Primitive::kReshape, {x}}, shape(x));
@@ -33,9 +37,13 @@ Id Builder::row_max(Id x) {
   return append({Primitive::kRowMax, {x}}, std::move(result));
 }
 
-Id Builder::linear(std::vector<Id> inputs) {
+Id Builder::linear(std::vector<Id> inputs, float input_limit, float output_limit) {
   Shape result{shape(inputs[0])[0], shape(inputs[1])[0]};
-  return append({Primitive::kLinear, std::move(inputs)}, std::move(result));
+  return append({.primitive = Primitive::kLinear,
+                 .inputs = std::move(inputs),
+                 .input_limit = input_limit,
+                 .output_limit = output_limit},
+                std::move(result));
 }
 
 Id Builder::matmul(Id a, Id b, bool transposed) {

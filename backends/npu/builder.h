@@ -17,7 +17,7 @@ class Builder {
   // A copy, since adding a value moves the others.
   Shape shape(Id x) const { return graph_.shape(x); }
 
-  Id input(Shape shape);
+  Id input(Shape shape, bool is_past = false);
   // Returns the value's index among the outputs.
   std::size_t output(Id x);
   Id constant(Constant constant);
@@ -30,7 +30,7 @@ class Builder {
   Id multiply(Id a, Id b) { return apply(Primitive::kMultiply, {a, b}); }
   Id times(Id x, float factor) { return factor == 1 ? x : multiply(x, scalar(x, factor)); }
   Id row_max(Id x);
-  Id linear(std::vector<Id> inputs);
+  Id linear(std::vector<Id> inputs, float input_limit = 0, float output_limit = 0);
   Id matmul(Id a, Id b, bool transposed);
   Id reshape(Id x, Shape shape);
   Id swap_axes(Id x, std::uint32_t axis);

@@ -15,4 +15,9 @@ struct Failure : std::runtime_error {
   npl_status status;
 };
 
+// The device crashed and came back, so all that was made on it is stale.
+struct Restarted : Failure {
+  explicit Restarted(const std::string& reason) : Failure(NPL_FAILED, reason) {}
+};
+
 }  // namespace nopal::npu

@@ -53,12 +53,17 @@ struct Node {
   std::uint32_t first = 0;
   bool transposed = false;
   float epsilon = 0;
+  // Unless they are 0, a kLinear may round x, and the product before the bias, to 16-bit integers that span plus and
+  // minus these.
+  float input_limit = 0;
+  float output_limit = 0;
 };
 
 struct Value {
   Shape shape;
   // Equal constants have one address, in all the graphs of a span, so a vendor can store them once.
   const Constant* constant = nullptr;
+  bool is_past = false;  // an input of earlier keys or values, which changes little from one step to the next
 };
 
 struct Graph {

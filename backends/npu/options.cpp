@@ -8,12 +8,13 @@ namespace nopal::npu {
 namespace {
 
 constexpr std::uint32_t kMaxSize = 1 << 17;
+constexpr std::string_view kSharedKeys[] = {"token_buckets", "context_buckets", "sequences"};
 
 }  // namespace
 
 Options::Options(const npl_host& host, std::span<const std::string_view> vendor_keys) : host_(host) {
   for (const std::string_view key : std::span(host.option_keys, host.option_count)) {
-    if (key == "token_buckets" || key == "context_buckets" || std::ranges::count(vendor_keys, key) > 0) continue;
+    if (std::ranges::count(kSharedKeys, key) + std::ranges::count(vendor_keys, key) > 0) continue;
     throw std::invalid_argument("unknown option \"" + std::string(key) + "\"");
   }
 }
@@ -23,6 +24,16 @@ std::optional<std::string> Options::text(std::string_view key) const {
     if (host_.option_keys[i] == key) return host_.option_values[i];
   }
   return std::nullopt;
+}
+
+std::optional<std::uint32_t> Options::number(std::string_view key, std::uint32_t most) const {
+  const std::optional<std::string> word = text(key);
+  if (!word) return std::nullopt;
+  std::uint32_t number = 0;
+  const char* end = word->data() + word->size();
+  if (std::from_chars(word->data(), end, number).ptr == end && number >= 1 && number <= most) return number;
+  throw std::invalid_argument(std::string(key) + " must be a number from 1 to " + std::to_string(most) + ", not \"" +
+                              *word + "\"");
 }
 
 std::vector<std::uint32_t> Options::sizes(std::string_view key) const {

@@ -30,11 +30,14 @@ enum class Type : std::uint32_t {
   kHalf = 0x216,
   kFloat = 0x232,
   kScaledInt8 = 0x308,
+  kScaledUint16 = 0x416,
   kBool = 0x508
 };
+enum class Memory : std::uint32_t { kOwn = 0, kRegistered = 1 };
 
-// A weight is (its integer + offset) * scale.
+// A value is (its integer + offset) * scale.
 struct ScaleAndOffset {
+  static constexpr std::uint32_t kEncoding = 0;  // for a whole tensor
   float scale;
   std::int32_t offset;
 };
@@ -63,6 +66,7 @@ struct Quantization {
   union {
     NarrowPerRow narrow{};
     PerRow per_row;
+    ScaleAndOffset whole;
   };
 };
 
@@ -76,8 +80,8 @@ struct Tensor {
   Quantization quantization;
   std::uint32_t rank = 0;
   const std::uint32_t* shape = nullptr;
-  std::uint32_t memory = 0;  // the caller's own
-  const void* data = nullptr;
+  Memory memory = Memory::kOwn;
+  const void* data = nullptr;  // or the handle of registered memory
   std::uint32_t bytes = 0;
   const std::uint8_t* dynamic_axes = nullptr;
   std::uint32_t sparsity = kUndefined;
@@ -112,6 +116,35 @@ struct Op {
   const Tensor* outputs;
 };
 
+// A tensor's place in a block of rpcmem.
+struct SharedBuffer {
+  std::uint32_t kind = 1;
+  std::uint64_t block_bytes;
+  std::int32_t descriptor;
+  std::uint64_t offset;
+  std::uint64_t unused[2] = {};
+};
+
+struct MemoryDescription {
+  std::uint32_t rank;
+  const std::uint32_t* shape;
+  const char* layout = nullptr;
+  Type type;
+  std::uint32_t kind = 2;  // one that only the HTP knows
+  const SharedBuffer* buffer;
+  std::uint64_t unused = 0;
+};
+
+constexpr const char* kRpcLibrary = "libcdsprpc.so";
+constexpr int kSystemHeap = 25;
+constexpr std::uint32_t kCachedMemory = 1;
+constexpr const char* kAllocateShared = "rpcmem_alloc";
+using AllocateShared = void*(int heap, std::uint32_t flags, int bytes);
+constexpr const char* kFindDescriptor = "rpcmem_to_fd";
+using FindDescriptor = int(void* data);
+constexpr const char* kFreeShared = "rpcmem_free";
+using FreeShared = void(void* data);
+
 // Of a device or a context. Lists of them end in a null pointer.
 struct Setting {
   std::uint32_t option = 0;  // one that only the HTP knows
@@ -139,9 +172,9 @@ struct Chip {
 // Those with Hexagon v69 or later, which have half precision.
 constexpr Chip kChips[] = {{"SM8450", 36}, {"SM8550", 43}, {"SM8650", 57}, {"SM8750", 69}, {"SM8850", 87}};
 
-// Asks for fixed clocks.
+// Asks for fixed clocks, or with `scaling` for clocks between two corners.
 struct PowerVote {
-  static constexpr std::uint32_t kSustained = 0x80, kBurst = 0xa0;
+  static constexpr std::uint32_t kIdle = 0x30, kSustained = 0x80, kBurst = 0xa0;
   struct Corners {
     std::uint32_t is_set = 1;
     std::uint32_t lowest, target, highest;
@@ -209,11 +242,14 @@ constexpr Function<Handle, const Tensor*, std::uint32_t, Tensor*, std::uint32_t,
 constexpr Function<Handle, Tensor*> kCreateTensor{24, "tensorCreateGraphTensor"};
 constexpr Function<Logger*, std::uint32_t, Handle*> kCreateLog{25, "logCreate"};
 constexpr Function<Handle> kFreeLog{27, "logFree"};
+constexpr Function<Handle, const MemoryDescription*, std::uint32_t, Handle*> kRegisterMemory{35, "memRegister"};
+constexpr Function<const Handle*, std::uint32_t> kDeregisterMemory{36, "memDeRegister"};
 constexpr Function<const Infrastructure**> kGetInfrastructure{39, "deviceGetInfrastructure"};
 constexpr Function<Handle, Settings, Handle*> kCreateDevice{40, "deviceCreate"};
 constexpr Function<Handle> kFreeDevice{43, "deviceFree"};
 
 static_assert(sizeof(Quantization) == 40 && sizeof(Tensor) == 144 && sizeof(Parameter) == 160 && sizeof(Op) == 80);
 static_assert(sizeof(ChipSetting) == 16 && sizeof(SharedWeightsSetting) == 24 && sizeof(PowerVote) == 68);
+static_assert(sizeof(MemoryDescription) == 48);
 
 }  // namespace nopal::qnn::api

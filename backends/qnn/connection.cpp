@@ -1,50 +1,31 @@
 #include "backends/qnn/connection.h"
 
-#include <fstream>
-
+#include "backends/npu/chip.h"
 #include "backends/npu/failure.h"
 
 namespace nopal::qnn {
 namespace {
 
-// The entry of `choices` that an option names.
-template <class Choice, std::size_t kCount>
-std::optional<Choice> choose(const npu::Options& options, const std::string& key, const Choice (&choices)[kCount]) {
-  const std::optional<std::string> name = options.text(key);
-  if (!name) return std::nullopt;
-  std::string names;
-  for (const Choice& choice : choices) {
-    if (*name == choice.name) return choice;
-    names.append(names.empty() ? "" : ", ").append(choice.name);
-  }
-  throw std::invalid_argument(key + " must be one of " + names + ", not \"" + *name + "\"");
-}
-
-struct Word {
-  const char* name;
-  std::uint32_t value;
-};
-
-constexpr Word kPowers[] = {
-    {"system", 0}, {"sustained", api::PowerVote::kSustained}, {"burst", api::PowerVote::kBurst}};
-constexpr Word kTruths[] = {{"false", 0}, {"true", 1}};
 constexpr api::Chip kEmulatedChip = api::kChips[2];
 
-std::string this_chip() {
-  std::string name;
-  std::getline(std::ifstream("/sys/devices/soc0/machine"), name);
-  return name.empty() ? "this chip" : name;
+std::optional<api::Chip> choose_chip(const npu::Options& options) {
+  if (!options.text("soc")) return kIsEmulator ? std::optional(kEmulatedChip) : std::nullopt;
+  std::vector<std::pair<std::string_view, api::Chip>> chips;
+  for (const api::Chip& chip : api::kChips) chips.emplace_back(chip.name, chip);
+  return options.choose("soc", chips);
 }
 
 }  // namespace
 
 Settings::Settings(const npu::Options& options)
     : library(options.text("library")),
-      chip(choose(options, "soc", api::kChips)),
-      power_corner(choose(options, "power", kPowers).value_or(kPowers[0]).value),
-      shares_weights(choose(options, "share_weights", kTruths).value_or(kTruths[0]).value != 0) {
-  if (kIsEmulator && !chip) chip = kEmulatedChip;
-}
+      chip(choose_chip(options)),
+      power(options.choose<Power>("power", {{"auto", {options.prefers_energy() ? 0 : api::PowerVote::kBurst, true}},
+                                            {"system", {0, false}},
+                                            {"sustained", {api::PowerVote::kSustained, false}},
+                                            {"burst", {api::PowerVote::kBurst, false}}})),
+      shares_weights(options.choose<bool>("share_weights", {{"false", false}, {"true", true}})),
+      uses_integers(options.choose<bool>("activations", {{"int16", true}, {"half", false}})) {}
 
 Connection::Connection(Settings settings) : settings_(std::move(settings)), driver_(settings_.library) {
   try {
@@ -52,14 +33,29 @@ Connection::Connection(Settings settings) : settings_(std::move(settings)), driv
   } catch (const npu::Failure& failure) {
     throw npu::Failure(NPL_UNAVAILABLE, std::string("no Hexagon processor answers: ") + failure.what());
   }
-  if (settings_.power_corner != 0) vote();
+  join_voters();
 }
 
 std::string Connection::describe() const {
   const char* build = nullptr;
   driver_.call(api::kGetBuild, &build);
-  return std::string(kIsEmulator ? "emulator of the" : "the") + " HTP of " +
-         (settings_.chip ? settings_.chip->name : this_chip()) + ", QAIRT " + (build != nullptr ? build : "unknown");
+  const std::string chip = settings_.chip ? settings_.chip->name : npu::this_chip();
+  return "HTP of " + (chip.empty() ? "this chip" : chip) + ", QAIRT " + (build != nullptr ? build : "unknown");
+}
+
+void Connection::reconnect() {
+  for (Owned* handle : {&membership_, &device_, &backend_, &log_}) handle->reset();
+  try {
+    open_device();
+    join_voters();
+  } catch (const npu::Failure& failure) {
+    throw npu::Failure(NPL_DEVICE_LOST, std::string("the DSP did not answer after a restart: ") + failure.what());
+  }
+}
+
+// A vote that fails costs only speed.
+void Connection::set_busy(bool is_busy) const {
+  if (membership_ && settings_.power.is_only_for_runs) vote(is_busy);
 }
 
 void Connection::open_device() {
@@ -77,18 +73,25 @@ void Connection::open_device() {
   device_ = driver_.own(handle, api::kFreeDevice);
 }
 
-void Connection::vote() {
-  const api::Infrastructure* power = nullptr;
-  driver_.call(api::kGetInfrastructure, &power);
-  std::uint32_t voter = 0;
-  Driver::check(power->create_voter(0, 0, &voter), "createPowerConfigId");
-  vote_ = Owned(this, [power, voter](api::Handle) { power->destroy_voter(voter); });
+void Connection::join_voters() {
+  if (settings_.power.corner == 0) return;
+  try {
+    driver_.call(api::kGetInfrastructure, &power_);
+    Driver::check(power_->create_voter(0, 0, &voter_), "createPowerConfigId");
+  } catch (const npu::Failure&) {
+    if (settings_.power.is_only_for_runs) return;  // nobody asked for it
+    throw;
+  }
+  membership_ = Owned(this, [power = power_, voter = voter_](api::Handle) { power->destroy_voter(voter); });
+  if (!settings_.power.is_only_for_runs) Driver::check(vote(true), "setPowerConfig");
+}
 
-  const std::uint32_t corner = settings_.power_corner;
-  const api::PowerVote::Corners corners{.lowest = corner, .target = corner, .highest = corner};
-  const api::PowerVote vote{.voter = voter, .bus = corners, .core = corners};
+api::Status Connection::vote(bool raises_clocks) const {
+  const std::uint32_t highest = settings_.power.corner, lowest = raises_clocks ? highest : api::PowerVote::kIdle;
+  const api::PowerVote::Corners corners{.lowest = lowest, .target = lowest, .highest = highest};
+  const api::PowerVote vote{.voter = voter_, .scaling = raises_clocks ? 0U : 1U, .bus = corners, .core = corners};
   const api::PowerVote* const list[] = {&vote, nullptr};
-  Driver::check(power->vote(voter, list), "setPowerConfig");
+  return power_->vote(voter_, list);
 }
 
 }  // namespace nopal::qnn

@@ -4,17 +4,23 @@
 #include <optional>
 
 #include "backends/npu/options.h"
-#include "backends/qnn/driver.h"
+#include "backends/qnn/memory.h"
 
 namespace nopal::qnn {
 
 struct Settings {
+  struct Power {
+    std::uint32_t corner;  // 0 leaves the clocks to the system
+    bool is_only_for_runs;
+  };
+
   explicit Settings(const npu::Options& options);
 
   std::optional<std::string> library;
   std::optional<api::Chip> chip;  // on hardware the library can tell by itself
-  std::uint32_t power_corner;     // 0 leaves the clocks to the system
+  Power power;
   bool shares_weights;
+  bool uses_integers;
 };
 
 class Connection {
@@ -23,18 +29,28 @@ class Connection {
 
   const Settings& settings() const { return settings_; }
   const Driver& driver() const { return driver_; }
+  SharedMemory& memory() { return memory_; }
   api::Handle backend() const { return backend_.get(); }
   api::Handle device() const { return device_.get(); }
   // The chip and the release.
   std::string describe() const;
 
+  // Frees every handle, and opens the device again. If that fails, the device is lost.
+  void reconnect();
+  // Around each run.
+  void set_busy(bool is_busy) const;
+
  private:
   void open_device();
-  void vote();
+  void join_voters();
+  api::Status vote(bool raises_clocks) const;
 
   Settings settings_;
   Driver driver_;
-  Owned log_, backend_, device_, vote_;
+  SharedMemory memory_{driver_};
+  Owned log_, backend_, device_, membership_;
+  const api::Infrastructure* power_ = nullptr;
+  std::uint32_t voter_ = 0;
 };
 
 }  // namespace nopal::qnn

@@ -14,7 +14,8 @@ std::size_t header_bytes(std::size_t ids) { return kit::round_up(ids * sizeof(st
 
 }  // namespace
 
-Context::Context(const Connection& connection, std::span<const npu::Graph> graphs) : driver_(connection.driver()) {
+Context::Context(Connection& connection, std::span<const npu::Graph> graphs, const npu::Progress& progress)
+    : connection_(connection), driver_(connection.driver()) {
   const api::SharedWeightsSetting sharing;
   const api::Setting setting{.value = &sharing};
   const api::Setting* const list[] = {&setting, nullptr};
@@ -26,12 +27,14 @@ Context::Context(const Connection& connection, std::span<const npu::Graph> graph
   Expanded expanded;
   for (const npu::Graph& graph : graphs) {
     driver_.call(api::kCreateGraph, context_.get(), graph_name(entries_.size()).c_str(), nullptr, &handle);
-    add_entry(graph, handle, translate(connection, graph, handle, expanded).data());
+    const npu::Progress part = progress.begin(entries_.size(), graphs.size());
+    add_entry(graph, handle, translate(connection, graph, handle, expanded, part).data());
   }
+  progress.begin(1, 1);
 }
 
-Context::Context(const Connection& connection, std::span<const npu::Graph> graphs, std::span<const std::byte> saved)
-    : driver_(connection.driver()) {
+Context::Context(Connection& connection, std::span<const npu::Graph> graphs, std::span<const std::byte> saved)
+    : connection_(connection), driver_(connection.driver()) {
   std::size_t count = 0;
   for (const npu::Graph& graph : graphs) count += graph.inputs.size() + graph.outputs.size();
   if (saved.size() <= header_bytes(count)) throw std::runtime_error("the saved context is truncated");
@@ -64,13 +67,16 @@ void Context::add_entry(const npu::Graph& graph, api::Handle handle, const std::
   }
 }
 
-void Context::execute(std::size_t graph, std::span<npu::Half* const> inputs, std::span<npu::Half* const> outputs) {
-  auto& [handle, tensors] = entries_[graph];
+void Context::execute(const npu::Invocation& call) {
+  auto& [handle, tensors] = entries_[call.graph];
+  const auto inputs = static_cast<std::uint32_t>(call.inputs.size());
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    tensors[i].data = i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
+    connection_.memory().bind(context_.get(), tensors[i], i < inputs ? call.inputs[i] : call.outputs[i - inputs]);
   }
-  driver_.call(api::kExecuteGraph, handle, tensors.data(), static_cast<std::uint32_t>(inputs.size()),
-               tensors.data() + inputs.size(), static_cast<std::uint32_t>(outputs.size()), nullptr, nullptr);
+  connection_.set_busy(true);
+  const Owned busy(this, [this](api::Handle) { connection_.set_busy(false); });
+  driver_.call(api::kExecuteGraph, handle, tensors.data(), inputs, tensors.data() + inputs,
+               static_cast<std::uint32_t>(call.outputs.size()), nullptr, nullptr);
 }
 
 std::vector<std::byte> Context::save() const {

@@ -10,10 +10,11 @@ namespace nopal::qnn {
 
 class Context : public npu::Executable {
  public:
-  Context(const Connection& connection, std::span<const npu::Graph> graphs);
-  Context(const Connection& connection, std::span<const npu::Graph> graphs, std::span<const std::byte> saved);
+  Context(Connection& connection, std::span<const npu::Graph> graphs, const npu::Progress& progress);
+  Context(Connection& connection, std::span<const npu::Graph> graphs, std::span<const std::byte> saved);
+  ~Context() override { connection_.memory().forget(context_.get()); }
 
-  void execute(std::size_t graph, std::span<npu::Half* const> inputs, std::span<npu::Half* const> outputs) override;
+  void execute(const npu::Invocation& call) override;
   // The ids of every graph's inputs and outputs, and then, from a multiple of 64 bytes, the context binary.
   std::vector<std::byte> save() const override;
 
@@ -25,6 +26,7 @@ class Context : public npu::Executable {
 
   void add_entry(const npu::Graph& graph, api::Handle handle, const std::uint32_t* ids);
 
+  Connection& connection_;
   const Driver& driver_;
   Owned context_;
   std::vector<Entry> entries_;

@@ -9,7 +9,6 @@
 #include <span>
 
 #include "backends/npu/failure.h"
-#include "backends/npu/library.h"
 
 namespace nopal::qnn {
 namespace {
@@ -62,11 +61,10 @@ npu::Library load(const std::optional<std::string>& library) {
 
 }  // namespace
 
-Driver::Driver(const std::optional<std::string>& library) {
-  const npu::Library loaded = load(library);
+Driver::Driver(const std::optional<std::string>& library) : library_(load(library)) {
   const api::Provider* const* providers = nullptr;
   std::uint32_t count = 0;
-  check(loaded.require<api::ListProviders>(api::kListProviders)(&providers, &count), api::kListProviders);
+  check(library_.require<api::ListProviders>(api::kListProviders)(&providers, &count), api::kListProviders);
   for (const api::Provider* provider : std::span(providers, count)) {
     if (provider->backend == api::kHtpBackend && provider->core.major == api::kCoreMajor) provider_ = provider;
   }
@@ -89,7 +87,7 @@ void Driver::check(api::Status status, const char* function) {
   if (status == 0) return;
   const std::uint32_t code = status & 0xffff;
   const std::string fault = std::string(function) + " gave error " + std::to_string(code);
-  if (code == api::kRestarted) throw npu::Failure(NPL_DEVICE_LOST, fault + ": the DSP crashed and restarted");
+  if (code == api::kRestarted) throw npu::Restarted(fault + ": the DSP crashed and restarted");
   if (code == api::kLinkLost) throw npu::Failure(NPL_DEVICE_LOST, fault + ": the DSP crashed and did not come back");
   if (code == api::kMismatchedLibraries) {
     throw npu::Failure(NPL_UNAVAILABLE, fault + "; take the stub and the skel from the same QAIRT release, and put " +

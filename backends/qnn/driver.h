@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "backends/npu/library.h"
 #include "backends/qnn/api.h"
 
 namespace nopal::qnn {
@@ -28,6 +29,13 @@ class Driver {
   // Throws the failure that a status other than 0 stands for.
   static void check(api::Status status, const char* function);
 
+  const npu::Library& library() const { return library_; }
+
+  template <class... Parameters>
+  auto find(const api::Function<Parameters...>& function) const {
+    return function.in(*provider_);
+  }
+
   template <class... Parameters, class... Arguments>
   void call(const api::Function<Parameters...>& function, Arguments... arguments) const {
     forget_error();
@@ -43,6 +51,7 @@ class Driver {
  private:
   static void forget_error();
 
+  npu::Library library_;
   const api::Provider* provider_ = nullptr;
 };
 

@@ -1,6 +1,7 @@
 // Checks api.h against Qualcomm's own headers, at compile time. It is built only with -DNOPAL_QNN_SDK=FOLDER.
 #include <HTP/QnnHtpContext.h>
 #include <HTP/QnnHtpDevice.h>
+#include <HTP/QnnHtpMem.h>
 #include <QnnInterface.h>
 #include <QnnOpDef.h>
 
@@ -44,6 +45,8 @@ SAME_FUNCTION(kExecuteGraph, graphExecute);
 SAME_FUNCTION(kCreateTensor, tensorCreateGraphTensor);
 SAME_FUNCTION(kCreateLog, logCreate);
 SAME_FUNCTION(kFreeLog, logFree);
+SAME_FUNCTION(kRegisterMemory, memRegister);
+SAME_FUNCTION(kDeregisterMemory, memDeRegister);
 SAME_FUNCTION(kGetInfrastructure, deviceGetInfrastructure);
 SAME_FUNCTION(kCreateDevice, deviceCreate);
 SAME_FUNCTION(kFreeDevice, deviceFree);
@@ -69,6 +72,8 @@ static_assert(same(Type::kInt32, QNN_DATATYPE_INT_32) && same(Type::kUint32, QNN
               same(Type::kScaledInt8, QNN_DATATYPE_SFIXED_POINT_8) && same(Type::kBool, QNN_DATATYPE_BOOL_8));
 
 static_assert(same(Quantization::kDefined, QNN_DEFINITION_DEFINED) && same(kUndefined, QNN_DEFINITION_UNDEFINED));
+static_assert(same(Type::kScaledUint16, QNN_DATATYPE_UFIXED_POINT_16));
+static_assert(same(ScaleAndOffset::kEncoding, QNN_QUANTIZATION_ENCODING_SCALE_OFFSET));
 static_assert(same(PerRow::kEncoding, QNN_QUANTIZATION_ENCODING_AXIS_SCALE_OFFSET));
 static_assert(same(NarrowPerRow::kEncoding, QNN_QUANTIZATION_ENCODING_BW_AXIS_SCALE_OFFSET));
 SAME_PLACE(Quantization, per_row.count, Qnn_QuantizeParams_t, axisScaleOffsetEncoding.numScaleOffsets);
@@ -89,6 +94,15 @@ SAME_PLACE(Op, type, Qnn_OpConfig_t, v1.typeName);
 SAME_PLACE(Op, parameters, Qnn_OpConfig_t, v1.params);
 SAME_PLACE(Op, inputs, Qnn_OpConfig_t, v1.inputTensors);
 SAME_PLACE(Op, outputs, Qnn_OpConfig_t, v1.outputTensors);
+
+static_assert(same(Memory::kRegistered, QNN_TENSORMEMTYPE_MEMHANDLE) &&
+              same(MemoryDescription{}.kind, QNN_MEM_TYPE_CUSTOM) &&
+              same(SharedBuffer{}.kind, QNN_HTP_MEM_SHARED_BUFFER));
+SAME_PLACE(MemoryDescription, type, Qnn_MemDescriptor_t, dataType);
+SAME_PLACE(MemoryDescription, buffer, Qnn_MemDescriptor_t, customInfo);
+SAME_PLACE(SharedBuffer, block_bytes, QnnMemHtp_Descriptor_t, size);
+SAME_PLACE(SharedBuffer, descriptor, QnnMemHtp_Descriptor_t, sharedBufferConfig.fd);
+SAME_PLACE(SharedBuffer, offset, QnnMemHtp_Descriptor_t, sharedBufferConfig.offset);
 
 SAME_PLACE(Setting, value, QnnDevice_Config_t, customConfig);
 SAME_PLACE(Setting, value, QnnContext_Config_t, customConfig);

@@ -11,6 +11,8 @@ namespace {
 
 using npu::Primitive;
 
+constexpr std::int32_t kIntegerZero = 1 << 15;
+
 const char* op_type(Primitive primitive) {
   switch (primitive) {
     case Primitive::kAdd: return "ElementWiseAdd";
@@ -50,9 +52,15 @@ class Translation {
   Translation(const Connection& connection, const npu::Graph& graph, api::Handle target, Expanded& expanded)
       : connection_(connection), driver_(connection.driver()), graph_(graph), target_(target), expanded_(expanded) {}
 
-  std::vector<std::uint32_t> run() {
-    for (npu::Id id = 0; id < graph_.values.size(); ++id) tensors_.push_back(create_value(id));
+  std::vector<std::uint32_t> run(const npu::Progress& progress) {
+    // Finalizing takes most of the time, and says nothing meanwhile.
+    const npu::Progress building = progress.begin(0, 4);
+    for (npu::Id id = 0; id < graph_.values.size(); ++id) {
+      if (graph_.values[id].constant != nullptr) building.begin(id, graph_.values.size());
+      tensors_.push_back(create_value(id));
+    }
     for (const npu::Node& node : graph_.nodes) add(node);
+    progress.begin(1, 4);
     driver_.call(api::kFinalizeGraph, target_, nullptr, nullptr);
 
     std::vector<std::uint32_t> ids;
@@ -63,6 +71,8 @@ class Translation {
   }
 
  private:
+  const char* new_name(const char* stem) { return names_.emplace_back(stem + std::to_string(names_.size())).c_str(); }
+
   api::Tensor create(api::Tensor tensor) const {
     driver_.call(api::kCreateTensor, target_, &tensor);
     return tensor;
@@ -105,7 +115,7 @@ class Translation {
   api::Parameter list(const char* name, std::vector<std::uint32_t> values, npu::Shape shape = {},
                       api::Type type = api::Type::kUint32) {
     if (shape.empty()) shape = {static_cast<std::uint32_t>(values.size())};
-    const api::Tensor tensor{.name = names_.emplace_back(name + std::to_string(names_.size())).c_str(),
+    const api::Tensor tensor{.name = new_name(name),
                              .type = type,
                              .rank = static_cast<std::uint32_t>(shape.size()),
                              .shape = lists_.emplace_back(shape).data()};
@@ -140,26 +150,57 @@ class Translation {
     }
   }
 
-  void add(const npu::Node& node) {
-    const std::vector<api::Parameter> settings = parameters(node);
-    std::vector<api::Tensor> inputs(node.inputs.size());
-    std::ranges::transform(node.inputs, inputs.begin(), [&](npu::Id id) { return tensors_[id]; });
-    const char* type = op_type(node.primitive);
-    const api::Op op{.name = names_.emplace_back(type + std::to_string(node.output)).c_str(),
+  void add_op(const char* type, const std::vector<api::Tensor>& inputs, const api::Tensor& output,
+              const std::vector<api::Parameter>& settings = {}) {
+    const api::Op op{.name = new_name(type),
                      .type = type,
                      .parameter_count = static_cast<std::uint32_t>(settings.size()),
                      .parameters = settings.data(),
                      .input_count = static_cast<std::uint32_t>(inputs.size()),
                      .inputs = inputs.data(),
                      .output_count = 1,
-                     .outputs = &tensors_[node.output]};
+                     .outputs = &output};
     try {
       // QNN accepts an invalid op when it is added, and sometimes when it is compiled, so it is validated first.
       driver_.call(api::kValidateOp, connection_.backend(), op);
       driver_.call(api::kAddOp, target_, op);
+    } catch (const npu::Restarted&) {
+      throw;
     } catch (const npu::Failure& failure) {
       throw npu::Failure(failure.status, std::string(type) + ": " + failure.what());
     }
+  }
+
+  // A tensor in the shape of a value: of integers that span plus and minus `limit`, or at 0 of halves.
+  api::Tensor create_like(npu::Id id, float limit = 0) {
+    api::Tensor tensor{.name = new_name("between"), .rank = tensors_[id].rank, .shape = tensors_[id].shape};
+    if (limit > 0) {
+      tensor.type = api::Type::kScaledUint16;
+      tensor.quantization = {api::Quantization::kDefined, api::ScaleAndOffset::kEncoding};
+      tensor.quantization.whole = {limit / kIntegerZero, -kIntegerZero};
+    }
+    return create(tensor);
+  }
+
+  // Matrices that share an input share its integers.
+  void add_integer_linear(const npu::Node& node) {
+    const npu::Id x = node.inputs[0];
+    if (!integers_.contains(x)) add_op("Quantize", {tensors_[x]}, integers_[x] = create_like(x, node.input_limit));
+    const api::Tensor product = create_like(node.output, node.output_limit);
+    add_op(op_type(node.primitive), {integers_[x], tensors_[node.inputs[1]]}, product);
+    const bool has_bias = node.inputs.size() > 2;
+    const api::Tensor halves = has_bias ? create_like(node.output) : tensors_[node.output];
+    add_op("Dequantize", {product}, halves);
+    if (has_bias) add_op(op_type(Primitive::kAdd), {halves, tensors_[node.inputs[2]]}, tensors_[node.output]);
+  }
+
+  void add(const npu::Node& node) {
+    if (node.input_limit > 0 && connection_.settings().uses_integers &&
+        stays_quantized(*graph_.values[node.inputs[1]].constant))
+      return add_integer_linear(node);
+    std::vector<api::Tensor> inputs(node.inputs.size());
+    std::ranges::transform(node.inputs, inputs.begin(), [&](npu::Id id) { return tensors_[id]; });
+    add_op(op_type(node.primitive), inputs, tensors_[node.output], parameters(node));
   }
 
   const Connection& connection_;
@@ -168,6 +209,7 @@ class Translation {
   api::Handle target_;
   Expanded& expanded_;
   std::vector<api::Tensor> tensors_;  // by value
+  std::map<npu::Id, api::Tensor> integers_;
   // What they point to.
   std::deque<std::string> names_;
   std::deque<std::vector<std::uint32_t>> lists_;
@@ -193,8 +235,8 @@ api::Tensor describe_tensor(const npu::Graph& graph, npu::Id id, const std::stri
 }
 
 std::vector<std::uint32_t> translate(const Connection& connection, const npu::Graph& graph, api::Handle target,
-                                     Expanded& expanded) {
-  return Translation(connection, graph, target, expanded).run();
+                                     Expanded& expanded, const npu::Progress& progress) {
+  return Translation(connection, graph, target, expanded).run(progress);
 }
 
 }  // namespace nopal::qnn

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/npu/graph.h"
+#include "backends/npu/progress.h"
 #include "backends/qnn/connection.h"
 
 namespace nopal::qnn {
@@ -20,6 +21,6 @@ std::uint32_t byte_count(std::size_t elements, std::size_t element_bytes);
 
 // Fills the empty graph `target` and compiles it. Returns the ids that QNN gave the inputs, and then the outputs.
 std::vector<std::uint32_t> translate(const Connection& connection, const npu::Graph& graph, api::Handle target,
-                                     Expanded& expanded);
+                                     Expanded& expanded, const npu::Progress& progress);
 
 }  // namespace nopal::qnn

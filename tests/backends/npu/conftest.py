@@ -45,7 +45,8 @@ def witness(nopal, pin, module, plugin):
 
     For example, `witness(file, "11", ["run", model, "-p", "Hi", "--max-tokens", 2], library=...)`. Each step gives
     `first` and `last` (layers), `ops`, `position`, `tokens`, `largest` (magnitude), `error` (the worst relative
-    one in any row of its outputs, keys and values) and `whole_error` (that of the worst tensor).
+    one in any row of its outputs, keys and values) and `whole_error` (that of the worst tensor). `largest_expected`
+    is from the ranges of its outputs, and `uncalibrated` counts the tensors and matrices that have none.
     """
 
     def run(file, layers, command, cpu=CPU, **options):
@@ -55,6 +56,26 @@ def witness(nopal, pin, module, plugin):
         steps = [json.loads(line) for line in report.read_text().splitlines()]
         assert steps
         return steps
+
+    return run
+
+
+@pytest.fixture(params=["lfm2", "parakeet", "whisper-encoder", "whisper-decoder"])
+def other_layer(request, witness, stored, data):
+    """The error of a tiny model's layer with convolutions, relative attention or cross-attention, placed whole."""
+    hear = [data / "librispeech-clean/1089-134686-0003.flac"]
+    layers, command = {
+        "lfm2": ("0", ["run", stored / "lfm2.cact", "-p", "Hi", "--max-tokens", 3]),
+        "parakeet": ("encoder.0", ["transcribe", stored / "parakeet-ctc.cact", *hear]),
+        "whisper-encoder": ("encoder", ["transcribe", stored / "whisper.cact", *hear]),
+        "whisper-decoder": ("0", ["transcribe", stored / "whisper.cact", *hear]),
+    }[request.param]
+
+    def run(file, **options):
+        steps = witness(file, layers, command, cpu="reference", **options)
+        assert len({step["ops"] for step in steps}) == 1
+        print(max(steps, key=lambda step: step["error"]))
+        return max(step["error"] for step in steps)
 
     return run
 

@@ -1,4 +1,5 @@
 // An NPU in plain loops, as harsh as half precision allows: every result is rounded, and so is each square in a norm.
+// Where a product may use 16-bit integers, it does.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -12,6 +13,9 @@ namespace {
 using Floats = std::vector<float>;
 
 float rounded(double x) { return kit::from_half(kit::to_half(static_cast<float>(x))); }
+double as_integer(double x, double limit) {
+  return limit > 0 ? std::clamp(std::round(x / limit * 32768), -32768.0, 32767.0) * limit / 32768 : x;
+}
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
 // Indexes a tensor as if it had rank 3, and repeats it along its axes of length 1.
@@ -71,7 +75,7 @@ double element(const Node& node, const std::vector<View>& in, std::size_t axis, 
     case Primitive::kGeluTanh:
       return of(0) * sigmoid(2 * std::sqrt(2 / std::numbers::pi) * (of(0) + 0.044715 * std::pow(of(0), 3)));
     case Primitive::kLinear:
-      return dot(in[0].values + row * depth, in[1].values + at[2] * depth, depth) +
+      return as_integer(dot(in[0].values + row * depth, in[1].values + at[2] * depth, depth), node.output_limit) +
              (in.size() > 2 ? in[2].values[at[2]] : 0);
     case Primitive::kMatmul: {
       const float* b = in[1].values + at[0] * in[1].size[1] * in[1].size[2];
@@ -93,6 +97,11 @@ Floats evaluate(const Graph& graph, const Node& node, const std::vector<Floats>&
   std::vector<View> in;
   in.reserve(node.inputs.size());
   for (const Id id : node.inputs) in.emplace_back(graph.shape(id), values[id]);
+  Floats integers;
+  if (node.input_limit > 0) {
+    for (const float x : values[node.inputs[0]]) integers.push_back(as_integer(x, node.input_limit));
+    in[0].values = integers.data();
+  }
   const Shape& shape = graph.shape(node.output);
   Floats y(element_count(shape));
   const View out(shape, y);
@@ -118,19 +127,20 @@ class Loops : public Executable {
  public:
   explicit Loops(std::span<const Graph> graphs) : graphs_(graphs) {}
 
-  void execute(std::size_t index, std::span<Half* const> inputs, std::span<Half* const> outputs) override {
-    const Graph& graph = graphs_[index];
+  void execute(const Invocation& call) override {
+    const Graph& graph = graphs_[call.graph];
     std::vector<Floats> values;
     values.reserve(graph.values.size());
     for (const Value& value : graph.values) {
       values.push_back(value.constant != nullptr ? widened(value.constant->halves()) : Floats());
     }
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      values[graph.inputs[i]] = widened({inputs[i], element_count(graph.shape(graph.inputs[i]))});
+    for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+      values[graph.inputs[i]] =
+          widened({reinterpret_cast<const Half*>(call.inputs[i]), element_count(graph.shape(graph.inputs[i]))});
     }
     for (const Node& node : graph.nodes) values[node.output] = evaluate(graph, node, values);
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      std::ranges::transform(values[graph.outputs[i]], outputs[i], kit::to_half);
+    for (std::size_t i = 0; i < call.outputs.size(); ++i) {
+      std::ranges::transform(values[graph.outputs[i]], reinterpret_cast<Half*>(call.outputs[i]), kit::to_half);
     }
   }
 
@@ -145,13 +155,18 @@ class Interpreter : public Device {
   explicit Interpreter(const Options& /*options*/) {}
 
   Traits traits() const override {
-    return {NPL_DEVICE_EMULATOR, "plain loops in half precision", true, {1, 8, 32, 1536}, {64, 256, 2048}};
+    return {.kind = NPL_DEVICE_EMULATOR,
+            .description = "plain loops in half precision",
+            .shares_weights = true,
+            .token_buckets = {1, 8, 32, 1536},
+            .context_buckets = {64, 256, 2048}};
   }
-  std::unique_ptr<Executable> compile(std::span<const Graph> graphs) override {
+  std::unique_ptr<Executable> compile(std::span<const Graph> graphs, const Progress& /*progress*/) override {
     return std::make_unique<Loops>(graphs);
   }
-  std::unique_ptr<Executable> restore(std::span<const Graph> graphs, std::span<const std::byte> /*saved*/) override {
-    return compile(graphs);
+  std::unique_ptr<Executable> restore(std::span<const Graph> graphs, std::span<const std::byte> /*saved*/,
+                                      const Progress& progress) override {
+    return compile(graphs, progress);
   }
 };
 

@@ -14,11 +14,12 @@ from coremltools.converters.mil.mil import Function, types
 from coremltools.libmilstoragepython import _BlobStorageWriter
 
 from tests.backends.npu.coreml.prediction import serve_predictions
-from tests.backends.npu.stand_in.formulas import to_half
+from tests.backends.npu.stand_in.formulas import pointwise_conv, to_half
 
 
 def shape_of(declared):
-    return tuple(axis.constant.size for axis in declared.type.tensorType.dimensions)
+    kind = declared.type.stateType.wrappedType if declared.type.HasField("stateType") else declared.type
+    return tuple(axis.constant.size for axis in kind.tensorType.dimensions)
 
 
 def check_manifest(package):
@@ -44,12 +45,16 @@ def check_function(written, description, loaded):
     assert len(shapes) == len(variables) and all(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_@]*", name) for name in shapes)
     assert max(max(shape, default=0) for shape in shapes.values()) <= 16384
 
+    states = [one.name for one in written.inputs if one.type.HasField("stateType")]
+    assert all(shapes[name][-1] % 32 == 0 for name in states)
     for features, names in (
-        (description.input, [one.name for one in written.inputs]),
+        (description.input, [one.name for one in written.inputs if one.name not in states]),
+        (description.state, states),
         (description.output, block.outputs),
     ):
+        arrays = [one.type.stateType.arrayType if names is states else one.type.multiArrayType for one in features]
         described = [
-            (one.name, tuple(one.type.multiArrayType.shape), one.type.multiArrayType.dataType) for one in features
+            (one.name, tuple(array.shape), array.dataType) for one, array in zip(features, arrays, strict=True)
         ]
         assert described == [(name, shapes[name], ct.proto.FeatureTypes_pb2.ArrayFeatureType.FLOAT16) for name in names]
 
@@ -90,8 +95,14 @@ def predict(function, inputs):
             key: [values[one.name] for one in given] if isinstance(given, tuple | list) else values[given.name]
             for key, given in operation.inputs.items()
         }
-        with Function({}, opset_version=ct.target.iOS18):
-            values[output.name] = to_half(getattr(Builder, operation.op_type)(**arguments).val)
+        if operation.op_type == "read_state":  # coremltools has no evaluation of this, or of the next
+            values[output.name] = arguments["input"]
+        elif operation.op_type == "conv":
+            values[output.name] = to_half(pointwise_conv(**arguments))
+        else:
+            with Function({}, opset_version=ct.target.iOS18):
+                values[output.name] = to_half(getattr(Builder, operation.op_type)(**arguments).val)
+        assert values[output.name].shape == output.shape
     return {output.name: values[output.name] for output in function.outputs}
 
 
@@ -110,7 +121,13 @@ def load(compiled):
     assert set(descriptions) == set(program.functions)
     for name, function in program.functions.items():
         check_function(spec.mlProgram.functions[name], descriptions[name], function)
-    return {name: partial(predict, function) for name, function in program.functions.items()}
+    return {
+        name: (
+            partial(predict, function),
+            {one.name: tuple(one.type.stateType.arrayType.shape) for one in descriptions[name].state},
+        )
+        for name, function in program.functions.items()
+    }
 
 
 if __name__ == "__main__":

@@ -15,10 +15,13 @@ INDEX_BITS = {10: 2, 11: 4, 13: 6, 3: 8}
 
 def layer_norm(x, axes, gamma, beta, epsilon):
     x = x - x.mean(tuple(axes), keepdims=True)
-    return x / np.sqrt((x * x).mean(tuple(axes), keepdims=True) + epsilon) * gamma + beta
+    return x / np.sqrt((x * x).mean(tuple(axes), keepdims=True) + epsilon) * gamma[:, None, None] + beta[:, None, None]
 
 
 OPERATIONS = {
+    "conv": formulas.pointwise_conv,
+    "identity": lambda x: x,
+    "read_state": lambda input: input,
     "abs": lambda x: np.abs(x),
     "add": lambda x, y: x + y,
     "concat": lambda values, axis, interleave: np.concatenate(values, axis),
@@ -26,7 +29,6 @@ OPERATIONS = {
     "constexpr_lut_to_dense": lambda indices, lut: lut.reshape(-1)[indices],
     "gelu": lambda x, mode: formulas.gelu(x, mode != "EXACT"),
     "layer_norm": layer_norm,
-    "linear": lambda x, weight, bias: x @ weight.T + bias,
     "matmul": lambda x, y, transpose_x, transpose_y: formulas.matmul(x, y, transpose_x, transpose_y),
     "maximum": lambda x, y: np.maximum(x, y),
     "mul": lambda x, y: x * y,
@@ -72,6 +74,8 @@ def entries(items):
 
 
 def shape_of(value_type):
+    if 5 in fields(value_type):  # a state
+        value_type = get(value_type, 5, 1)
     return tuple(get(axis, 1, 1) for axis in fields(get(value_type, 1))[3])
 
 
@@ -115,7 +119,8 @@ def read_function(function, weights):
             ]
         steps.append((OPERATIONS[kind], arguments, name, shape_of(get(output, 2))))
     declared = {get(one, 1).decode(): shape_of(get(one, 2)) for one in fields(function)[1]}
-    return partial(predict, declared, constants, steps, [name.decode() for name in block[2]])
+    states = {name: declared[name] for _, arguments, _, _ in steps for name in arguments.get("input", [])}
+    return partial(predict, declared, constants, steps, [name.decode() for name in block[2]]), states
 
 
 def predict(declared, constants, steps, outputs, inputs):

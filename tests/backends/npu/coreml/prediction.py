@@ -9,7 +9,9 @@ from tests.backends.npu.stand_in.link import serve
 
 
 def serve_predictions(load):
-    """`load(package)` gives a dictionary of functions, each from a dictionary of arrays to another."""
+    """`load(package)` gives a dictionary of functions, each from a dictionary of arrays to another, and with it the
+    shapes of its states. A state is among the inputs. A request without any is answered with new states.
+    """
     load = lru_cache(2)(load)
 
     def evaluate(package, function, *parts):
@@ -17,7 +19,9 @@ def serve_predictions(load):
             name.decode(): np.frombuffer(data, "f2").astype("f4").reshape(list(map(int, shape.split())))
             for name, shape, data in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
         }
-        for name, x in load(Path(package.decode()))[function.decode()](inputs).items():
+        predict, states = load(Path(package.decode()))[function.decode()]
+        results = predict(inputs) if inputs else {name: np.full(shape, np.nan) for name, shape in states.items()}
+        for name, x in results.items():
             yield from (name.encode(), b"".join(b"%d " % length for length in x.shape), x.astype("f2").tobytes())
 
     serve(evaluate)

@@ -1,6 +1,7 @@
 // An Objective-C runtime with just enough of Foundation and Core ML. It shares no declaration with the backend, counts
 // references as Apple's does, and stops at a message to a freed object or of the wrong class. Beside link.h's variables
-// it reads STAND_IN_LACKS: "functions" or "engine". A fault's code is one of the Fault below.
+// it reads STAND_IN_LACKS: "functions", "engine", "plan", or an op that its Neural Engine leaves to the CPU.
+// A fault's code is one of the Fault below.
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -8,6 +9,9 @@
 #include <sstream>
 
 #include "tests/backends/npu/stand_in/link.h"
+
+// NOLINTNEXTLINE(readability-identifier-naming, bugprone-reserved-identifier)
+STAND_IN_EXPORT const char _NSConcreteStackBlock[256] = {};
 
 namespace {
 
@@ -33,6 +37,13 @@ union Word {
   const char* text;
   char* data;
   Object** objects;
+};
+
+struct Block {
+  const void* type;
+  int flags, reserved;
+  void (*invoke)(const Block*, Object*, Object*);
+  const std::size_t* descriptor;
 };
 
 struct World {
@@ -104,13 +115,15 @@ Object* make_error(int fault) {
 // Its shape, as words, and its bytes.
 stand_in::Parts contents(const Object* tensor) {
   const std::vector<Object*>&shape = tensor->items[0]->items, &strides = tensor->items[1]->items;
-  std::string lengths;
-  std::intptr_t count = 1;
-  for (std::size_t axis = shape.size(); axis-- > 0; count *= shape[axis]->number) {
-    require(strides.at(axis)->number == count, "a tensor is not dense");
-    lengths.insert(0, std::to_string(shape[axis]->number) + " ");
-  }
-  return {lengths, {tensor->data, static_cast<std::size_t>(count) * 2}};
+  std::string lengths, bytes;
+  require(strides.back()->number == 1, "a tensor's rows are not dense");
+  const std::intptr_t row = shape.back()->number, pitch = strides.at(shape.size() - 2)->number;
+  std::intptr_t rows = 1;
+  for (std::size_t axis = shape.size() - 1; axis-- > 0; rows *= shape[axis]->number)
+    require(strides.at(axis)->number == rows * pitch, "a tensor's rows are not evenly spaced");
+  for (const Object* length : shape) lengths += std::to_string(length->number) + " ";
+  for (std::intptr_t r = 0; r < rows; ++r) bytes.append(tensor->data + r * pitch * 2, row * 2);
+  return {lengths, bytes};
 }
 
 // Like the Neural Engine's, each row takes a multiple of 64 bytes, with some to spare.
@@ -131,10 +144,47 @@ Object* padded_tensor(const std::string& lengths, const std::string& bytes) {
   return tensor;
 }
 
+// It calls a copy, as a method that keeps a block does.
+Word call_block(Word word, Object* first) {
+  const auto* block = reinterpret_cast<const Block*>(word.data);
+  require(block->type == _NSConcreteStackBlock && block->flags == 0, "a block is not one from the stack");
+  const std::string copy(word.data, block->descriptor[1]);
+  block->invoke(reinterpret_cast<const Block*>(copy.data()), first, nullptr);
+  return {};
+}
+
+// Its tensors start as NaN, so a position that was neither written nor cleared shows.
+Object* new_state(Object* model) {
+  stand_in::note("newState");
+  const stand_in::Parts reply = stand_in::evaluate({model->text, model->items.at(0)->text});
+  std::vector<Object*> tensors;
+  for (std::size_t i = 0; i < reply.size(); i += 3)
+    tensors.insert(tensors.end(), {make("NSString", reply[i]), padded_tensor(reply[i + 1], reply[i + 2])});
+  return hold(allocate("MLState"), {make("NSDictionary", "", 0, tensors), model});
+}
+
+Object* make_plan(const Object* configuration) {
+  if (lacks("plan")) return nullptr;
+  std::vector<Object*> operations;
+  for (const char* name : {"const", "conv", "softmax", "softmax"})
+    operations.push_back(make("MLModelStructureProgramOperation", name));
+  Object* part = make("NSArray", "", 0, operations);
+  for (const char* type : {"MLModelStructureProgramBlock", "MLModelStructureProgramFunction"})
+    part = make(type, "", 0, {part});
+  part = make("NSDictionary", "", 0, {configuration->items.at(0), part});
+  for (const char* type : {"MLModelStructureProgram", "MLModelStructure", "MLComputePlan"})
+    part = make(type, "", 0, {part});
+  return part;
+}
+
 // Every other output passes over the buffer that was offered for it.
-Object* predict(const Object* model, const Object* features, const Object* options) {
+Object* predict(const Object* model, const Object* features, const Object* options, const Object* state = nullptr) {
   stand_in::Parts request{model->text, model->items.at(0)->text};
-  const std::vector<Object*>& inputs = features->items[0]->items;
+  std::vector<Object*> inputs = features->items[0]->items;
+  if (state != nullptr) {
+    require(state->items[1] == model, "a state belongs to another model");
+    std::ranges::copy(state->items[0]->items, std::back_inserter(inputs));
+  }
   for (std::size_t i = 0; i < inputs.size(); i += 2) {
     request.push_back(inputs[i]->text);
     for (std::string& part : contents(checked(inputs[i + 1], "MLMultiArray"))) request.push_back(std::move(part));
@@ -188,6 +238,26 @@ Word foundation(const std::string& call, Object* self, const Word* in) {
   return {.number = in[0].object->type == "+" + self->type};
 }
 
+Word compute_plan(const std::string& call, Object* self, const Word* in) {
+  if (call == "+MLComputePlan loadContentsOfURL:configuration:completionHandler:") {
+    require(fs::exists(checked(in[0].object, "NSURL")->text), "only a compiled model has a plan");
+    return call_block(in[2], make_plan(checked(in[1].object, "MLModelConfiguration")));
+  }
+  if (call == "MLComputePlan computeDeviceUsageForMLProgramOperation:") {
+    const std::string& name = checked(in[0].object, "MLModelStructureProgramOperation")->text;
+    Object* device = make(lacks(name) ? "MLCPUComputeDevice" : "MLNeuralEngineComputeDevice", "");
+    return {name == "const" ? nullptr : make("MLComputePlanDeviceUsage", "", 0, {device})};
+  }
+  if (call == "MLModelStructureProgramOperation operatorName") return {make("NSString", self->text)};
+  for (const char* part :
+       {"MLComputePlan modelStructure", "MLModelStructure program", "MLModelStructureProgram functions",
+        "MLModelStructureProgramFunction block", "MLModelStructureProgramBlock operations",
+        "MLComputePlanDeviceUsage preferredComputeDevice"}) {
+    if (call == part) return {self->items[0]};
+  }
+  return foundation(call, self, in);
+}
+
 Word core_ml(const std::string& call, Object* self, const Word* in) {
   if (call == "+MLModel availableComputeDevices") {
     Object* other = make(lacks("engine") ? "MLGPUComputeDevice" : "MLNeuralEngineComputeDevice", "");
@@ -207,6 +277,13 @@ Word core_ml(const std::string& call, Object* self, const Word* in) {
     return {predict(self, checked(in[0].object, "MLDictionaryFeatureProvider"),
                     checked(in[1].object, "MLPredictionOptions"))};
   }
+  if (call == "MLModel newState") return {new_state(self)};
+  if (call == "MLModel predictionFromFeatures:usingState:options:error:") {
+    return {predict(self, checked(in[0].object, "MLDictionaryFeatureProvider"),
+                    checked(in[2].object, "MLPredictionOptions"), checked(in[1].object, "MLState"))};
+  }
+  if (call == "MLState getMultiArrayForStateNamed:handler:")
+    return call_block(in[1], checked(look_up(self->items[0], checked(in[0].object, "NSString")->text)));
   if (call == "MLModelConfiguration init" || call == "MLPredictionOptions init") return {self};
   if (call == "MLModelConfiguration setComputeUnits:") return {.number = self->number = in[0].number};
   if (call == "MLModelConfiguration setFunctionName:") return {hold(self, {checked(in[0].object, "NSString")})};
@@ -227,7 +304,7 @@ Word core_ml(const std::string& call, Object* self, const Word* in) {
   if (call == "MLMultiArray dataType") return {.number = self->number};
   if (call == "MLFeatureValue multiArrayValue" || call == "MLMultiArray shape") return {self->items[0]};
   if (call == "MLMultiArray strides") return {self->items[1]};
-  return foundation(call, self, in);
+  return compute_plan(call, self, in);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ import pytest
 
 COMPILE = "compileModelAtURL:error:"
 LOAD = "modelWithContentsOfURL:configuration:error:"
-PREDICT = "predictionFromFeatures:options:error:"
+PREDICT = "predictionFromFeatures:usingState:options:error:"
 WRAP = "initWithDataPointer:shape:dataType:strides:deallocator:error:"
 
 
@@ -59,6 +59,18 @@ def test_a_second_start_loads_the_compiled_model_from_the_same_place(attempt, op
     assert start()[1] == 1
 
 
+@pytest.mark.parametrize("lacks", ["", "plan", "softmax"])
+def test_ops_off_the_neural_engine_are_named(nopal, attempt, steer, lacks):
+    steer(lacks=lacks)
+    used, _ = attempt()
+    assert used and ("2 of a graph's 3 ops off the Neural Engine (softmax)" in nopal.stderr) == (lacks == "softmax")
+
+
+def test_a_state_lasts_from_step_to_step(attempt):
+    used, calls = attempt(phase="decode")
+    assert used and calls["newState"] == 1
+
+
 def test_old_models_make_room(attempt, options):
     for name, time in {"nopal-span-old": 1, "nopal-span-new": None, "other": 1}.items():
         (folder := options["cache_dir"] / name).mkdir(parents=True)
@@ -83,10 +95,14 @@ def test_a_folder_that_cannot_be_written_is_named(nopal, attempt):
         (f"{PREDICT} 2 4", "raised an exception"),
         (f"{WRAP} 3 1", "could not take a buffer"),
         (f"{COMPILE} 1 1", "failed to compile: Core ML could not compile"),
-        (f"{LOAD} 2 2", "(NSPOSIXErrorDomain 12)"),
     ],
 )
 def test_a_failure_is_survived(nopal, attempt, options, fault, reason):
     used, calls = attempt(fault)
     assert not used and reason in nopal.stderr
     assert len(list(options["cache_dir"].iterdir())) == (calls[WRAP] > 0)  # a model that never loaded is not kept
+
+
+def test_running_out_of_memory_makes_the_host_plan_again(nopal, attempt):
+    attempt(f"{LOAD} 2 2")
+    assert "(NSPOSIXErrorDomain 12); it now gets at most" in nopal.stderr

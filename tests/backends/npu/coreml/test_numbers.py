@@ -31,3 +31,8 @@ def test_a_layer_of_smollm_in_coremltools(coremltools, smollm_layer, smollm_half
 @pytest.mark.extended
 def test_a_layer_of_whisper_in_coremltools(coremltools, whisper_layer, whisper_half):
     assert whisper_layer(whisper_half) < 0.01
+
+
+@pytest.mark.extended
+def test_a_layer_with_convolutions_or_another_attention_in_coremltools(coremltools, other_layer, plugin, options):
+    assert other_layer(plugin("coreml"), **options) < 0.02

@@ -1,13 +1,18 @@
 // A Neuron adapter that records each model, for record.py to read, and holds its caller to the order of the calls. It
-// shares no declaration with the backend, and serves LiteRT's MediaTek plugin too. Beside link.h's variables it reads:
+// has Android's hardware buffers too. It shares no declaration with the backend, and serves LiteRT's MediaTek plugin
+// too. Beside link.h's variables it reads:
 //   STAND_IN_PATCH    the last number of its version
 //   STAND_IN_REFUSES  an operation's code that it does not support
 //   STAND_IN_BITS     the fewest that it supports in a weight
+//   STAND_IN_PADDING  bytes that it adds to each output in shared memory
 //   STAND_IN_RECORDS  a folder that gets each compiled model
 #include <algorithm>
 #include <fstream>
+#include <iterator>
+#include <numeric>
 #include <set>
 #include <span>
+#include <sstream>
 
 #include "tests/backends/npu/stand_in/link.h"
 
@@ -82,6 +87,26 @@ struct Execution : Handle {
   std::vector<std::span<char>> outputs;
 };
 
+struct HardwareBuffer : Handle {
+  explicit HardwareBuffer(std::size_t size)
+      : Handle(nullptr), size(size), data(static_cast<char*>(std::aligned_alloc(4096, (size / 4096 + 1) * 4096))) {}
+  ~HardwareBuffer() { std::free(data); }
+
+  std::size_t size;
+  char* data;
+  bool is_locked = false;
+};
+
+struct Memory : Handle {
+  using Handle::Handle;
+
+  std::span<char> part(std::size_t offset, std::size_t size) const {
+    const auto& buffer = *static_cast<const HardwareBuffer*>(parent);
+    require(live.handles.contains(this) && offset + size <= buffer.size, "a tensor is outside its memory");
+    return {buffer.data + offset, size};
+  }
+};
+
 long number(const char* variable, const char* otherwise) {
   return std::strtol(stand_in::setting(variable, otherwise), nullptr, 10);
 }
@@ -110,6 +135,22 @@ int bind(const char* call, std::vector<Buffer>& buffers, std::size_t index, Buff
   buffers.resize(std::max(buffers.size(), index + 1));
   buffers[index] = buffer;
   return note(call);
+}
+
+// From the record, since a restored network has nothing else.
+std::size_t port_bytes(const Compilation& compilation, bool is_output, std::size_t index) {
+  std::vector<std::size_t> sizes, ends;
+  const stand_in::Parts parts = stand_in::split(compilation.record);
+  for (std::size_t i = 0; i < parts.size(); i += 2) {
+    std::istringstream line(parts[i]);
+    std::string kind;
+    line >> kind;
+    const std::vector<std::size_t> numbers(std::istream_iterator<std::size_t>(line), {});
+    if (kind == "operand")
+      sizes.push_back(std::accumulate(numbers.begin() + 1, numbers.end(), sizeof(float), std::multiplies()));
+    if (kind == "ends") ends = numbers;
+  }
+  return sizes.at(ends.at(1 + (is_output ? ends[0] : 0) + index));
 }
 
 }  // namespace
@@ -251,6 +292,60 @@ STAND_IN_EXPORT int NeuronExecution_setInput(Execution* execution, std::int32_t 
 STAND_IN_EXPORT int NeuronExecution_setOutput(Execution* execution, std::int32_t index, const OperandType* /*type*/,
                                               char* buffer, std::size_t size) {
   return bind(__func__, execution->outputs, index, {buffer, size});
+}
+
+STAND_IN_EXPORT int NeuronCompilation_getInputPaddedSize(Compilation* compilation, std::int32_t index,
+                                                         std::size_t* size) {
+  *size = port_bytes(*compilation, false, index);
+  return 0;
+}
+
+STAND_IN_EXPORT int NeuronCompilation_getOutputPaddedSize(Compilation* compilation, std::int32_t index,
+                                                          std::size_t* size) {
+  *size = port_bytes(*compilation, true, index) + number("STAND_IN_PADDING", "0");
+  return 0;
+}
+
+STAND_IN_EXPORT int NeuronExecution_setInputFromMemory(Execution* execution, std::uint32_t index,
+                                                       const OperandType* /*type*/, const Memory* memory,
+                                                       std::size_t offset, std::size_t size) {
+  return bind(__func__, execution->inputs, index, {memory->part(offset, size).data(), size});
+}
+
+STAND_IN_EXPORT int NeuronExecution_setOutputFromMemory(Execution* execution, std::uint32_t index,
+                                                        const OperandType* /*type*/, const Memory* memory,
+                                                        std::size_t offset, std::size_t size) {
+  require(number("STAND_IN_PADDING", "0") == 0, "an output in shared memory lacks its padding");
+  return bind(__func__, execution->outputs, index, memory->part(offset, size));
+}
+
+STAND_IN_EXPORT int NeuronMemory_createFromAHardwareBuffer(const HardwareBuffer* buffer, Memory** memory) {
+  return create(__func__, memory, buffer);
+}
+
+STAND_IN_EXPORT void NeuronMemory_free(Memory* memory) { delete memory; }
+
+// The description starts with the width, the height, the layers and the format.
+STAND_IN_EXPORT int AHardwareBuffer_allocate(const std::uint32_t* description, HardwareBuffer** buffer) {
+  require(description[1] == 1 && description[2] == 1 && description[3] == 0x21, "a buffer is not plain bytes");
+  return create(__func__, buffer, description[0]);
+}
+
+STAND_IN_EXPORT int AHardwareBuffer_lock(HardwareBuffer* buffer, std::uint64_t /*usage*/, std::int32_t /*fence*/,
+                                         const void* /*area*/, void** data) {
+  buffer->is_locked = true;
+  *data = buffer->data;
+  return 0;
+}
+
+STAND_IN_EXPORT int AHardwareBuffer_unlock(HardwareBuffer* buffer, std::int32_t* /*fence*/) {
+  buffer->is_locked = false;
+  return 0;
+}
+
+STAND_IN_EXPORT void AHardwareBuffer_release(HardwareBuffer* buffer) {
+  require(!buffer->is_locked, "a locked buffer was released");
+  delete buffer;
 }
 
 STAND_IN_EXPORT int NeuronExecution_compute(Execution* execution) {

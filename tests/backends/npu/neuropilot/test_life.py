@@ -55,6 +55,22 @@ def test_weights_stay_as_narrow_as_the_apu_takes(nopal, int4_layer, steer, recor
     assert f"widened to {warning}" in nopal.stderr if warning else nopal.stderr == ""
 
 
+@pytest.mark.parametrize(
+    "fault, padding, plain",
+    [("", 0, set()), ("", 64, {"Output"}), ("NeuronMemory_createFromAHardwareBuffer 1 4", 0, {"Input"})],
+)
+def test_buffers_are_shared_unless_the_adapter_refuses_or_pads_them(attempt, steer, fault, padding, plain):
+    steer(padding=padding)
+    used, calls = attempt(fault)
+    assert used and calls["NeuronExecution_setInputFromMemory"] > 0
+    assert {end for end in ("Input", "Output") if calls[f"NeuronExecution_set{end}"]} == plain
+
+
+def test_a_busy_apu_is_asked_again(attempt):
+    used, calls = attempt(f"{COMPUTE} 2 13")
+    assert used and calls[COMPUTE] == 5
+
+
 def test_a_second_start_restores_the_network(attempt, steer):
     def start(fault=""):
         used, calls = attempt(fault)
@@ -74,14 +90,20 @@ def test_a_second_start_restores_the_network(attempt, steer):
         (f"{COMPUTE} 3 15", f"lost its device: {COMPUTE} gave error 15: the APU's driver died"),
         (f"{COMPUTE} 1 10", "lost its device"),
         (f"{COMPUTE} 2 5", f"failed to run: {COMPUTE} gave error 5"),
-        (f"{COMPILE} 2 1", f"failed to compile: {COMPILE} gave error 1: out of memory"),
-        ("NeuronExecution_create 2 14", "no resources left"),
         ("NeuronModel_addOperation 60 4", "refuses its arguments"),
     ],
 )
 def test_a_failure_is_survived(nopal, attempt, fault, reason):
     used, _ = attempt(fault)
     assert not used and reason in nopal.stderr
+
+
+@pytest.mark.parametrize(
+    "fault, reason", [(f"{COMPILE} 2 1", "out of memory"), ("NeuronExecution_create 2 14", "no resources left")]
+)
+def test_running_out_of_memory_makes_the_host_plan_again(nopal, attempt, fault, reason):
+    attempt(fault)
+    assert f"{reason}; it now gets at most" in nopal.stderr
 
 
 @pytest.mark.unsanitized("it runs another build, under qemu")

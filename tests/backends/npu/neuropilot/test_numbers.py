@@ -54,3 +54,12 @@ def test_a_layer_of_smollm_in_litert(litert, smollm_layer, round_trip, smollm_ha
 def test_a_layer_of_whisper_in_litert(litert, whisper_layer, round_trip, whisper_half):
     assert whisper_layer(whisper_half) < 0.01
     assert round_trip() >= {"GELU", "SUB"}
+
+
+@pytest.mark.extended
+def test_a_layer_with_convolutions_or_another_attention_in_litert(
+    litert, steer, other_layer, plugin, options, round_trip
+):
+    steer(bits=32)
+    assert other_layer(plugin("neuropilot"), **options) < 0.02
+    assert "FULLY_CONNECTED" in round_trip()

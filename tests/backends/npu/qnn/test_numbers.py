@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+SMALL_BUCKETS = {"token_buckets": "1,64,1536", "context_buckets": "128,2048"}
 TEXT = (
     "The prickly pear is a cactus that grows across Mexico, where its young pads are cooked as a vegetable and its "
     "fruit is made into sweets, juices and a red dye."
@@ -16,7 +17,10 @@ def test_conformance_in_part(conformance, plugin, emulator, case):
 
 @pytest.mark.extended
 def test_conformance(conformance, plugin, module, emulator):
-    assert conformance(plugin("qnn"), library=emulator)["passed"] == conformance(module("interpreter"))["passed"]
+    assert (
+        conformance(plugin("qnn"), library=emulator, **SMALL_BUCKETS)["passed"]
+        == conformance(module("interpreter"))["passed"]
+    )
 
 
 def test_the_layer_of_smollm_that_makes_the_largest_values(witness, plugin, emulator, smollm_half):
@@ -29,7 +33,7 @@ def test_the_layer_of_smollm_that_makes_the_largest_values(witness, plugin, emul
 @pytest.mark.extended
 @pytest.mark.parametrize("phase", ["prefill", "decode"])
 def test_smollm_answers(nopal, pin, emulator, smollm_half, phase):
-    flags = pin("qnn", "0, 11-12, 29", phase, library=emulator)
+    flags = pin("qnn", "0, 11-12, 29", phase, library=emulator, **SMALL_BUCKETS)
     question = ["-p", "What is the capital of France?", "--temperature", 0, "--max-tokens", 8]
     completion = nopal.json("run", smollm_half, *question, *flags)
     assert "Paris" in completion["response"]
@@ -37,12 +41,14 @@ def test_smollm_answers(nopal, pin, emulator, smollm_half, phase):
 
 
 @pytest.mark.extended
-def test_all_the_layers_of_smollm(nopal, pin, emulator, smollm_half):
-    ids = nopal.json("tokenize", smollm_half, "--file", nopal.write("text.txt", TEXT))["ids"][:32]
+@pytest.mark.parametrize("flags", [("--bits", 16), ("--quick",)], ids=["half", "integers"])
+def test_all_the_layers_of_smollm(nopal, pin, emulator, smollm, to_cact, flags):
+    model = to_cact(smollm, flags)
+    ids = nopal.json("tokenize", model, "--file", nopal.write("text.txt", TEXT))["ids"][:32]
     assert len(ids) == 32
 
     def log_probabilities(*flags):
-        nopal.run("score", smollm_half, "--ids", nopal.write("ids.json", ids), "--logits", "logits.npy", *flags)
+        nopal.run("score", model, "--ids", nopal.write("ids.json", ids), "--logits", "logits.npy", *flags)
         logits = np.load(nopal.folder / "logits.npy").astype(np.float64)
         return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
 
@@ -51,6 +57,11 @@ def test_all_the_layers_of_smollm(nopal, pin, emulator, smollm_half):
     divergence = (np.exp(cpu) * (cpu - npu)).sum(axis=1).mean()
     print(f"KL {divergence:.6f}")
     assert 0 < divergence < 0.02
+
+
+@pytest.mark.extended
+def test_a_layer_with_convolutions_or_another_attention(other_layer, plugin, emulator):
+    assert other_layer(plugin("qnn"), library=emulator, **SMALL_BUCKETS) < 0.03
 
 
 @pytest.mark.extended

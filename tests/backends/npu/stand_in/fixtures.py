@@ -99,7 +99,7 @@ def int4_layer(witness, plugin, backend, options, tiny_int4):
     """The error of a tiny quantized layer. The reference, unlike the CPU backends, does not round activations."""
 
     def run(tokens=32):
-        changes = {"cpu": "reference", "token_buckets": [1, tokens], "context_buckets": 32}
+        changes = {"cpu": "reference", "half_cache": True, "token_buckets": [1, tokens], "context_buckets": 32}
         steps = witness(plugin(backend), "0", ["run", tiny_int4, *SHORT_RUN], **options | changes)
         return max(step["error"] for step in steps)
 

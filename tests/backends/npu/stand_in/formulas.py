@@ -24,6 +24,12 @@ def matmul(a, b, transpose_a, transpose_b):
     return (a.mT if transpose_a else a) @ (b.mT if transpose_b else b)
 
 
+def pointwise_conv(x, weight, strides, pad_type, pad, dilations, groups, bias=None):
+    assert weight.shape[2:] == (1, 1) and pad_type == "valid" and (*strides, groups) == (1, 1, 1)
+    y = (weight[:, :, 0, 0] @ x[:, :, 0])[:, :, None]
+    return y if bias is None else y + bias[:, None, None]
+
+
 def cut(x, begin, size):
     return x[tuple(map(slice, begin, begin + size))]
 
