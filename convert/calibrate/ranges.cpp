@@ -8,7 +8,7 @@
 namespace nopal::convert {
 namespace {
 
-constexpr std::size_t kRowsInTask = 64;
+constexpr std::size_t kRowsInTask = 16;
 
 }  // namespace
 

@@ -77,15 +77,21 @@ Segment::Segment(const host::Runtime& runtime, const kit::Graph& graph, std::siz
   const std::span ops = graph.ops().first(end);
   for (std::size_t first = begin, last = 0; first < end; first = last) {
     last = std::max<std::size_t>(first + 1, std::ranges::find_if(ops.subspan(first), is_half_matmul) - ops.begin());
-    if (ranges != nullptr) last = first + 1;
+    if (ranges != nullptr) {  // a step's values of every tensor are in memory at once, so a part ends with its layer
+      const auto is_later = [&](kit::Op op) { return op->layer != ops[first]->layer; };
+      last = std::find_if(ops.begin() + first, ops.begin() + last, is_later) - ops.begin();
+    }
+    std::vector<kit::Tensor> all;
     Part part{ops[first], nullptr, {}, live_tensors(graph, last)};
     for (const kit::Op op : ops.subspan(first, last - first)) {
+      all.insert(all.end(), op->outputs, op->outputs + op->output_count);
       std::copy_if(op->outputs, op->outputs + op->output_count, std::back_inserter(part.outputs),
                    [&](kit::Tensor tensor) { return contains(outputs_, tensor) || contains(part.live, tensor); });
     }
     if (part.outputs.empty()) continue;
     if (!is_half_matmul(ops[first])) {
-      part.program = std::make_unique<host::Program>(runtime, ops_between(graph, first, last), part.outputs,
+      part.program = std::make_unique<host::Program>(runtime, ops_between(graph, first, last),
+                                                     ranges != nullptr ? all : part.outputs,
                                                      kit::make_limits(kStepTokens, kStepTokens, 1, context));
     }
     parts_.push_back(std::move(part));
@@ -128,9 +134,6 @@ void Segment::run_batch(Windows windows, Views views) {
     } else {
       multiply(team_, *part.matmul, views.at(part.matmul->inputs[0]), views.at(part.outputs[0]));
     }
-    for (const kit::Tensor tensor : part.outputs) {
-      if (ranges_ != nullptr) ranges_->add(graph_.ops(), tensor, {&views.at(tensor)(0, 0), tokens * tensor->width});
-    }
     for (auto& [tensor, values] : intermediate) {
       if (!values.empty() && !contains(part.live, tensor)) spare_.emplace(tensor->width, std::exchange(values, {}));
     }
@@ -140,6 +143,10 @@ void Segment::run_batch(Windows windows, Views views) {
 void Segment::run_program(const host::Program& program, Windows windows, const Views& views) const {
   host::Executor executor(program);
   host::SequenceState state(graph_, program.limits());
+  std::map<kit::Tensor, Matrix> taps;  // for the tensors that only `ranges_` wants
+  for (const kit::Tensor tensor : program.outputs()) {
+    if (!views.contains(tensor)) taps.try_emplace(tensor, kStepTokens, tensor->width);
+  }
   std::size_t row = 0;
   for (const Window& window : windows) {
     state.rewind(0);
@@ -149,9 +156,14 @@ void Segment::run_program(const host::Program& program, Windows windows, const V
       std::vector<const void*> sources;
       std::vector<void*> targets;
       for (const kit::Tensor tensor : program.inputs()) sources.push_back(&views.at(tensor)(row, 0));
-      for (const kit::Tensor tensor : program.outputs()) targets.push_back(&views.at(tensor)(row, 0));
+      for (const kit::Tensor tensor : program.outputs())
+        targets.push_back(taps.contains(tensor) ? taps.at(tensor)[0] : &views.at(tensor)(row, 0));
       const host::Step step{&state, tokens, tokens};
       executor.run(host::Phase::kPrefill, {&step, 1}, sources, targets);
+      for (std::size_t i = 0; ranges_ != nullptr && i < targets.size(); ++i) {
+        const kit::Tensor tensor = program.outputs()[i];
+        ranges_->add(graph_.ops(), tensor, {static_cast<const float*>(targets[i]), step.values_in(tensor)});
+      }
       row += tokens;
     }
   }

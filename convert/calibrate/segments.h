@@ -37,7 +37,7 @@ std::vector<const npl_weight*> embedding_tables(const kit::Graph& graph);
 class Segment {
  public:
   // Ops [begin, end), with the given outputs, for windows of up to `context` tokens. `ranges` sees every
-  // tensor that they make.
+  // tensor that they make, but for the products with half-precision matrices.
   Segment(const host::Runtime& runtime, const kit::Graph& graph, std::size_t begin, std::size_t end,
           std::vector<kit::Tensor> outputs, std::uint32_t context = kWindowTokens, RangeRecorder* ranges = nullptr);
 
