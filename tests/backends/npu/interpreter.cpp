@@ -144,7 +144,7 @@ class Loops : public Executable {
     }
   }
 
-  std::vector<std::byte> save() const override { return {}; }
+  std::vector<std::byte> save() const override { return {std::byte{}}; }
 
  private:
   std::span<const Graph> graphs_;
