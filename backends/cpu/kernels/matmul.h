@@ -97,7 +97,7 @@ struct MatmulKernel {
   }
 
   template <class Panel>
-  NOPAL_INLINE static void unpack(Panel panel, std::size_t blocks, std::uint8_t* target) {
+  [[gnu::noinline]] static void unpack(Panel panel, std::size_t blocks, std::uint8_t* target) {
     for (; blocks > 0; --blocks, target += kit::kBlockQuads * kit::kLineBytes) {
       unroll<kParts>([&](auto part) NOPAL_INLINE_LAMBDA {
         typename Isa::B quads[kit::kBlockQuads];
@@ -142,7 +142,6 @@ struct MatmulKernel {
     for (std::size_t panel = first; panel < last; ++panel) {
       const auto* data =
           static_cast<const std::uint8_t*>(product.matrix->data) + panel * kit::grouped_panel_bytes(Bits, columns);
-      const Output output(product, panel);
       for (std::size_t token = 0; token < product.tokens; token += kTile) {
         const std::size_t count = lesser(kTile, product.tokens - token);
         Line totals[kTile];
@@ -176,7 +175,7 @@ struct MatmulKernel {
           scales += kit::kPanelRows;
           x += sizeof(QuantizedBlock);
         }
-        for (std::size_t t = 0; t < count; ++t) output.put(token + t, totals[t]);
+        put_lines(product, panel, token, count, totals);
       }
     }
   }
@@ -204,8 +203,16 @@ struct MatmulKernel {
                            NOPAL_INLINE_LAMBDA { sums[t][part] = Isa::fma(weights[part], value, sums[t][part]); });
       });
     }
+    Line lines[Tokens];  // a copy, so that the sums stay in registers until here
+    unroll<Tokens * kParts>([&](auto i)
+                                NOPAL_INLINE_LAMBDA { lines[i / kParts][i % kParts] = sums[i / kParts][i % kParts]; });
+    put_lines(product, panel, token, Tokens, lines);
+  }
+
+  [[gnu::noinline]] static void put_lines(const Product& product, std::size_t panel, std::size_t token,
+                                          std::size_t count, const Line* lines) {
     const Output output(product, panel);
-    unroll<Tokens>([&](auto t) NOPAL_INLINE_LAMBDA { output.put(token + t, sums[t]); });
+    for (std::size_t t = 0; t < count; ++t) output.put(token + t, lines[t]);
   }
 
   // One panel's columns of y. The last panel may have fewer than 16.

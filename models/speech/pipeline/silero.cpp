@@ -13,7 +13,23 @@
 namespace nopal::speech {
 namespace {
 
-constexpr std::uint32_t kTaps = 3;
+// As shrink_silero.py packs them.
+std::vector<float> unpack_blocks(std::string_view bytes) {
+  constexpr std::size_t kBlock = 32, kBits = 11, kBlockBytes = sizeof(kit::Half) + kBlock * kBits / 8;
+  std::vector<float> values;
+  for (; !bytes.empty(); bytes.remove_prefix(kBlockBytes)) {
+    kit::Half step = 0;
+    std::memcpy(&step, bytes.data(), sizeof step);
+    for (std::size_t bit = 8 * sizeof step; bit < 8 * kBlockBytes; bit += kBits) {
+      std::int32_t word = 0;  // the four bytes that end with the count's last
+      const std::size_t end = (bit + kBits + 7) / 8;
+      std::memcpy(&word, bytes.data() + end - sizeof word, sizeof word);
+      const std::int32_t count = (word >> (bit + 32 - 8 * end)) & ((1 << kBits) - 1);
+      values.push_back(kit::from_half(step) * static_cast<float>(count - (1 << (kBits - 1))));
+    }
+  }
+  return values;
+}
 
 // The build has checked the file's hash, so it is trusted.
 std::vector<float> stored(const std::string& name) {
@@ -23,11 +39,12 @@ std::vector<float> stored(const std::string& name) {
   static const Json header = parse_json(file.substr(sizeof(header_bytes), header_bytes), "Silero's weights");
   const Json& range = header.at(name).at("data_offsets");
   const std::size_t begin = range[0], end = range[1];
+  const std::string_view bytes = file.substr(sizeof(header_bytes) + header_bytes + begin, end - begin);
+  if (header.at(name).at("dtype") == "BLOCKS") return unpack_blocks(bytes);
   const bool is_half = header.at(name).at("dtype") == "F16";
   std::vector<float> values((end - begin) / (is_half ? sizeof(kit::Half) : sizeof(float)));
   std::vector<kit::Half> halves(is_half ? values.size() : 0);
-  std::memcpy(is_half ? static_cast<void*>(halves.data()) : values.data(),
-              &file[sizeof(header_bytes) + header_bytes + begin], end - begin);
+  std::memcpy(is_half ? static_cast<void*>(halves.data()) : values.data(), bytes.data(), bytes.size());
   std::ranges::transform(halves, values.begin(), kit::from_half);
   return values;
 }
@@ -60,6 +77,8 @@ void Silero::build_encoder() {
 // the taps that do not fall on padding.
 kit::Tensor Silero::convolve(kit::Tensor x, const Convolution& layer) {
   const std::vector<float> taps = stored(layer.name + ".weight");  // [output][input][tap]
+  // Of the three taps, a layer that has only one place to be keeps those from the middle one on.
+  const std::size_t kept = taps.size() / layer.outputs / layer.inputs, middle = kept == 3 ? 1 : 0;
   const npl_weight offsets = bias(layer.name + ".bias");
   const std::uint32_t positions = x->width / layer.inputs;
   kit::Tensor y = nullptr;
@@ -69,7 +88,7 @@ kit::Tensor Silero::convolve(kit::Tensor x, const Convolution& layer) {
     for (std::uint32_t output = 0; output < layer.outputs; ++output) {
       for (std::uint32_t position = first; position < end; ++position) {
         for (std::uint32_t input = 0; input < layer.inputs; ++input) {
-          values.push_back(taps[(output * layer.inputs + input) * kTaps + position + 1 - centre]);
+          values.push_back(taps[(output * layer.inputs + input) * kept + position + middle - centre]);
         }
       }
     }
