@@ -9,6 +9,7 @@
 #include "convert/calibrate/statistics.h"
 #include "convert/quantize/bit_widths.h"
 #include "convert/quantize/low_rank_rounding.h"
+#include "plugin-api/kit/experts.h"
 
 namespace nopal::convert {
 namespace {
@@ -25,8 +26,11 @@ double typical_cost(std::string_view name, std::uint32_t layers) {
                                                         {"k_proj", 0.2},
                                                         {"v_proj", 1.2},
                                                         {"o_proj", 0.35},
+                                                        {"self_attn.out_proj", 0.35},
                                                         {"gate_proj", 0.75},
+                                                        {"feed_forward.w1", 0.75},
                                                         {"down_proj", 1.1},
+                                                        {"feed_forward.w2", 1.1},
                                                         {"embed_tokens", 1.1 * layers},
                                                         {"lm_head", layers}};
   const auto* found =
@@ -49,7 +53,17 @@ class QuickQuantizer {
         actual_(runtime, source_.graph, windows_) {}
 
   Quality run(double bits, Target target, Reporter& reporter) {
-    const auto cost = [this](const npl_weight& matrix) { return typical_cost(matrix.name, layers_); };
+    // A token reads only a few of the experts, so by size alone all else would get up to 8 bits, and slow every token.
+    // Counting their stack as often as it is larger than those few spends the bits by what a token reads.
+    std::map<std::string, double> sparsities;
+    for (const kit::Op op : source_.graph.ops()) {
+      if (op->kind != NPL_OP_EXPERT_MATMUL) continue;
+      const kit::ExpertShape shape(*op);
+      sparsities[op->weights[0]->name] = static_cast<double>(shape.experts) / static_cast<double>(shape.slots);
+    }
+    const auto cost = [&](const npl_weight& matrix) {
+      return typical_cost(matrix.name, layers_) * (sparsities.contains(matrix.name) ? sparsities[matrix.name] : 1);
+    };
     codebooks_ = choose_codebooks(source_.graph, cost, bits, target);
     const std::vector<Group> groups = find_groups(source_.graph);
     for (std::size_t g = 0; g < groups.size(); ++g) {

@@ -202,6 +202,21 @@ def test_both_methods_keep_a_family_with_outliers(nopal, family, name, method):
     assert losses[1] < min(losses[0] / 4, 0.03)
 
 
+@pytest.mark.parametrize("name", ["lfm2 moe", "qwen3 moe"])
+def test_a_first_run_spends_its_bits_by_what_a_token_reads(nopal, family, name):
+    nopal.run("convert", family(name).folder, "-o", "model.cact", "--quick", "--bits", 6, "--force", "--threads", 1)
+    matrices = [each for each in nopal.json("inspect", "model.cact")["tensors"] if each["type"].startswith("cq")]
+    experts, others = (
+        np.average(
+            [int(each["type"][2:]) for each in matrices],
+            weights=[np.prod(each["shape"]) * ((".experts." in each["name"]) == chosen) for each in matrices],
+        )
+        for chosen in (True, False)
+    )
+    print(experts, others)
+    assert others < experts + 1
+
+
 def changed_copy(nopal, tiny, config, rename=None, extra=None):
     folder = shutil.copytree(tiny.folder, nopal.folder / "changed")
     (folder / "config.json").write_text(json.dumps(config))
