@@ -1,5 +1,6 @@
 #include "convert/convert.h"
 #include "convert/preview.h"
+#include "convert/sources/gguf_mmproj.h"
 #include "engine/store.h"
 
 #include "engine/routing/built_in.h"
@@ -37,9 +38,11 @@ void convert_on_cpu(const Runtime& runtime, const Path& source, const std::strin
 
 hub::Importer make_importer(const Runtime& runtime, Reporter& reporter, bool quick) {
   return {.check_config = convert::check_config,
-          .convert = [&, quick](const Path& source, const std::string& name, const Path& output) {
-            convert_on_cpu(runtime, source, name, output, {.quick = quick}, reporter);
-          }};
+          .convert =
+              [&, quick](const Path& source, const std::string& name, const Path& output) {
+                convert_on_cpu(runtime, source, name, output, {.quick = quick}, reporter);
+              },
+          .reads_projector = source::reads_mmproj};
 }
 
 void convert_model(const Runtime& runtime, const std::string& name, const Path& output, const convert::Options& options,

@@ -31,6 +31,7 @@ constexpr const char* kOptionalFiles[] = {
     // Sentence embeddings
     kModules, "sentence_bert_config.json", "config_sentence_transformers.json", "1_Pooling/config.json"};
 
+using ConfigCheck = decltype(Importer::check_config);
 using Names = std::vector<std::string>;
 
 // The end of an error message, if the repository has models that are single files.
@@ -164,6 +165,26 @@ Names list_files(Repository& repository, const HubId& id, Contents contents, con
   return split_parts(id.names_quantization() ? choose_quantization(repository, id.file) : id.file);
 }
 
+// The most precise of the usual kinds. Empty if there is none, or if it is unclear which belongs to the model.
+std::string choose_projector(const Repository& repository, Reporter& reporter) {
+  Names all;
+  for (const auto& [path, file] : repository.files()) {
+    if (is_projector(path)) all.push_back(path);
+  }
+  for (const char* kind : {"bf16", "f16", "f32", ""}) {
+    Names matches;
+    std::ranges::copy_if(all, std::back_inserter(matches),
+                         [&](const std::string& path) { return ascii_lower(path).find(kind) != std::string::npos; });
+    if (matches.size() == 1) return matches[0];
+    if (!matches.empty()) break;
+  }
+  if (!all.empty()) {
+    reporter.warn(fmt::format("{} has several mmproj files of one precision, so the model comes without its encoders",
+                              repository.name()));
+  }
+  return {};
+}
+
 void require_space(const Path& folder, const HubId& id, double total) {
   std::error_code error;
   const std::filesystem::space_info space = std::filesystem::space(folder, error);
@@ -175,33 +196,21 @@ void require_space(const Path& folder, const HubId& id, double total) {
        id.name(), needed / 1e6, available / 1e6);
 }
 
-}  // namespace
+// By their names in the repository, where they go.
+using Targets = std::vector<std::pair<std::string, Path>>;
 
-void download(const HubId& id, Contents contents, const Path& folder, const ConfigCheck& check_config,
-              Reporter& reporter) {
-  Repository repository(id, reporter);
-  make_folders(folder);
-  const Names names = list_files(repository, id, contents, folder, check_config, reporter);
-  const auto local_path = [&](const Path& name) { return folder / (id.file.empty() ? name : name.filename()); };
-
-  double total = 0, cached = 0;
-  std::set<Path> wanted;
-  for (const std::string& name : names) {
+// `kept` bytes of the folder are other files, which are complete.
+void fetch_all(Repository& repository, const HubId& id, const Targets& targets, const Path& folder, double kept,
+               Reporter& reporter) {
+  double total = kept, cached = 0, done = kept;
+  for (const auto& [name, path] : targets) {
     const RemoteFile& file = require(repository, name);
     total += static_cast<double>(file.size);
     if (!file.cached.empty()) cached += static_cast<double>(file.size);
-    wanted.insert(local_path(name));
-  }
-  // An earlier attempt may have been at another commit.
-  for (const Path& path : children(folder)) {
-    if (!wanted.contains(path)) delete_tree(path);
   }
   require_space(folder, id, total - cached);
-
-  double done = 0;
-  for (const std::string& name : names) {
+  for (const auto& [name, path] : targets) {
     const RemoteFile& file = require(repository, name);
-    const Path path = local_path(name);
     make_folders(path.parent_path());
     repository.fetch(file, path, [&](std::uint64_t bytes) {
       reporter.progress(kDownloading, done + static_cast<double>(bytes), total);
@@ -209,6 +218,31 @@ void download(const HubId& id, Contents contents, const Path& folder, const Conf
     done += static_cast<double>(file.size);
   }
   reporter.progress(kDownloading, total, total);
+}
+
+}  // namespace
+
+void download(const HubId& id, Contents contents, const Path& folder, const Importer& importer, Reporter& reporter) {
+  Repository repository(id, reporter);
+  make_folders(folder);
+  Targets targets;
+  double bytes = 0;
+  for (const std::string& name : list_files(repository, id, contents, folder, importer.check_config, reporter)) {
+    bytes += static_cast<double>(require(repository, name).size);
+    targets.emplace_back(name, folder / (id.file.empty() ? Path(name) : Path(name).filename()));
+  }
+  const Path first = targets[0].second, projector = folder / projector_name(first.filename());
+  // An earlier attempt may have been at another commit.
+  for (const Path& path : children(folder)) {
+    if (path != projector && std::ranges::count(targets, path, &Targets::value_type::second) == 0) delete_tree(path);
+  }
+  fetch_all(repository, id, targets, folder, 0, reporter);
+
+  // Only the file itself tells whether a projector is of use, and one may be as large as the model.
+  const bool is_of_use = first.extension() == ".gguf" && importer.reads_projector && importer.reads_projector(first);
+  const std::string name = is_of_use ? choose_projector(repository, reporter) : "";
+  if (name.empty()) return delete_tree(projector);
+  fetch_all(repository, id, {{name, projector}}, folder, bytes, reporter);
 }
 
 std::uint64_t download_size(const HubId& id, Reporter& reporter) {

@@ -60,12 +60,17 @@ bool HubId::names_quantization() const { return !file.empty() && !is_model_file(
 bool has_quantization(const std::string& path, std::string_view quantization) {
   const std::vector<std::string> parts = split_parts(path);
   const std::string name = "/" + ascii_lower(path);
-  // A projector is a model's vision encoder, which is published beside it under the same names.
-  if (!path.ends_with(".gguf") || parts.front() != path || name.find("mmproj") != std::string::npos) return false;
+  if (!path.ends_with(".gguf") || parts.front() != path || is_projector(path)) return false;
   const std::string stem = name.substr(0, name.rfind(parts.size() > 1 ? "-00001-of-" : ".gguf"));
   return std::ranges::any_of(std::string_view("/-._"),
                              [&](char separator) { return stem.ends_with(separator + ascii_lower(quantization)); });
 }
+
+bool is_projector(const std::string& path) {
+  return path.ends_with(".gguf") && ascii_lower(path).find("mmproj") != std::string::npos;
+}
+
+std::string projector_name(const std::string& file_name) { return "mmproj-" + file_name; }
 
 bool is_safe_path(std::string_view path) {
   if (std::ranges::any_of(path, [](unsigned char c) { return c < ' ' || c == 0x7f || c == '\\'; })) return false;

@@ -23,6 +23,10 @@ struct HubId {
 
 // Whether this is the first part of a language model's GGUF file with that quantization, such as x-Q4_K_M.gguf.
 bool has_quantization(const std::string& path, std::string_view quantization);
+// A projector is a GGUF file of a model's encoders, which is published beside it under much the same name.
+bool is_projector(const std::string& path);
+// The file name under which a conversion looks for the projector of the GGUF file with this one.
+std::string projector_name(const std::string& file_name);
 // Relative, printable, and unable to climb out of the folder that it is joined to.
 bool is_safe_path(std::string_view path);
 // Whether the name is that of a whole model in one file: GGUF or .cact.

@@ -4,7 +4,7 @@
 
 namespace nopal::hub {
 
-void download(const HubId& id, Contents, const Path&, const ConfigCheck&, Reporter&) {
+void download(const HubId& id, Contents, const Path&, const Importer&, Reporter&) {
   fail(ErrorKind::kUnsupported, "{} is not on this machine, and downloads are not built in; give a path instead",
        id.name());
 }

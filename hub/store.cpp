@@ -82,7 +82,7 @@ std::vector<Path> source_files(const Path& source) {
     }
   } else {
     for (const std::string& part : split_parts(source)) files.emplace_back(part);
-    files.push_back(source.parent_path() / ("mmproj-" + source.filename().string()));
+    files.push_back(source.parent_path() / projector_name(source.filename()));
   }
   std::erase_if(files, [](const Path& file) { return access(file.c_str(), R_OK) != 0 || !fs::is_regular_file(file); });
   return files;
@@ -122,7 +122,8 @@ std::string mtime_version(const std::vector<Path>& files) {
 
 Path downloaded_path(const Slot& slot, const HubId& id) {
   if (id.file.empty()) return slot.source();
-  const std::vector<Path> parts = id.names_quantization() ? children(slot.source()) : std::vector<Path>();
+  std::vector<Path> parts = id.names_quantization() ? children(slot.source()) : std::vector<Path>();
+  std::erase_if(parts, [](const Path& part) { return is_projector(part.filename()); });
   return parts.empty() ? slot.source() / Path(id.file).filename() : parts.front();
 }
 
@@ -130,7 +131,7 @@ void download_if_missing(const SlotWriter& writer, const Slot& slot, const HubId
                          Reporter& reporter) {
   if (path_exists(downloaded_path(slot, id))) return;
   writer.create();
-  download(id, Contents::kEverything, slot.partial(), importer.check_config, reporter);
+  download(id, Contents::kEverything, slot.partial(), importer, reporter);
   delete_tree(slot.source());
   rename_path(slot.partial(), slot.source());
   delete_tree(slot.preview());
@@ -143,7 +144,7 @@ Path download_preview(const Slot& slot, const HubId& id, const Importer& importe
   writer.create();
   const Path staging = slot.preview().replace_extension("partial");
   try {
-    download(id, Contents::kWithoutWeights, staging, importer.check_config, reporter);
+    download(id, Contents::kWithoutWeights, staging, importer, reporter);
   } catch (...) {
     delete_tree(staging);
     throw;

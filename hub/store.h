@@ -27,6 +27,8 @@ struct Importer {
   // Writes `output` atomically. `source` is a folder or a GGUF file (the first part of a split one), and
   // `source_name` is its hub id or its file name. Without this function only .cact files resolve.
   std::function<void(const Path& source, const std::string& source_name, const Path& output)> convert;
+  // Whether converting this GGUF file would also read its projector, which is then downloaded too. Optional.
+  std::function<bool(const Path& file)> reads_projector{};
 };
 
 struct Entry {

@@ -128,7 +128,11 @@ class DecoderRecipe : public Recipe {
   void arrange(source::DerivedSource& source) const override {
     source.drop("lm_head.weight");
     for (const source::TensorInfo& tensor : std::vector(source.tensors())) {
-      if (!tensor.name.starts_with("model.")) source.rename(tensor.name, "model." + tensor.name);
+      if (tensor.name.find("_Dense/") != std::string::npos) {
+        source.drop(tensor.name);  // `describe` writes it
+      } else if (!tensor.name.starts_with("model.")) {
+        source.rename(tensor.name, "model." + tensor.name);
+      }
     }
     convert::arrange_language(source, *shape_.decoder);
   }

@@ -38,13 +38,16 @@ struct Modules {
   std::int64_t width;              // of the vector so far
 };
 
-void add_dense(const source::Source& source, const std::string& path, Modules& modules, cact::Writer& writer) {
+// A model that is one file has the module among its own side files and tensors.
+void add_dense(const source::DerivedSource& source, const std::string& path, Modules& modules, cact::Writer& writer) {
   const Path folder = source.folder() / path;
-  if (!source::is_plain_file_name(path) || !source::is_present(folder / "config.json")) {
+  const bool is_inside = source.folder().empty();
+  if (!is_inside && (!source::is_plain_file_name(path) || !source::is_present(folder / "config.json"))) {
     fail(ErrorKind::kNotFound, "the model has no folder {} with its Dense module; download that too",
          source::quote(path));
   }
-  const Json json = source::read_json_object(folder / "config.json");
+  const Json json =
+      is_inside ? source.side_file(path + "/config.json") : source::read_json_object(folder / "config.json");
   const JsonFields config(json, path + "/config.json", ErrorKind::kUnsupported);
   for (const char* key : {"module_input_name", "module_output_name"}) {
     if (config.string(key, "sentence_embedding") != "sentence_embedding") config.reject(key, "sentence_embedding");
@@ -55,8 +58,10 @@ void add_dense(const source::Source& source, const std::string& path, Modules& m
     config.reject("activation_function", "Tanh or Identity");
 
   const std::int64_t width = config.integer("out_features", 1, 1 << 14);
-  const source::TensorStore store = source::open_weights(folder, source::Weights::kModel);
+  const source::TensorStore store =
+      is_inside ? source::TensorStore() : source::open_weights(folder, source::Weights::kModel);
   const auto read = [&](const char* name, const std::vector<std::int64_t>& shape) {
+    if (is_inside) return source.original(path + "/" + name, shape);
     if (store.info(name).shape == shape) return store.read_all(name);
     fail(ErrorKind::kBadFile, "the tensor {} of {} must be {}", name, path, fmt::join(shape, " by "));
   };
@@ -70,7 +75,7 @@ void add_dense(const source::Source& source, const std::string& path, Modules& m
   modules.width = width;
 }
 
-Modules read_modules(const source::Source& source, const Shape& shape, cact::Writer& writer) {
+Modules read_modules(const source::DerivedSource& source, const Shape& shape, cact::Writer& writer) {
   Modules modules{.width = shape.width};
   for (const Json& module : source.side_file("modules.json")) {
     const JsonFields fields(module, "a module of modules.json");
@@ -95,7 +100,7 @@ Modules read_modules(const source::Source& source, const Shape& shape, cact::Wri
 Json prompts_in_card(const source::Source& source) {
   constexpr const char *kQuery = "query: ", *kPassage = "passage: ";
   const Path path = source.folder() / "README.md";
-  const std::string card = source::is_present(path) ? source::read_text(path) : "";
+  const std::string card = !source.folder().empty() && source::is_present(path) ? source::read_text(path) : "";
   if (!source::model_card_quotes(card, kQuery) || !source::model_card_quotes(card, kPassage)) return Json::object();
   return {{"prompt", kQuery}, {"query_prompt", kQuery}, {"passage_prompt", kPassage}, {"accepts_prompted_text", true}};
 }
@@ -114,7 +119,7 @@ std::string pooling_of(const SideFile& pooling) {
 
 }  // namespace
 
-Json read_sentence_transformers(const source::Source& source, const Shape& shape, cact::Writer& writer) {
+Json read_sentence_transformers(const source::DerivedSource& source, const Shape& shape, cact::Writer& writer) {
   const Modules modules = read_modules(source, shape, writer);
   const SideFile pooling(source, kPoolingFile), transformer(source, "sentence_bert_config.json"),
       tokenizer(source, "tokenizer_config.json"), library(source, "config_sentence_transformers.json");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "convert/sources/source.h"
+#include "convert/sources/derived.h"
 #include "models/cact/writer.h"
 #include "models/embedding/bert.h"
 
@@ -8,6 +8,6 @@ namespace nopal::embedding {
 
 // The settings that `Usage` and `Head` read, from the model's sentence-transformers files. Without them it pools by the
 // mean, as that library does. The weights of any Dense modules go to `writer`.
-Json read_sentence_transformers(const source::Source& source, const Shape& shape, cact::Writer& writer);
+Json read_sentence_transformers(const source::DerivedSource& source, const Shape& shape, cact::Writer& writer);
 
 }  // namespace nopal::embedding

@@ -80,14 +80,8 @@ bool has_bias(const TensorStore& store, std::string_view part_of_name) {
   });
 }
 
-}  // namespace
-
-bool is_gguf_setting(std::string_view tensor) {
-  return tensor == kRopeDivisors || tensor == kLongFactors || tensor == kShortFactors;
-}
-
-Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorStore& store) {
-  GgufOptions options(file, family.architecture);
+void read_decoder_config(const GgufFile& file, const GgufFamily& family, const TensorStore& store, GgufOptions& options,
+                         Json& config) {
   const std::int64_t width = options.size("embedding_length");
   const std::int64_t heads = options.size("attention.head_count");
   const std::int64_t head_dim = options.size("attention.key_length", width / heads);
@@ -95,8 +89,6 @@ Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorSto
     fail(ErrorKind::kBadFile, "{} has heads of {} values, but RoPE needs pairs", file.path(), head_dim);
   }
 
-  Json config;
-  config["model_type"] = family.model_type;
   config["hidden_size"] = width;
   config["num_hidden_layers"] = options.size("block_count");
   config["num_attention_heads"] = heads;
@@ -121,8 +113,29 @@ Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorSto
   options.require("rope.dimension_count", turning);
   options.require("expert_count", config.value("num_experts", 0));
   options.require("expert_used_count", config.value("num_experts_per_tok", 0));
-  options.require("pooling_type", 0);
-  if (!options.boolean("attention.causal", true)) options.refuse("attention.causal", "false");
+  const bool is_causal = options.boolean("attention.causal", true);
+  if (!is_causal && !config.contains("use_bidirectional_attention")) options.refuse("attention.causal", "false");
+}
+
+}  // namespace
+
+bool is_gguf_setting(std::string_view tensor) {
+  return tensor == kRopeDivisors || tensor == kLongFactors || tensor == kShortFactors;
+}
+
+Json gguf_config(const GgufFile& file, const GgufFamily& family, const TensorStore& store) {
+  GgufOptions options(file, family.architecture);
+  Json config = {{"model_type", family.model_type}};
+  if (family.is_decoder) {
+    read_decoder_config(file, family, store, options, config);
+  } else {
+    family.read_options(options, store, config);
+  }
+  if (embeds(file, family)) {
+    options.ignore("pooling_type");  // sentence_transformers_files reads it
+  } else {
+    options.require("pooling_type", 0);
+  }
   options.refuse_unused();
   return config;
 }

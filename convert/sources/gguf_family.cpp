@@ -1,6 +1,7 @@
 #include "convert/sources/gguf_family.h"
 
 #include "convert/sources/gguf_architectures.h"
+#include "convert/sources/gguf_embedder.h"
 #include "convert/sources/gguf_file.h"
 #include "convert/sources/gguf_qwen35.h"
 #include "convert/sources/input.h"
@@ -37,6 +38,8 @@ constexpr ModuleName kGemmaModules[] = {
     {"blk.#.proj", "model.layers.#.per_layer_projection"},
     {"blk.#.post_norm", "model.layers.#.post_per_layer_input_norm"},
     {"blk.#.layer_output_scale", "model.layers.#.layer_scalar", true},
+    {"dense_2", "2_Dense/linear"},
+    {"dense_3", "3_Dense/linear"},
 };
 
 constexpr ModuleName kLfm2Modules[] = {
@@ -103,10 +106,25 @@ constexpr ModuleName kPhi3Modules[] = {
     {"blk.#.ffn_up", "model.layers.#.mlp.gate_up_proj"},
 };
 
+constexpr ModuleName kBertModules[] = {
+    {"token_embd", "embeddings.word_embeddings"},
+    {"token_types", "embeddings.token_type_embeddings"},
+    {"position_embd", "embeddings.position_embeddings"},
+    {"token_embd_norm", "embeddings.LayerNorm"},
+    {"blk.#.attn_q", "encoder.layer.#.attention.self.query"},
+    {"blk.#.attn_k", "encoder.layer.#.attention.self.key"},
+    {"blk.#.attn_v", "encoder.layer.#.attention.self.value"},
+    {"blk.#.attn_output", "encoder.layer.#.attention.output.dense"},
+    {"blk.#.attn_output_norm", "encoder.layer.#.attention.output.LayerNorm"},
+    {"blk.#.ffn_up", "encoder.layer.#.intermediate.dense"},
+    {"blk.#.ffn_down", "encoder.layer.#.output.dense"},
+    {"blk.#.layer_output_norm", "encoder.layer.#.output.LayerNorm"},
+};
+
 constexpr GgufFamily kFamilies[] = {
     {.architecture = "llama", .model_type = "llama", .read_options = read_llama_options, .pairs_are_adjacent = true},
     {"qwen2", "qwen2", read_llama_options},
-    {"qwen3", "qwen3", read_llama_options},
+    {.architecture = "qwen3", .model_type = "qwen3", .read_options = read_llama_options, .use = GgufUse::kEither},
     {"qwen3moe", "qwen3_moe", read_qwen3_moe_options, kQwen3MoeModules},
     {.architecture = "qwen35",
      .model_type = "qwen3_5_text",
@@ -137,6 +155,18 @@ constexpr GgufFamily kFamilies[] = {
      .model_type = "smollm3",
      .read_options = read_llama_options,
      .pairs_are_adjacent = true},
+    {.architecture = "gemma-embedding",
+     .model_type = "gemma3_text",
+     .read_options = read_gemma_embedding_options,
+     .modules = kGemmaModules,
+     .norm_offset = 1,
+     .use = GgufUse::kEmbeds},
+    {.architecture = "bert",
+     .model_type = "bert",
+     .read_options = read_bert_options,
+     .modules = kBertModules,
+     .use = GgufUse::kEmbeds,
+     .is_decoder = false},
 };
 
 // The number that stands for '#', which is empty if the pattern has none.
@@ -163,6 +193,11 @@ const GgufFamily& find_family(const GgufFile& file) {
   }
   fail(ErrorKind::kUnsupported, "{} has the architecture {}; supported in GGUF files: {}", file.path(),
        quote(architecture), supported);
+}
+
+bool embeds(const GgufFile& file, const GgufFamily& family) {
+  if (family.use != GgufUse::kEither) return family.use == GgufUse::kEmbeds;
+  return file.integer(std::string(family.architecture) + ".pooling_type", 0, INT32_MAX, 0) != 0;
 }
 
 std::optional<TranslatedName> translate_name(const GgufFamily& family, std::string_view gguf_name) {

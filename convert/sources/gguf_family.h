@@ -22,6 +22,12 @@ struct ModuleName {
   bool is_buffer = false;  // which has no ".weight" in Hugging Face's layout
 };
 
+enum class GgufUse {
+  kGenerates,
+  kEmbeds,
+  kEither,  // it embeds if the file says how to pool
+};
+
 struct GgufFamily {
   std::string_view architecture;
   std::string_view model_type;
@@ -36,10 +42,14 @@ struct GgufFamily {
   bool has_partial_rope = false;
   // Undoes what else the file has done to the tensors, which have their new names by then.
   void (*restore)(DerivedSource& source) = nullptr;
+  GgufUse use = GgufUse::kGenerates;
+  bool is_decoder = true;  // otherwise `read_options` starts from nothing
 };
 
 // Fails, naming the architecture, if it has no family.
 const GgufFamily& find_family(const GgufFile& file);
+
+bool embeds(const GgufFile& file, const GgufFamily& family);
 
 struct TranslatedName {
   std::string name;

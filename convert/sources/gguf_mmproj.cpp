@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "convert/sources/derived.h"
+#include "convert/sources/gguf_source.h"
 #include "convert/sources/gguf_split.h"
 #include "convert/sources/input.h"
 #include "support/json.h"
@@ -83,6 +84,13 @@ std::string published_name(const std::string& name) {
                      name.substr(6, layer_end - 6), module->ours, part);
 }
 
+// No key says so, but the sizes without embeddings for each layer let an image's tokens see each other, which the
+// language model's graph cannot do.
+bool can_use_encoders(const Source& language) {
+  const Json& config = language.config();
+  return config.at("model_type") == "gemma4_text" && config.value("hidden_size_per_layer_input", 0) != 0;
+}
+
 // What the file does not state is as in the published models, which is also transformers' default.
 class Gemma4Source final : public DerivedSource {
  public:
@@ -127,11 +135,9 @@ class Gemma4Source final : public DerivedSource {
   }
 
   void describe_language(const GgufFile& language) {
-    Json text = base().config();
+    const Json& text = base().config();
     if (dimension("mm.input_projection.weight", 0) != text.at("hidden_size"))
       fail(ErrorKind::kBadFile, "{} is for a model of another width than {}", file_.path(), language.path());
-    // No key says so, but the sizes without embeddings for each layer let an image's tokens see each other.
-    if (text.value("hidden_size_per_layer_input", 0) == 0) text["use_bidirectional_attention"] = "vision";
     config_ = {{"model_type", "gemma4"}, {"text_config", text}};
     const std::vector<std::string_view> tokens = language.strings("tokenizer.ggml.tokens");
     config_["image_token_id"] = std::ranges::find(tokens, "<|image|>") - tokens.begin();
@@ -198,8 +204,16 @@ class Gemma4Source final : public DerivedSource {
 
 std::unique_ptr<Source> with_mmproj(std::unique_ptr<Source> language, const Path& path) {
   const Path encoders = path.parent_path() / ("mmproj-" + path.filename().string());
-  if (language->config().at("model_type") != "gemma4_text" || !path_exists(encoders)) return language;
+  if (!can_use_encoders(*language) || !path_exists(encoders)) return language;
   return std::make_unique<Gemma4Source>(std::move(language), path, encoders);
+}
+
+bool reads_mmproj(const Path& path) {
+  try {
+    return can_use_encoders(*open_gguf(path));
+  } catch (const Error&) {
+    return false;  // its conversion will say why
+  }
 }
 
 }  // namespace nopal::source

@@ -4,6 +4,8 @@
 
 #include "convert/sources/derived.h"
 #include "convert/sources/gguf_config.h"
+#include "convert/sources/gguf_embedder.h"
+#include "convert/sources/gguf_options.h"
 #include "convert/sources/gguf_split.h"
 #include "convert/sources/gguf_tokenizer.h"
 #include "convert/sources/input.h"
@@ -16,11 +18,15 @@ class GgufSource final : public Source {
  public:
   explicit GgufSource(const Path& path) : file_(open_first_part(path)) {
     const GgufFamily& family = find_family(file_);
-    check_gguf_tokenizer(file_);
+    check_gguf_tokenizer(file_, !family.is_decoder);
     store_ = gather_tensors(file_);
     config_ = gguf_config(file_, family, store_);
     generation_config_ = gguf_generation_config(file_);
-    head_dim_ = config_.at("head_dim").get<std::int64_t>();
+    head_dim_ = config_.value("head_dim", std::int64_t{1});
+    if (embeds(file_, family)) {
+      GgufOptions options(file_, family.architecture);
+      side_files_ = sentence_transformers_files(options, store_);
+    }
     for (const TensorInfo& stored : store_.list()) {
       if (!is_gguf_setting(stored.name) && !is_after_last_layer(family, stored.name)) add_origin(family, stored);
     }
@@ -33,6 +39,7 @@ class GgufSource final : public Source {
   const GgufFamily& family() const { return find_family(file_); }
   const Json& config() const override { return config_; }
   const Json& generation_config() const override { return generation_config_; }
+  Json side_file(const std::string& name) const override { return side_files_.value(name, Json()); }
   std::string tokenizer_json() const override { return gguf_tokenizer_json(file_); }
   std::string chat_template() const override { return std::string(file_.string("tokenizer.chat_template", "")); }
   Json special_tokens() const override { return gguf_special_tokens(file_); }
@@ -105,6 +112,7 @@ class GgufSource final : public Source {
   TensorStore store_;
   Json config_;
   Json generation_config_;
+  Json side_files_ = Json::object();
   std::int64_t head_dim_;
   std::map<std::string, Origin> origins_;
   std::vector<TensorInfo> tensors_;

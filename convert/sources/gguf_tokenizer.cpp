@@ -6,6 +6,7 @@
 #include "convert/sources/bpe_json.h"
 #include "convert/sources/gguf_file.h"
 #include "convert/sources/input.h"
+#include "convert/sources/vocabulary_files.h"
 #include "support/json.h"
 
 namespace nopal::source {
@@ -102,11 +103,40 @@ const Pipeline& find_pipeline(const GgufFile& file) {
   return byte_level_pipeline(file.string("tokenizer.ggml.pre", "default"), file.path());
 }
 
+// The file marks the pieces that start a word, where BERT marks those that continue one.
+std::string gguf_word_pieces(const GgufFile& file) {
+  constexpr std::string_view kWordStart = "▁";
+  const GgufVocabulary vocabulary(file);
+  std::vector<std::string> pieces;
+  for (std::size_t id = 0; const std::string_view token : vocabulary.tokens) {
+    const bool is_whole = vocabulary.types[id++] == kControl;
+    pieces.push_back(is_whole                        ? std::string(token)
+                     : token.starts_with(kWordStart) ? std::string(token.substr(kWordStart.size()))
+                                                     : "##" + std::string(token));
+  }
+  // Older files do not say, and llama.cpp takes them for uncased.
+  const bool lowers = file.boolean("tokenizer.ggml.normalizer.lowercase", true);
+  const Json options = {{"do_lower_case", lowers},
+                        {"strip_accents", file.boolean("tokenizer.ggml.normalizer.strip_accents", lowers)}};
+  Json special = gguf_special_tokens(file);
+  if (special.contains("bos_token")) special["cls_token"] = Json(special["bos_token"]);
+  return word_pieces_json(std::vector<std::string_view>(pieces.begin(), pieces.end()), file.path(),
+                          {JsonFields(options, file.path()), JsonFields(special, file.path()), "bert"});
+}
+
 }  // namespace
 
-void check_gguf_tokenizer(const GgufFile& file) { find_pipeline(file); }
+void check_gguf_tokenizer(const GgufFile& file, bool is_bert) {
+  if (!is_bert) {
+    find_pipeline(file);
+  } else if (file.string(kModel) != "bert") {
+    fail(ErrorKind::kUnsupported, "{} is a BERT model with the tokenizer {}; convert it from its safetensors instead",
+         file.path(), quote(file.string(kModel)));
+  }
+}
 
 std::string gguf_tokenizer_json(const GgufFile& file) {
+  if (file.string(kModel) == "bert") return gguf_word_pieces(file);
   const Pipeline& pipeline = find_pipeline(file);
   GgufVocabulary vocabulary(file);
   const bool has_scores = file.string(kModel) == "llama";

@@ -11,8 +11,8 @@ namespace nopal::source {
 
 class GgufFile;
 
-// Fails, naming the tokenizer, unless it is a supported kind of BPE.
-void check_gguf_tokenizer(const GgufFile& file);
+// Fails, naming the tokenizer, unless it is a supported kind of BPE, or for BERT its WordPiece.
+void check_gguf_tokenizer(const GgufFile& file, bool is_bert);
 
 std::string gguf_tokenizer_json(const GgufFile& file);
 // {"bos_token": "...", ...}

@@ -84,7 +84,11 @@ std::string convert_vocab_and_merges(const Path& folder, const VocabularySetting
 std::string convert_word_pieces(const Path& folder, const VocabularySettings& settings) {
   const Path path = folder / "vocab.txt";
   const std::string text = read_text(path);
-  const std::vector<std::string_view> tokens = lines_of(text, path);
+  return word_pieces_json(lines_of(text, path), path.string(), settings);
+}
+
+std::string word_pieces_json(std::span<const std::string_view> tokens, const std::string& what,
+                             const VocabularySettings& settings) {
   SortedJson ids = SortedJson::object();
   for (std::size_t id = 0; id < tokens.size(); ++id) ids[std::string(tokens[id])] = id;
 
@@ -92,7 +96,7 @@ std::string convert_word_pieces(const Path& folder, const VocabularySettings& se
   SortedJson added = SortedJson::array();
   const auto special = [&](const char* role, const char* usual) {
     const std::string token = settings.special_tokens.string(role, usual);
-    const std::int64_t id = id_of(tokens, token, path.string());
+    const std::int64_t id = id_of(tokens, token, what);
     added.push_back({{"id", id}, {"content", token}, {"special", true}});
     return SortedJson::array({token, id});
   };
@@ -113,7 +117,7 @@ std::string convert_word_pieces(const Path& folder, const VocabularySettings& se
                    {"max_input_chars_per_word", 100},
                    {"vocab", std::move(ids)}};
   json["added_tokens"] = std::move(added);
-  return json.dump();
+  return json.dump(-1, ' ', false, SortedJson::error_handler_t::replace);
 }
 
 }  // namespace nopal::source

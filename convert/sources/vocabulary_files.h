@@ -2,6 +2,7 @@
 // transformers would.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "support/file.h"
@@ -24,5 +25,8 @@ std::string convert_sentencepiece(const Path& folder, const VocabularySettings& 
 std::string convert_vocab_and_merges(const Path& folder, const VocabularySettings& settings);
 // vocab.txt
 std::string convert_word_pieces(const Path& folder, const VocabularySettings& settings);
+// The same from its lines. `what` is for errors.
+std::string word_pieces_json(std::span<const std::string_view> tokens, const std::string& what,
+                             const VocabularySettings& settings);
 
 }  // namespace nopal::source

@@ -35,9 +35,11 @@ void convert(const Path& source, const std::string& source_name, const Path& out
   write_file_atomically(output, fmt::format("{}\n{}", source_name, source.string()));
 }
 
+bool reads_projector(const Path& file) { return read_file(file).ends_with("sees"); }
+
 void run(std::string_view command, std::string_view model) {
   const bool converts = std::getenv("NO_CONVERTER") == nullptr;
-  const Store store(default_home(), converts ? Importer{check_config, convert} : Importer{});
+  const Store store(default_home(), converts ? Importer{check_config, convert, reads_projector} : Importer{});
   PrintingReporter reporter;
   if (command == "home") {
     fmt::print("{}", default_home().string());

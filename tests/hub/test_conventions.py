@@ -116,6 +116,20 @@ def test_a_quantization_names_its_file(store, hub):
     assert "several files for Q2_K" in store.error("source", f"{MODEL}:Q2_K")
 
 
+def test_a_projector_comes_only_with_a_model_that_reads_it(store, hub):
+    hub.files = {"x-Q4_0.gguf": b"GGUF sees", "y-Q8_0.gguf": b"GGUF"}
+    hub.files |= {f"mmproj-x-{kind}.gguf": kind.encode() for kind in ("F32", "Q8_0", "f16")}
+    assert contents(store.path("source", f"{MODEL}:Q8_0").parent) == {"y-Q8_0.gguf": b"GGUF"}
+    for name in ("Q4_0", "x-Q4_0.gguf"):
+        source = store.path("source", f"{MODEL}:{name}")
+        assert source.name == "x-Q4_0.gguf"
+        assert contents(source.parent) == {"x-Q4_0.gguf": b"GGUF sees", "mmproj-x-Q4_0.gguf": b"f16"}
+
+    hub.files["mmproj-y-f16.gguf"] = b"other"
+    assert len(contents(store.path("source", f"{MODEL}@v1:Q4_0").parent)) == 1
+    assert any("several mmproj files" in event for event in store.events)
+
+
 def test_a_rate_limit_is_waited_out(store, hub):
     hub.faults["api"] = [answer(429, RateLimit='"api";r=0;t=1')]
     start = time.monotonic()
