@@ -28,6 +28,14 @@ Runtime::Runtime(Settings chosen, EventChannel::Callback on_event)
   }
 }
 
+cact::Stamps Runtime::stamps() {
+  if (home.empty()) return {};
+  return {home / "verified", [this](std::string_view message) {
+            // A prepared home is meant to be read-only.
+            if (!path_exists(home / "prepared")) events.warn(message);
+          }};
+}
+
 CallContext::CallContext(Runtime& runtime, const Cancellations& session)
     : runtime_(runtime), session_(session), runtime_at_start_(runtime.cancellations), session_at_start_(session) {}
 

@@ -9,6 +9,7 @@
 #include "engine/settings.h"
 #include "engine/weak_map.h"
 #include "host/runtime.h"
+#include "models/cact/reader.h"
 #include "support/reporter.h"
 #include "support/stopwatch.h"
 
@@ -29,9 +30,8 @@ static_assert(Cancellations::is_always_lock_free, "signal handlers cancel");
 struct Runtime {
   Runtime(Settings chosen, EventChannel::Callback on_event);
 
-  // Where files that have passed verification are remembered; empty if there is no home.
-  Path stamps() const { return home.empty() ? Path() : home / "verified"; }
-  // Where calibrations and the count of hand-offs are kept; likewise.
+  cact::Stamps stamps();
+  // Where calibrations and the count of hand-offs are kept; empty if there is no home.
   Path router_folder() const { return home.empty() ? Path() : home / "router"; }
 
   EventChannel events;

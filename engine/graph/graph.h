@@ -14,8 +14,7 @@ namespace nopal::graph {
 
 class Graph {
  public:
-  // `stamps` remembers the .cact files that have passed verification.
-  Graph(const host::Runtime& runtime, Path stamps, std::uint32_t context)
+  Graph(const host::Runtime& runtime, cact::Stamps stamps, std::uint32_t context)
       : runtime_(runtime), stamps_(std::move(stamps)), context_(context) {}
 
   void add(const JsonFields& fields);
@@ -47,7 +46,7 @@ class Graph {
   void discard_steps();
 
   const host::Runtime& runtime_;
-  Path stamps_;
+  cact::Stamps stamps_;
   std::uint32_t context_;
   std::map<std::string, std::unique_ptr<cact::Reader>> models_;
   std::map<std::string, std::unique_ptr<MappedFile>> files_;

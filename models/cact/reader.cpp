@@ -194,13 +194,13 @@ void Reader::damaged(std::string_view detail) const {
   fail(ErrorKind::kBadFile, "{} is damaged: {}; get the file again, or convert the model again", name_, detail);
 }
 
-std::unique_ptr<Reader> open_verified(const File& file, std::uint64_t offset, const Path& stamps) {
+std::unique_ptr<Reader> open_verified(const File& file, std::uint64_t offset, const Stamps& stamps) {
   auto reader = std::make_unique<Reader>(file, offset);
   // The header's checksum covers all the contents. It tells apart two files with one status, as in read-only images.
   const std::string current = fmt::format("2 {:x} {:x}\n", file.status_stamp(), reader->header().checksum);
-  const bool stampable = !stamps.empty();
+  const bool stampable = !stamps.folder.empty();
   const Path stamp =
-      stamps / fmt::format("{:016x}", checksum(std::filesystem::absolute(file.path()).string()) + offset);
+      stamps.folder / fmt::format("{:016x}", checksum(std::filesystem::absolute(file.path()).string()) + offset);
   std::error_code ignored;
   if (stampable && std::filesystem::file_size(stamp, ignored) == current.size() && read_file(stamp) == current)
     return reader;
@@ -208,10 +208,14 @@ std::unique_ptr<Reader> open_verified(const File& file, std::uint64_t offset, co
   reader->verify();
   try {
     if (stampable) {
-      make_folders(stamps);
+      make_folders(stamps.folder);
       write_file_atomically(stamp, current);
     }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): without a stamp, the next start only verifies again
+  } catch (const Error& error) {
+    if (stamps.warn) {
+      stamps.warn(fmt::format("a cache cannot be written, so every start checks all of {} again: {}", reader->name(),
+                              error.what()));
+    }
   }
   return reader;
 }

@@ -1,6 +1,7 @@
 // An open .cact file. Opening checks the header and the directory; `verify` checks the tensors.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -59,9 +60,15 @@ class Reader {
   std::vector<const Tensor*> by_name_;
 };
 
-// Opens a file, and verifies it unless a stamp in `stamps` shows that this very file has passed before.
-std::unique_ptr<Reader> open_verified(const File& file, std::uint64_t offset, const Path& stamps);
-inline std::unique_ptr<Reader> open_verified(const Path& path, const Path& stamps) {
+// Where the files that have passed verification are remembered.
+struct Stamps {
+  Path folder;                                 // empty for nowhere
+  std::function<void(std::string_view)> warn;  // hears of a stamp that cannot be written; may be empty
+};
+
+// Opens a file, and verifies it unless a stamp shows that this very file has passed before.
+std::unique_ptr<Reader> open_verified(const File& file, std::uint64_t offset, const Stamps& stamps);
+inline std::unique_ptr<Reader> open_verified(const Path& path, const Stamps& stamps) {
   return open_verified(File::open(path), 0, stamps);
 }
 

@@ -52,6 +52,18 @@ def test_models_are_used_from_a_read_only_home(jobs, name, freeze, hub):
     assert hub.seen == []
 
 
+def test_a_check_that_cannot_be_remembered_is_warned_of(nopal, tiny):
+    def warnings():
+        nopal.run("run", tiny, "-p", "Hi", "--max-tokens", 1)
+        return nopal.stderr.count("every start checks all of")
+
+    nopal.home.mkdir()
+    blocker = nopal.write("home/verified", "")
+    assert warnings() == 1
+    blocker.unlink()
+    assert warnings() == 0
+
+
 def test_any_home_is_made_whatever_its_name(nopal, jobs, every_job):
     expected = jobs[every_job].finish()
     nopal.environment["NOPAL_HOME"] = "not yet/캐시 é #?%20"
