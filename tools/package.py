@@ -22,6 +22,16 @@ PAGE_BYTES = 16384
 ANDROID_ABIS = {183: "arm64-v8a", 62: "x86_64"}  # by ELF's number for the machine
 APPLE_PLATFORMS = {"ios": "iPhoneOS", "ios-simulator": "iPhoneSimulator", "macos": "MacOSX"}  # by preset
 FRAMEWORK = "CNopal"  # a file system that ignores case would confuse "nopal" with the Swift module
+# The App Store wants a reason for reading a file's times. Ours are the app's own files, and those that its user chose.
+PRIVACY = {
+    "NSPrivacyTracking": False,
+    "NSPrivacyAccessedAPITypes": [
+        {
+            "NSPrivacyAccessedAPIType": "NSPrivacyAccessedAPICategoryFileTimestamp",
+            "NSPrivacyAccessedAPITypeReasons": ["C617.1", "3B52.1"],
+        }
+    ],
+}
 
 
 def run(*command: object, cwd: Path = ROOT) -> None:
@@ -150,7 +160,9 @@ def write_framework(framework: Path, library: bytes, platform: str, minimum: str
         "CFBundleVersion": VERSION,
         "LSMinimumSystemVersion" if is_versioned else "MinimumOSVersion": minimum,
     }
-    write(contents / ("Resources/Info.plist" if is_versioned else "Info.plist"), plistlib.dumps(information))
+    resources = contents / "Resources" if is_versioned else contents
+    write(resources / "Info.plist", plistlib.dumps(information))
+    write(resources / "PrivacyInfo.xcprivacy", plistlib.dumps(PRIVACY))
     if is_versioned:
         (framework / "Versions/Current").symlink_to("A")
         for entry in contents.iterdir():

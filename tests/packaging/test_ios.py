@@ -94,3 +94,5 @@ def test_the_framework_imports_as_a_module(tool, tmp_path, platform):
     source = "#pragma clang module import CNopal\nvoid* used[] = {nopal_stream_feed_pcm, nopal_set_cloud_transport};"
     modules = ["-fmodules", f"-fmodules-cache-path={tmp_path}/cache", "-F", tmp_path]
     run(tool("clang-19"), *modules, "-fsyntax-only", "-xc", "-", input=source)
+    [privacy] = tmp_path.glob("**/PrivacyInfo.xcprivacy")
+    assert privacy.with_name("Info.plist").exists() and b"FileTimestamp" in privacy.read_bytes()
