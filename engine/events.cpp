@@ -14,14 +14,18 @@ bool is_same_stage(const RuntimeEvent& a, const RuntimeEvent& b) {
 
 }  // namespace
 
-void EventChannel::send(RuntimeEvent event) {
+bool EventChannel::send(RuntimeEvent event) {
   const std::lock_guard lock(mutex_);
-  if (!is_connected_) return;
-  if (callback_) return callback_(event);
+  if (!is_connected_) return false;
+  if (callback_) {
+    callback_(event);
+    return true;
+  }
   // A long stage would otherwise push out every warning.
   if (!kept_.empty() && is_same_stage(kept_.back(), event)) kept_.pop_back();
   if (kept_.size() == kMaxKeptEvents) kept_.pop_front();
   kept_.push_back(std::move(event));
+  return true;
 }
 
 void EventChannel::warn(std::string_view message) noexcept {

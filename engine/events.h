@@ -1,12 +1,16 @@
-// A runtime's warnings and progress, on their way to the app.
+// A runtime's warnings, progress and relayed requests, on their way to the app.
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
+
+#include "support/http.h"
 
 namespace nopal::engine {
 
@@ -20,7 +24,14 @@ struct Progress {
   double total;
 };
 
-using RuntimeEvent = std::variant<Warning, Progress>;
+// A request that the app has offered to send to the cloud. It comes again without `request` once it is over.
+struct RelayedRequest {
+  std::uint64_t id;
+  std::optional<HttpRequest> request;  // whose body is the next member
+  std::string body;
+};
+
+using RuntimeEvent = std::variant<Warning, Progress, RelayedRequest>;
 
 // Any thread may use it.
 class EventChannel {
@@ -30,7 +41,8 @@ class EventChannel {
   // Without a callback, the latest events are kept for `take`.
   explicit EventChannel(Callback callback) : callback_(std::move(callback)) {}
 
-  void send(RuntimeEvent event);
+  // False if nobody listens any more.
+  bool send(RuntimeEvent event);
   void warn(std::string_view message) noexcept;
   std::deque<RuntimeEvent> take();
   // No event is delivered or kept afterwards.

@@ -11,7 +11,9 @@ add_library(nopal SHARED
   c/measuring.cpp
   c/messages.cpp
   c/model.cpp
+  c/pcm.cpp
   c/pixels.cpp
+  c/relay.cpp
   c/request_log.cpp
   c/retrieval.cpp
   c/runtime.cpp

@@ -1,6 +1,6 @@
 nopal_library(nopal_support
   SOURCES base64.cpp checksum.cpp fault_signals.cpp file.cpp file_checksum.cpp running_checksum.cpp json.cpp mapped_file.cpp
-    log.cpp mapping.cpp process.cpp setting.cpp spelling.cpp url.cpp utf8.cpp
+    log.cpp mapping.cpp plain_wav.cpp process.cpp setting.cpp spelling.cpp url.cpp utf8.cpp
   LINKS fmt::fmt nlohmann_json::nlohmann_json PkgConfig::XXHASH ${CMAKE_DL_LIBS})
 if(NOPAL_LINK_DEPENDENCIES)
   target_compile_definitions(nopal_support PUBLIC NOPAL_LINK_DEPENDENCIES)

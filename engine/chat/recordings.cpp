@@ -6,6 +6,7 @@
 #include "models/speech/gemma4/encoder.h"
 #include "support/base64.h"
 #include "support/checksum.h"
+#include "support/plain_wav.h"
 
 namespace nopal::engine {
 namespace {
@@ -14,28 +15,25 @@ using speech::gemma4::Encoder;
 
 constexpr std::string_view kAudioToken = "<|audio|>", kAudioStart = "<|audio>", kAudioEnd = "<audio|>";
 
+constexpr std::size_t kMaxRecordingSamples = speech::gemma4::kMaxSeconds * audio::kSampleRate;
+
+// It stops soon after the most that the model hears.
+std::vector<float> decode_audio_file(std::string_view bytes, const std::string& name, Reporter& reporter) {
+  if (std::optional<std::vector<float>> plain = from_plain_wav(bytes)) return std::move(*plain);
+  std::vector<float> samples;
+  const std::unique_ptr<audio::Reader> reader = audio::open_bytes(bytes, name, reporter);
+  while (samples.size() <= kMaxRecordingSamples && reader->read(samples, reporter)) continue;
+  return samples;
+}
+
 // The format that it claims is not trusted, or needed.
 std::vector<float> decode_recording(const Json& part, const std::string& name, Reporter& reporter) {
   constexpr ErrorKind kKind = ErrorKind::kInvalidArgument;
   const JsonFields fields(JsonFields(part, name, kKind).at("input_audio"), "the input_audio of " + name, kKind);
   const std::optional<DataUrl> data = read_base64_data(fields.string("data"));
   if (!data) fields.reject("data", "base64");
-
-  // The decoders' libraries read only files. This one has no name, so it goes when it is closed.
-  File file = File::temporary(std::filesystem::temp_directory_path());
-  file.write_at(0, std::as_bytes(std::span(data->bytes)));
-  const std::string path = fmt::format("/dev/fd/{}", file.descriptor());
-  constexpr std::size_t kMaxSamples = speech::gemma4::kMaxSeconds * audio::kSampleRate;
-  std::vector<float> samples;
-  try {
-    const std::unique_ptr<audio::Reader> reader = audio::open_file(path, reporter);
-    while (samples.size() <= kMaxSamples && reader->read(samples, reporter)) continue;
-  } catch (const Error& error) {
-    std::string message = error.what();
-    if (const std::size_t at = message.find(path); at != std::string::npos) message.replace(at, path.size(), name);
-    throw Error(error.kind(), message);
-  }
-  if (samples.size() > kMaxSamples) {
+  std::vector<float> samples = decode_audio_file(data->bytes, name, reporter);
+  if (samples.size() > kMaxRecordingSamples) {
     fail(ErrorKind::kTooLong, "{} is longer than the {} seconds that the model hears; split it, or transcribe it first",
          name, speech::gemma4::kMaxSeconds);
   }

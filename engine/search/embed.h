@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,11 +38,16 @@ using EmbeddingListener = std::function<bool(std::span<const float> rows, std::s
 EmbeddingResult embed(Model& model, const EmbeddingRequest& request, const EmbeddingListener& on_rows,
                       CallContext& call);
 
+struct Recording {
+  std::string name;                           // its path, unless it has samples
+  std::optional<std::vector<float>> samples;  // mono, at the models' rate
+};
+
 // The mean of the encoder's rows for each file, at unit length. `tokens` counts those rows. An image that has no
 // bytes is read from the path that is its name.
 EmbeddingResult embed_images(Model& model, std::span<const vision::ImageFile> files, const EmbeddingListener& on_rows,
                              CallContext& call);
-EmbeddingResult embed_recordings(Model& model, std::span<const std::string> paths, const EmbeddingListener& on_rows,
+EmbeddingResult embed_recordings(Model& model, std::span<const Recording> recordings, const EmbeddingListener& on_rows,
                                  CallContext& call);
 
 }  // namespace nopal::engine

@@ -60,17 +60,19 @@ EmbeddingResult embed_images(Model& model, std::span<const vision::ImageFile> fi
   return pooling.result(encoding.backends);
 }
 
-EmbeddingResult embed_recordings(Model& model, std::span<const std::string> paths, const EmbeddingListener& on_rows,
+EmbeddingResult embed_recordings(Model& model, std::span<const Recording> recordings, const EmbeddingListener& on_rows,
                                  CallContext& call) {
   const speech::Family& family = model.placed<speech::Model>().family();
   const Admission admission(model, working_bytes(family.programs()), call);
   const std::unique_ptr<speech::Recognizer> recognizer = family.start({});
   MeanPooling pooling(family.encoder_width(), on_rows);
-  for (const std::string& path : paths) {
-    const std::unique_ptr<audio::Reader> reader = audio::open_file(path, call);
+  for (const Recording& recording : recordings) {
+    const std::unique_ptr<audio::Reader> reader =
+        recording.samples ? audio::open_samples(*recording.samples) : audio::open_file(recording.name, call);
     std::vector<float> samples;
     for (bool has_more = true; has_more || !samples.empty();) {
-      call.progress("embedding", static_cast<double>(&path - paths.data()), static_cast<double>(paths.size()));
+      call.progress("embedding", static_cast<double>(&recording - recordings.data()),
+                    static_cast<double>(recordings.size()));
       if (has_more && samples.size() < speech::kMaxChunkSamples) {
         has_more = reader->read(samples, call);
         continue;
@@ -79,7 +81,7 @@ EmbeddingResult embed_recordings(Model& model, std::span<const std::string> path
       pooling.add(recognizer->encode({samples.data(), count}));
       samples.erase(samples.begin(), samples.begin() + count);
     }
-    pooling.end_file(path);
+    pooling.end_file(recording.name);
   }
   return pooling.result(recognizer->backends());
 }

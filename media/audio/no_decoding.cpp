@@ -8,6 +8,10 @@ std::unique_ptr<Reader> open_file(const Path& path, Reporter& /*reporter*/, int 
        path.string());
 }
 
+std::unique_ptr<Reader> open_bytes(std::string_view /*bytes*/, const std::string& name, Reporter& reporter) {
+  return open_file(name, reporter);
+}
+
 std::unique_ptr<Reader> open_standard_input(Reporter& reporter, int track) {
   return open_file("standard input", reporter, track);
 }

@@ -138,6 +138,16 @@ std::unique_ptr<Reader> open_file(const Path& path, Reporter& reporter, int trac
   return open_reader(File::open(path), false, track, reporter);
 }
 
+// The decoders' libraries read only files. This one has no name, so it goes when it is closed.
+std::unique_ptr<Reader> open_bytes(std::string_view bytes, const std::string& name, Reporter& reporter) {
+  std::error_code error;
+  const Path folder = std::filesystem::temp_directory_path(error);
+  if (error) fail(ErrorKind::kIo, "there is no folder for temporary files: {}; check TMPDIR", error.message());
+  File file = File::temporary(folder);
+  file.write_at(0, std::as_bytes(std::span(bytes)));
+  return open_reader(File::duplicate(file.descriptor(), name), false, kDefaultTracks, reporter);
+}
+
 std::unique_ptr<Reader> open_standard_input(Reporter& reporter, int track) {
   return open_reader(File::duplicate(STDIN_FILENO, "standard input"), true, track, reporter);
 }

@@ -36,6 +36,8 @@ constexpr int kDefaultTracks = 0, kAllTracks = -1;
 std::unique_ptr<Reader> open_samples(std::span<const float> samples);
 // The format is detected from the contents. The path may name a pipe.
 std::unique_ptr<Reader> open_file(const Path& path, Reporter& reporter, int track = kDefaultTracks);
+// The bytes of a file. `name` is for errors and warnings.
+std::unique_ptr<Reader> open_bytes(std::string_view bytes, const std::string& name, Reporter& reporter);
 // What does not begin like an audio file is taken for 16-bit little-endian samples, mono at kSampleRate.
 std::unique_ptr<Reader> open_standard_input(Reporter& reporter, int track = kDefaultTracks);
 // `device` is an ALSA name, such as "default". It records from now on, whether or not it is being read.

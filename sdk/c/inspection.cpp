@@ -3,6 +3,7 @@
 #include "engine/chat/prepared_prompt.h"
 #include "engine/placement.h"
 #include "models/layer_groups.h"
+#include "models/speech/gemma4/encoder.h"
 #include "sdk/c/boundary.h"
 #include "sdk/c/chat_request.h"
 #include "sdk/c/figures.h"
@@ -67,6 +68,7 @@ nopal_status nopal_inspect(nopal_model* model, const char* request, nopal_result
       description["vocabulary"] = self->file().family().vocabulary;
       description["chat_template"] = self->reader().find(language::kTemplateBlob) != nullptr;
       description["vision"] = self->sees();
+      description["audio_seconds"] = self->has(speech::gemma4::kComponent) ? speech::gemma4::kMaxSeconds : 0;
       description["thinking"] = std::ranges::any_of(chat::kThinkingTags, [&](const chat::ThinkingTags& tags) {
         return self->file().tokenizer().find(tags.end).has_value();
       });

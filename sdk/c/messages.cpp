@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cctype>
 
+#include "sdk/c/pcm.h"
 #include "sdk/c/pixels.h"
+#include "support/base64.h"
+#include "support/plain_wav.h"
 
 namespace nopal::sdk {
 namespace {
@@ -36,11 +39,21 @@ engine::ImageSource read_image(const Json& part, const std::string& name) {
   return {.url = link.string("url"), .detail = read_detail(link)};
 }
 
+// PCM becomes a file that both the cloud and a build without decoders read.
+Json with_pcm_as_wav(Json part, const std::string& what) {
+  const auto recording = part.find("input_audio");
+  if (recording == part.end() || !recording->contains("pcm")) return part;
+  const std::string file = to_plain_wav(read_pcm_samples(*recording, "a recording of " + what));
+  *recording = {{"data", to_base64(file)}, {"format", "wav"}};
+  return part;
+}
+
 chat::Part read_part(const Json& part, const std::string& what, std::vector<engine::ImageSource>& images) {
   const JsonFields fields = fields_in(part, "a part of " + what);
   const std::string type = fields.string("type");
   if (type == "text" || type == "refusal") return fields.string(type);
-  if (type != "image" && type != "image_url") return chat::Attachment{type, std::make_shared<const Json>(part)};
+  if (type != "image" && type != "image_url")
+    return chat::Attachment{type, std::make_shared<const Json>(with_pcm_as_wav(part, what))};
   images.push_back(read_image(part, fmt::format("image {}", images.size() + 1)));
   return chat::ImagePart{images.size() - 1};
 }

@@ -9,6 +9,7 @@
 #include "sdk/c/exclusive.h"
 #include "sdk/c/figures.h"
 #include "sdk/c/handles.h"
+#include "sdk/c/pcm.h"
 #include "sdk/c/pixels.h"
 #include "sdk/c/request_log.h"
 
@@ -101,6 +102,18 @@ std::vector<vision::ImageFile> read_images(const JsonFields& fields) {
   return images;
 }
 
+// Each is a path, or an object with PCM.
+std::vector<engine::Recording> read_recordings(const JsonFields& fields) {
+  if (!fields.at("audio").is_array()) fields.reject("audio", "a list");
+  std::vector<engine::Recording> recordings;
+  for (const Json& recording : fields.at("audio")) {
+    const std::string name = fmt::format("recording {}", recordings.size() + 1);
+    recordings.push_back(recording.is_string() ? engine::Recording{recording.get<std::string>(), {}}
+                                               : engine::Recording{name, read_pcm_samples(recording, name)});
+  }
+  return recordings;
+}
+
 engine::EmbeddingResult embed_any(engine::Model& model, const JsonFields& fields,
                                   const engine::EmbeddingListener& on_rows, CallContext& call) {
   const auto has = [&](const char* key) { return fields.find(key) != nullptr; };
@@ -108,7 +121,7 @@ engine::EmbeddingResult embed_any(engine::Model& model, const JsonFields& fields
     fail(ErrorKind::kInvalidArgument, R"(give only one of "texts", "images" and "audio")");
   }
   if (has("images")) return engine::embed_images(model, read_images(fields), on_rows, call);
-  if (has("audio")) return engine::embed_recordings(model, read_list(fields, "audio"), on_rows, call);
+  if (has("audio")) return engine::embed_recordings(model, read_recordings(fields), on_rows, call);
   return engine::embed(model, {read_list(fields, "texts"), fields.boolean("truncate", false)}, on_rows, call);
 }
 

@@ -4,6 +4,8 @@
 #include "sdk/c/figures.h"
 #include "sdk/c/handles.h"
 #include "sdk/c/settings.h"
+#include "sdk/c/transport.h"
+#include "support/base64.h"
 
 namespace nopal::sdk {
 namespace {
@@ -29,6 +31,13 @@ Json describe(const host::Candidate& candidate) {
 Json describe(const engine::RuntimeEvent& event) {
   if (const auto* warning = std::get_if<engine::Warning>(&event))
     return {{"type", "warning"}, {"message", warning->message}};
+  if (const auto* relayed = std::get_if<engine::RelayedRequest>(&event)) {
+    Json description = relayed->request ? describe_http_request(*relayed->request) : Json();
+    description["type"] = relayed->request ? "cloud_request" : "cloud_request_end";
+    description["id"] = relayed->id;
+    if (relayed->request) description["body"] = to_base64(relayed->body);
+    return description;
+  }
   const auto& [stage, done, total] = std::get<engine::Progress>(event);
   return {{"type", "progress"}, {"stage", stage}, {"done", done}, {"total", total}};
 }

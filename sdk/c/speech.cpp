@@ -4,13 +4,13 @@
 #include "engine/speech/captions.h"
 #include "engine/speech/handoff.h"
 #include "engine/speech/transcription.h"
-#include "media/audio/pcm.h"
 #include "router/router.h"
 #include "router/settings.h"
 #include "sdk/c/boundary.h"
 #include "sdk/c/exclusive.h"
 #include "sdk/c/figures.h"
 #include "sdk/c/handles.h"
+#include "sdk/c/pcm.h"
 #include "sdk/c/request_log.h"
 
 namespace nopal::sdk {
@@ -62,14 +62,7 @@ std::span<const std::byte> read_pcm(const void* bytes, std::size_t size) {
 }
 
 audio::PcmFormat read_pcm_format(const char* text) {
-  constexpr int kMaxChannels = 64;
-  const Request fields(text, "the PCM's format", {"type", "sample_rate", "channels"});
-  const std::string type = fields->string("type", "int16");
-  if (type != "int16" && type != "float32") fields->reject("type", "int16 or float32");
-  return {
-      type == "float32",
-      static_cast<std::uint32_t>(fields->integer("sample_rate", audio::kMinRate, audio::kMaxRate, NOPAL_SAMPLE_RATE)),
-      static_cast<std::size_t>(fields->integer("channels", 1, kMaxChannels, 1))};
+  return sdk::read_pcm_format(*Request(text, "the PCM's format", {"type", "sample_rate", "channels"}));
 }
 
 std::shared_ptr<AudioHandle> make_audio(std::shared_ptr<Runtime> runtime, std::unique_ptr<audio::Reader> reader) {

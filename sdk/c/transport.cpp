@@ -1,4 +1,6 @@
 // The app's own way to the cloud.
+#include "sdk/c/transport.h"
+
 #include <nopal/router.h>
 
 #include <cmath>
@@ -17,15 +19,20 @@ int receive_from_app(void* exchange, int status, const char* headers, const void
 
 HttpTransport wrap(nopal_cloud_transport transport, void* user) {
   return [=](const HttpRequest& request, HttpReceiver receive) {
-    Json description = {{"url", request.url}, {"timeout_ms", std::lrint(std::ceil(request.seconds_left * 1000))}};
-    for (const auto& [name, value] : request.headers) description["headers"][name] = value;
-    const int status = transport(user, dump_json(description).c_str(), request.body.data(), request.body.size(),
-                                 receive_from_app, &receive);
+    const int status = transport(user, dump_json(describe_http_request(request)).c_str(), request.body.data(),
+                                 request.body.size(), receive_from_app, &receive);
     if (status != 0) throw router::CloudError(fmt::format("the app's transport failed with {}", status), true);
   };
 }
 
 }  // namespace
+
+Json describe_http_request(const HttpRequest& request) {
+  Json description = {{"url", request.url}, {"timeout_ms", std::lrint(std::ceil(request.seconds_left * 1000))}};
+  for (const auto& [name, value] : request.headers) description["headers"][name] = value;
+  return description;
+}
+
 }  // namespace nopal::sdk
 
 using namespace nopal;

@@ -1,5 +1,6 @@
 """What goes over the wire, and the one stream that the caller sees."""
 
+import base64
 import ctypes
 import json
 from ctypes import CFUNCTYPE, c_char_p, c_int, c_size_t, c_void_p
@@ -187,3 +188,32 @@ def test_the_apps_own_transport(make_app, cloud):
     assert cloud.seen == []
     app.api.call("set_cloud_transport", app.runtime, None, None)
     assert app.ask()["cloud_handoff"]
+
+
+def test_requests_are_relayed_as_events(make_app, cloud):
+    app, events = make_app({"retries": 1}), []
+    replies = [[({"error": "no signal"}, "")], [({"status": 200}, piece) for piece in cloud.answer()[2]]]
+    replies += [[({"status": 429, "headers": "Retry-After: 0"}, "{}"), ({"end": True}, "")], replies[0]]
+
+    def reply(id, piece, body=""):
+        app.api.call("relay_cloud_reply", {"id": id} | piece, body.encode(), c_size_t(len(body.encode())))
+
+    def on_event(event):
+        events.append(event)
+        for piece, body in replies.pop(0) if event["type"] == "cloud_request" else []:
+            reply(event["id"], piece, body)
+
+    app.api.on_event = on_event
+    app.api.call("set_cloud_key", app.runtime, b"secret")
+    app.api.call("relay_cloud_requests", app.runtime)
+    assert app.ask()["response"] == cloud.TEXT
+    _, _, request, end = (event for event in events if event["type"].startswith("cloud_request"))
+    assert (request["url"], request["headers"]["Authorization"]) == (cloud.url + "/chat/completions", "Bearer secret")
+    assert json.loads(base64.b64decode(request["body"]))["messages"] == [{"role": "user", "content": "Hi"}]
+    assert end == {"type": "cloud_request_end", "id": request["id"]}
+    assert "transport failed: no signal" in app.ask()["cloud_handoff_reason"]
+    assert replies == cloud.seen == []
+    with pytest.raises(RuntimeError, match="CANCELLED"):
+        reply(request["id"], {"end": True})
+    with pytest.raises(RuntimeError, match=r"INVALID_ARGUMENT.*status"):
+        reply(request["id"], {}, "more")

@@ -31,6 +31,17 @@ typedef int (*nopal_cloud_transport)(void* user, const char* request, const void
  * built-in one. `user` must stay valid as long as a model or session of this runtime may hand off. */
 NOPAL_API nopal_status nopal_set_cloud_transport(nopal_runtime* runtime, nopal_cloud_transport transport, void* user);
 
+/* The same without a callback that waits. Each later request to the cloud is one of the runtime's events, of the type
+ * "cloud_request", with the keys above, an "id", and its "body" in base64. Its headers hold the key, so do not log it.
+ * "cloud_request_end", with that "id", says that no more of the reply is wanted. nopal_set_cloud_transport ends this.
+ */
+NOPAL_API nopal_status nopal_relay_cloud_requests(nopal_runtime* runtime);
+
+/* Passes on more of a reply, without waiting. `piece` has the request's "id", and the reply's "status" and once its
+ * "headers"; or at last "end": true, or the "error" that broke the connection. NOPAL_CANCELLED means that the request
+ * is over. */
+NOPAL_API nopal_status nopal_relay_cloud_reply(const char* piece, const void* body, size_t size);
+
 #ifdef __cplusplus
 }
 #endif

@@ -5,6 +5,7 @@ import io
 import json
 import platform
 import shutil
+import subprocess
 import wave
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,7 @@ import transformers
 from peer import Peer
 from safetensors.torch import load_file, save_file
 
+from tests.hub.conftest import hub, start_hub  # noqa: F401
 from tests.models.language.test_gguf_families import write_gguf
 from tests.models.vision.conftest import TEXT, template
 
@@ -162,6 +164,32 @@ def test_recordings_of_every_length(api, gemma, pictures, backend):
         assert_same(ours, expected_of(gemma(), ["Hear", sound(samples)[::-1]]))
 
 
+def test_pcm_and_other_files_are_heard_alike(api, gemma, pictures, tmp_path):
+    samples = sound(9_999)
+    (tmp_path / "sound.wav").write_bytes(base64.b64decode(recording(samples)["input_audio"]["data"]))
+    flac = subprocess.check_output(["ffmpeg", "-v", "error", "-i", tmp_path / "sound.wav", "-f", "flac", "-"])
+    pcm = {"pcm": base64.b64encode(samples.repeat(2).tobytes()).decode(), "channels": 2}
+    for given in (pcm, {"data": base64.b64encode(flac).decode(), "format": "flac"}):
+        ours = first_token(api, api.session(gemma().half), pictures, [{"type": "input_audio", "input_audio": given}])
+        assert_same(ours, expected_of(gemma(), [samples]))
+
+
+def test_run_gives_it_a_spoken_question_to_hear(nopal, gemma, stored):
+    def ask(*flags):
+        result = nopal.json("run", gemma().half, "--max-tokens", 1, "--logprobs", 20, *flags)
+        return result["prefill_tokens"], [choice["logprob"] for choice in result["logprobs"][0]["top_logprobs"]]
+
+    samples = sound(9_999)
+    file = nopal.write("sound.wav", base64.b64decode(recording(samples)["input_audio"]["data"]))
+    assert_same(ask("--audio", file), expected_of(gemma(), [samples]))
+    assert_same(ask("--audio", file, "-p", "What?"), expected_of(gemma(), [samples, "What?"]))
+    assert "no speech" in nopal.error("run", gemma().half, "--audio", file, "--speech-model", stored / "whisper.cact")
+
+    long = nopal.write("long.wav", base64.b64decode(recording(sound(480_001))["input_audio"]["data"]))
+    nopal.run("run", gemma().half, "--audio", long, status=1)
+    assert "hears at most 30 seconds" in nopal.stderr and "whisper-base" in nopal.stderr
+
+
 def test_recordings_around_an_image_are_encoded_once(api, gemma, pictures):
     session, parts = api.session(gemma().half), [sound(5_000), "and", pictures.drawn(50, 40), sound(7_000, seed=1), "?"]
     assert_same(first_token(api, session, pictures, parts), expected_of(gemma(), parts))
@@ -220,7 +248,7 @@ def test_otherwise_only_the_language_model_is_converted(nopal, gemma, lacks):
 
 
 @pytest.mark.extended
-def test_the_encoders_that_llama_cpps_converter_writes(nopal, api, gemma, pictures, to_cact):
+def test_the_encoders_that_llama_cpps_converter_writes(nopal, api, gemma, pictures, to_cact, hub):  # noqa: F811
     tiny = gemma(cap=50.0)  # GGUF has no key for it
     tokenizer = tiny.processor.tokenizer
 
@@ -248,6 +276,14 @@ def test_the_encoders_that_llama_cpps_converter_writes(nopal, api, gemma, pictur
     session = api.session(to_cact(model))
     for parts in ([pictures.drawn(100, 61), "What?"], ["Hear", sound(9_999)]):
         assert_same(first_token(api, session, pictures, parts), expected_of(tiny, parts, max_soft_tokens=280))
+
+    hub.files = {
+        "x-Q8_0.gguf": model.read_bytes(),
+        "mmproj-F32.gguf": (nopal.folder / "mmproj-model.gguf").read_bytes(),
+    }
+    nopal.environment = {"NOPAL_HOME": str(nopal.home), "HF_ENDPOINT": hub.url}
+    nopal.run("convert", "owner/model:Q8_0", "-o", "fetched.cact", "--bits", 16)
+    assert nopal.json("inspect", "fetched.cact")["audio_seconds"] == 30
 
     shutil.copy(model, nopal.folder / "mmproj-model.gguf")
     assert "mmproj-model.gguf does not hold Gemma 4's vision encoder" in nopal.error("run", model, "-p", "Hi")

@@ -228,6 +228,8 @@ def test_an_app_feeds_pcm_and_pixels(runtime, fixtures):
 
     pixels = nopal.pixels_part((fixtures / "picture.rgb").read_bytes(), "rgb", 20, 10, rotation=90)
     assert ask(nopal.image_part((fixtures / "picture.png").read_bytes()))["logprobs"] == ask(pixels)["logprobs"]
+    with pytest.raises(nopal.Error, match="6 bytes"):
+        ask(nopal.recording_part(nopal.Pcm(bytes(6), channels=2)))
 
 
 def test_captions_are_cancelled_from_another_thread(runtime, fixtures):

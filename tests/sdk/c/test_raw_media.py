@@ -4,6 +4,7 @@ import base64
 import ctypes
 import io
 import subprocess
+import wave
 from ctypes import CFUNCTYPE, byref, c_int, c_size_t, c_void_p
 
 import numpy as np
@@ -120,6 +121,40 @@ def test_pcm_is_resampled_as_soxr_does(api, tool, rate):
     found = converted_by(api, data, sample_rate=rate, channels=2)
     assert len(found) == 16000
     assert abs(found - expected)[400:-400].max() < 2e-4
+
+
+def pcm_of(data, **format):
+    return {"pcm": base64.b64encode(data).decode(), **format}
+
+
+def test_the_cloud_gets_a_chats_pcm_as_a_wav_file(api, stored, cloud):  # noqa: F811
+    router = {"mode": "cloud", "cloud": {"base_url": cloud.url, "model": "large"}}
+    api.runtime = api.make("runtime_create", {"home": str(api.home), "router": router}, None, None)
+    data, format = tones(48000, 440).astype(np.float32).tobytes(), {"type": "float32", "sample_rate": 48000}
+    content = [{"type": "input_audio", "input_audio": pcm_of(data, **format)}]
+    api.complete(api.session(stored / "smolvlm.cact"), messages=[{"role": "user", "content": content}])
+    sent = cloud.seen[-1].body["messages"][0]["content"][0]["input_audio"]
+    with wave.open(io.BytesIO(base64.b64decode(sent["data"]))) as file:
+        assert (sent["format"], *file.getparams()[:4]) == ("wav", 1, 2, 16000, 16000)
+        samples = np.frombuffer(file.readframes(16000), "<i2") / 32768
+    assert abs(samples - tones(16000, 440))[400:-400].max() < 2e-4
+
+
+def test_pcm_is_embedded_as_its_file_is(api, stored, tmp_path):
+    rows, model = [], api.model(stored / "whisper.cact")
+    take = CFUNCTYPE(c_int, c_void_p, c_void_p, c_size_t, c_size_t)(
+        lambda _, values, count, width: rows.append(ctypes.string_at(values, 4 * count * width)) or 0
+    )
+    data = (tones(16000, 300, 2000) * 32768).astype("<i2").tobytes()
+    with wave.open(str(tmp_path / "tones.wav"), "wb") as file:
+        file.setparams((1, 2, 16000, 0, "NONE", ""))
+        file.writeframes(data)
+    audio = [str(tmp_path / "tones.wav"), pcm_of(data), pcm_of(data, sample_rate=8000)]
+    api.result("embed", model, {"audio": audio}, take, None)
+    assert rows[0] == rows[1] != rows[2]
+    for bad, error in [({"pcm": "a*b"}, "not base64"), (pcm_of(b""), "too short"), (pcm_of(data, rate=1), "rate")]:
+        with pytest.raises(RuntimeError, match=error):
+            api.result("embed", model, {"audio": [bad]}, take, None)
 
 
 def test_nothing_aliases(api):

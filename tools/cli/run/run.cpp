@@ -12,10 +12,10 @@ namespace nopal::cli {
 namespace {
 
 // The instruction first, then what was said, and then what was piped in.
-std::string read_prompt(Invocation& invocation) {
+std::string read_prompt(Invocation& invocation, const Json& spoken) {
   std::string prompt = invocation.text("prompt");
   const auto join = [&](const std::string& more) { prompt += (prompt.empty() || more.empty() ? "" : "\n\n") + more; };
-  if (invocation.has("audio")) join(transcribe_question(invocation));
+  if (spoken.is_string()) join(spoken);
   const bool reads_input = invocation.has("prompt") || !(invocation.has("messages") || invocation.has("audio"));
   if (reads_input && !input_is_terminal()) join(read_piped_input(invocation));
   return prompt;
@@ -36,9 +36,16 @@ void run(Invocation& invocation) {
   const bool has_question = has_messages || invocation.has("prompt") || invocation.has("audio");
   if (input_is_terminal() && !raw && !has_question) return chat(invocation, settings, messages, images);
 
-  const std::string prompt = read_prompt(invocation);
-  if (prompt.empty() && !has_messages) throw UsageError("the prompt is empty; give one with -p, or pipe one in");
-  if (!prompt.empty()) messages.push_back(message("user", prompt));
+  const Json spoken = invocation.has("audio") ? read_spoken_question(invocation) : Json();
+  const std::string prompt = read_prompt(invocation, spoken);
+  if (spoken.is_object()) {
+    const Json parts = Json::array({spoken});
+    messages.push_back(message("user", prompt.empty() ? parts : after_images(parts, prompt)));
+  } else if (!prompt.empty()) {
+    messages.push_back(message("user", prompt));
+  } else if (!has_messages) {
+    throw UsageError("the prompt is empty; give one with -p, or pipe one in");
+  }
   if (!images.empty()) {
     if (messages.empty() || !messages.back().contains("content") || messages.back().value("role", Json()) != "user") {
       throw UsageError("--image needs a question; give one with -p");
@@ -67,7 +74,7 @@ Command run_command() {
        {"--raw", Flag::kSwitch, "", "Continue the prompt as plain text, without the chat template"},
        {"--image", Flag::kTexts, "FILE", "A JPEG, PNG, WebP or GIF image to ask about; may be repeated"},
        {"--image-detail", Flag::kText, "low|high", "low is several times as fast (default: high)"},
-       {"--audio", Flag::kText, "FILE", "A spoken question, whose words join the prompt"},
+       {"--audio", Flag::kText, "FILE", "A spoken question; it is transcribed unless the model hears it"},
        {"--speech-model", Flag::kText, "MODEL", "The model that transcribes --audio"},
        {"--schema", Flag::kText, "FILE", "A JSON Schema that the answer must satisfy"},
        {"--tools", Flag::kText, "FILE", "A JSON list of tool definitions; calls are printed a line each"},

@@ -156,6 +156,43 @@ Future<void> anAppFeedsPcmAndPixels(Runtime runtime) async {
     await ask(Part.image(bytes('picture.png'))),
     await ask(Part.pixels(bytes('picture.rgb'), 'rgb', 20, 10, rotation: 90)),
   );
+  expect('${await failure(ask(Part.recording(Pcm(Uint8List(6), channels: 2))))}'.contains('6 bytes'), true);
+}
+
+/// Its server first hangs up, then answers, then redirects, and at last never ends its answer.
+Future<void> theCloudIsReachedThroughTheAppsHttp(Runtime _) async {
+  final server = await HttpServer.bind(InternetAddress.loopbackIPv4, 0), left = Completer<void>();
+  final seen = <String>[], events = <Event>[];
+  String piece(String text, [String? end]) =>
+      'data: {"choices": [{"delta": {"content": "$text"}, "finish_reason": ${jsonEncode(end)}}]}\n\n';
+  server.listen((request) async {
+    final body = await utf8.decodeStream(request), headers = request.headers;
+    seen.add('${headers.value('authorization')} ${headers.value('user-agent')} ${body.contains('¿Sí?')}');
+    final socket = await request.response.detachSocket(writeHeaders: false);
+    if (seen.length == 1) return socket.destroy();
+    final status = seen.length == 3 ? '303 See Other\r\nLocation: /other' : '200 OK';
+    socket.write('HTTP/1.1 $status\r\nConnection: close\r\nContent-Type: text/event-stream\r\n\r\n${piece('Él ')}');
+    if (seen.length == 4) return left.complete(socket.drain<void>().whenComplete(socket.destroy));
+    socket.write('${piece('dijo.', 'stop')}data: [DONE]\n\n');
+    await socket.close();
+    socket.destroy();
+  });
+  final cloud = {'base_url': 'http://127.0.0.1:${server.port}/v1', 'model': 'large'};
+  final router = {'mode': 'cloud', 'cloud': cloud}, client = HttpClient()..userAgent = 'app';
+  final runtime = await Runtime.create(extra: {'router': router}, onEvent: events.add);
+  runtime.useHttpClient(client);
+  await runtime.setCloudKey('secret');
+  final session = await (await runtime.open(fixture('vision.cact'))).session();
+  final request = Request(messages: [Message('user', '¿Sí?')]);
+
+  expect((await session.complete(request)).response, 'Él dijo.');
+  expect('${await failure(session.complete(request))}'.contains('303'), true);
+  expect(await session.stream(request).first, 'Él ');
+  await left.future;
+  expect(seen, List.filled(4, 'Bearer secret app true'));
+  expect(jsonEncode(events).contains('secret'), false);
+  client.close();
+  await server.close();
 }
 
 Future<void> aModelAndItsBackendsAreDescribed(Runtime runtime) async {
@@ -182,6 +219,7 @@ Future<void> main() async {
     eventsComeBeforeTheirCallEnds,
     speechIsTranscribedAndCaptioned,
     textsAreEmbeddedAndFound,
+    theCloudIsReachedThroughTheAppsHttp,
   ];
   for (final test in tests) {
     await test(await Runtime.create(threads: 1));

@@ -4,7 +4,7 @@ from ._conversation import Conversation
 from ._errors import Error, Status
 from ._index import Index
 from ._model import Model
-from ._parts import image_part, pixels_part
+from ._parts import image_part, pixels_part, recording_part
 from ._runtime import Runtime
 from ._schema import (
     Backend,
@@ -55,4 +55,5 @@ __all__ = [
     "describe_tool",
     "image_part",
     "pixels_part",
+    "recording_part",
 ]

@@ -1,9 +1,10 @@
-"""Images, as parts of a message's content."""
+"""Images and recordings, as parts of a message's content."""
 
 from base64 import b64encode
 from typing import Literal
 
 from ._schema import Object
+from ._speech import Pcm
 
 
 def image_part(file: bytes) -> Object:
@@ -23,3 +24,9 @@ def pixels_part(
     """`stride` is the bytes from one row to the next, and `rotation` the degrees clockwise that turn it upright."""
     layout = {"format": format, "width": width, "height": height, "stride": stride, "rotation": rotation}
     return {"type": "image", "pixels": b64encode(pixels).decode(), **layout}
+
+
+def recording_part(pcm: Pcm) -> Object:
+    """For a model that hears, or for the cloud."""
+    format = {"type": pcm.type, "sample_rate": pcm.sample_rate, "channels": pcm.channels}
+    return {"type": "input_audio", "input_audio": {"pcm": b64encode(pcm.data).decode(), **format}}

@@ -90,12 +90,12 @@ Value open_model(const Call& call) {
   return call.create(nopal_model_free, nopal_model_open, call.self(), name.c_str(), options.c_str());
 }
 
-// The input is a line with the format, and then the samples.
-Value with_pcm(const Call& call, auto function) {
+// The input is a line of JSON, and then bytes.
+Value with_bytes(const Call& call, auto function) {
   const auto& input = std::get<Bytes>(call.input);
-  const std::string format(input.begin(), std::ranges::find(input, '\n'));
-  const size_t start = std::min(format.size() + 1, input.size());
-  return function(input.data() + start, input.size() - start, format.c_str());
+  const std::string line(input.begin(), std::ranges::find(input, '\n'));
+  const size_t start = std::min(line.size() + 1, input.size());
+  return function(input.data() + start, input.size() - start, line.c_str());
 }
 
 Value embed(const Call& call) {
@@ -120,6 +120,12 @@ Value run(const std::string& name, const Call& call) {
   if (name == "runtime_trim") return check(nopal_runtime_trim(self, call.text()));
   if (name == "set_cloud_key") return check(nopal_set_cloud_key(self, call.text()));
   if (name == "unset_cloud_key") return check(nopal_set_cloud_key(self, nullptr));
+  if (name == "relay_cloud_requests") return check(nopal_relay_cloud_requests(self));
+  if (name == "relay_cloud_reply") {
+    return with_bytes(call, [](const void* body, size_t size, const char* piece) {
+      return check(nopal_relay_cloud_reply(piece, body, size));
+    });
+  }
   if (name == "model_open") return open_model(call);
   if (name == "backends") return ask(nopal_backends, self, call.text());
   if (name == "inspect") return ask(nopal_inspect, self, call.text());
@@ -136,14 +142,14 @@ Value run(const std::string& name, const Call& call) {
 
   if (name == "audio_open") return call.create(nopal_audio_free, nopal_audio_open, parent, call.text());
   if (name == "audio_from_pcm") {
-    return with_pcm(call,
-                    [&](auto... pcm) { return call.create(nopal_audio_free, nopal_audio_from_pcm, parent, pcm...); });
+    return with_bytes(call,
+                      [&](auto... pcm) { return call.create(nopal_audio_free, nopal_audio_from_pcm, parent, pcm...); });
   }
   if (name == "transcribe") return ask(nopal_transcribe, parent, self, call.text(), pass_json, listener);
   if (name == "format_transcript") return ask(nopal_format_transcript, self, call.text());
   if (name == "stream_create") return call.create(nopal_stream_free, nopal_stream_create, self, call.text());
   if (name == "stream_feed_pcm")
-    return with_pcm(call, [&](auto... pcm) { return ask(nopal_stream_feed_pcm, self, pcm...); });
+    return with_bytes(call, [&](auto... pcm) { return ask(nopal_stream_feed_pcm, self, pcm...); });
   if (name == "stream_flush") return ask(nopal_stream_flush, self);
 
   if (name == "index_open") return call.create(nopal_index_free, nopal_index_open, self, call.text());

@@ -1,5 +1,5 @@
-// Images, as parts of a message's content.
-import type { PixelLayout } from "./schema";
+// Images and recordings, as parts of a message's content.
+import type { Pcm, PixelLayout } from "./schema";
 
 function base64(bytes: Uint8Array): string {
   // A call takes only so many arguments. A multiple of three leaves no padding between the pieces.
@@ -16,4 +16,10 @@ export function imagePart(file: Uint8Array) {
 
 export function pixelsPart(pixels: Uint8Array, layout: PixelLayout) {
   return { type: "image", pixels: base64(pixels), ...layout };
+}
+
+/** For a model that hears, or for the cloud. */
+export function recordingPart({ data, ...format }: Pcm) {
+  const pcm = base64(new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
+  return { type: "input_audio", input_audio: { pcm, ...format } };
 }

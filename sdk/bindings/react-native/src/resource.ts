@@ -6,14 +6,19 @@ export function encode(input: string | ArrayBuffer | object): string | ArrayBuff
   return typeof input === "string" || input instanceof ArrayBuffer ? input : JSON.stringify(input);
 }
 
-/** A line with the format, and then a copy of the samples. */
-export function encodePcm(audio: Float32Array | Pcm): ArrayBuffer {
-  const { data, ...format } = audio instanceof Float32Array ? { data: audio, type: "float32" } : audio;
-  const line = `${JSON.stringify(format)}\n`;
+/** A line of JSON in ASCII, and then a copy of the bytes. */
+export function withLine(json: object, data: ArrayBufferView): ArrayBuffer {
+  const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const line = `${JSON.stringify(json).replace(/[^ -~]/g, escaped)}\n`;
   const bytes = new Uint8Array(line.length + data.byteLength);
   bytes.set([...line].map((character) => character.charCodeAt(0)));
   bytes.set(new Uint8Array(data.buffer, data.byteOffset, data.byteLength), line.length);
   return bytes.buffer;
+}
+
+export function encodePcm(audio: Float32Array | Pcm): ArrayBuffer {
+  const { data, ...format } = audio instanceof Float32Array ? { data: audio, type: "float32" } : audio;
+  return withLine(format, data);
 }
 
 /** Something native, which is freed when it is closed or collected. */

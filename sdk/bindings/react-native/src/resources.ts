@@ -1,12 +1,24 @@
+import { CloudRelay } from "./cloud";
 import { type Control, call, type Handle, native, pieces } from "./native";
 import { encode, encodePcm, Resource, SerialResource } from "./resource";
 import type * as schema from "./schema";
 
 /** The backends, their threads, and the store of models. Calls run off the JavaScript thread. */
 export class Runtime extends Resource {
+  private readonly relay: CloudRelay;
+
+  private constructor(handle: Handle, relay: CloudRelay) {
+    super(handle);
+    this.relay = relay;
+  }
+
   static async create(options: schema.RuntimeOptions = {}, onEvent?: (event: schema.Event) => void): Promise<Runtime> {
-    const onPiece = (event: string) => onEvent?.(JSON.parse(event));
-    return new Runtime(await call("runtime_create", null, encode(options), { onPiece }));
+    const relay = new CloudRelay();
+    const onPiece = (piece: string) => {
+      const event = JSON.parse(piece);
+      if (!relay.take(event)) onEvent?.(event);
+    };
+    return new Runtime(await call("runtime_create", null, encode(options), { onPiece }), relay);
   }
 
   /** Opens a .cact file. A GGUF file, a folder or a hub id is converted first, once, which may take minutes. */
@@ -29,6 +41,15 @@ export class Runtime extends Resource {
   /** The key for hand-offs, in place of the environment's. Null brings that one back. */
   async setCloudKey(key: string | null): Promise<void> {
     await call(key === null ? "unset_cloud_key" : "set_cloud_key", this.handle, key ?? "");
+  }
+
+  /**
+   * Sends later hand-offs through `fetcher`, which should obey `redirect: "manual"` and stream, as that of expo/fetch
+   * does. A phone's build has no other way to the cloud.
+   */
+  async sendThrough(fetcher: typeof fetch): Promise<void> {
+    this.relay.fetcher = fetcher;
+    await call("relay_cloud_requests", this.handle, "");
   }
 
   /** For a memory warning: gives back what every model, session and index can, also during an answer. */

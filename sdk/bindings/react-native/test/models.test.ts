@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { copyFileSync, readFileSync } from "node:fs";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
-import { Conversation, type Event, imagePart, pixelsPart, Runtime, type Tool } from "nopal";
+import { Conversation, type Event, imagePart, pixelsPart, Runtime, recordingPart, type Tool } from "nopal";
 import { answer } from "../example";
 
 const fixture = (name: string) => `${process.env.NOPAL_FIXTURES}/${name}`;
@@ -135,6 +135,7 @@ test("an app feeds PCM and pixels", async () => {
   };
   const pixels = pixelsPart(bytes("picture.rgb"), { format: "rgb", width: 20, height: 10, rotation: 90 });
   assert.equal((await ask(imagePart(bytes("picture.png")))) ?? "none", await ask(pixels));
+  await assert.rejects(ask(recordingPart({ data: new Int16Array(3), channels: 2 })), /6 bytes/);
 });
 
 test("a model and its backends are described", async () => {
@@ -150,4 +151,34 @@ test("a runtime is trimmed", async () => {
   await session.complete(request);
   await runtime.trim({ drop_cache: true });
   assert.equal((await session.complete(request)).cached_tokens, 0);
+});
+
+test("the cloud is reached through the app's fetch", async () => {
+  const events: Event[] = [];
+  const runtime = await Runtime.create({ config: fixture("cloud.toml") }, (event) => events.push(event));
+  const session = await (await runtime.open(fixture("vision.cact"))).session();
+  const request = { messages: [{ role: "user", content: "¿Sí?" }] };
+  await runtime.setCloudKey("secret");
+
+  let attempts = 0;
+  await runtime.sendThrough((url, options) => (++attempts === 1 ? Promise.reject(new Error()) : fetch(url, options)));
+  assert.deepEqual([(await session.complete(request)).response, attempts], ["Él dijo: sí.", 2]);
+
+  // As React Native's own, which has no stream.
+  await runtime.sendThrough(async (url, options) =>
+    Object.defineProperty(await fetch(url, options), "body", { value: undefined }),
+  );
+  assert.equal((await session.complete(request)).response, "Él dijo: sí.");
+
+  const stop = new AbortController();
+  const aborted = new Promise((resolve) => {
+    void runtime.sendThrough((_, options) => {
+      stop.abort();
+      options?.signal?.addEventListener("abort", resolve);
+      return new Promise(() => {});
+    });
+  });
+  assert.equal((await session.complete(request, stop.signal)).finish_reason, "cancelled");
+  await aborted;
+  assert(!JSON.stringify(events).includes("secret"));
 });

@@ -120,6 +120,11 @@ impl Part {
         let part = Self::default().set("type", "image").set("pixels", base64(pixels));
         part.set("format", format).set("width", width).set("height", height)
     }
+
+    /// For a model that hears, or for the cloud.
+    pub fn recording(pcm: &[u8], format: &PcmFormat) -> Self {
+        Self::default().set("type", "input_audio").set("input_audio", format.clone().set("pcm", base64(pcm)).0)
+    }
 }
 
 impl From<Part> for Value {

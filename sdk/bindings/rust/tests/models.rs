@@ -183,6 +183,7 @@ fn an_app_feeds_pcm_and_pixels() -> Result<()> {
         ask(Part::image(&bytes("picture.png")))?,
         ask(Part::pixels(&bytes("picture.rgb"), "rgb", 20, 10).rotation(90))?
     );
+    assert!(ask(Part::recording(&[0; 6], &format)).unwrap_err().to_string().contains("6 bytes"));
     Ok(())
 }
 

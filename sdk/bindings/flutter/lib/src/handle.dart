@@ -4,10 +4,14 @@ import 'dart:ffi';
 import 'dart:isolate';
 import 'dart:typed_data';
 
+import 'cloud.dart';
 import 'native.dart';
 import 'results.dart';
 
 const _betweenEvents = Duration(milliseconds: 100);
+
+/// A hand-off waits for this.
+const _betweenRelayedEvents = Duration(milliseconds: 20);
 
 /// Apart from its callers, so that the closure holds only what can be sent.
 Future<Object?> offload(String name, List<Object?> arguments, Output output, [SendPort? port]) =>
@@ -32,6 +36,7 @@ final class Handle implements Finalizable {
   final int address;
   final Handle? _runtime;
   void Function(Event)? onEvent;
+  CloudRelay? relay;
   final _stops = <Completer<void>>{};
   Future<void> _turn = Future.value();
   int _users = 1;
@@ -63,11 +68,12 @@ final class Handle implements Finalizable {
   /// Dart cannot take a callback's text on a thread of the library's, so it asks. The listener's exception is the
   /// zone's, and harms no call.
   void passEvents() {
-    final listener = runtime.onEvent;
-    if (listener == null) return;
+    final listener = runtime.onEvent, relay = runtime.relay;
+    if (listener == null && relay == null) return;
     final taken = invoke('take_events', [runtime.address, null], Output.result) as Json;
-    for (final event in taken.list<Event>('events')) {
-      Zone.current.runUnaryGuarded(listener, event);
+    for (final event in taken.list<Json>('events')) {
+      if (relay?.take(event) ?? false) continue;
+      if (listener != null) Zone.current.runUnaryGuarded(listener, Event(event));
     }
   }
 
@@ -88,7 +94,7 @@ final class Handle implements Finalizable {
     await previous;
 
     final port = RawReceivePort(onPiece);
-    final watch = runtime.onEvent == null ? null : Timer.periodic(_betweenEvents, (_) => passEvents());
+    final watch = Timer.periodic(runtime.relay == null ? _betweenEvents : _betweenRelayedEvents, (_) => passEvents());
     // A cancellation that comes before the call has begun is lost, so it is repeated.
     unawaited(
       stop?.future.then((_) async {
@@ -102,7 +108,7 @@ final class Handle implements Finalizable {
       return await offload(name, copies, output, port.sendPort);
     } finally {
       port.close();
-      watch?.cancel();
+      watch.cancel();
       passEvents();
       _stops.remove(stop);
       finished.complete();

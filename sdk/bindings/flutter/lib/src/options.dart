@@ -33,6 +33,13 @@ extension type Part._(Json json) {
         'stride': stride,
         'rotation': rotation,
       };
+
+  /// For a model that hears, or for the cloud.
+  Part.recording(Pcm pcm)
+    : json = {
+        'type': 'input_audio',
+        'input_audio': {'pcm': base64Encode(pcm.bytes), ...pcm.format},
+      };
 }
 
 /// Whole frames of interleaved samples, as a device gives them.

@@ -1,6 +1,8 @@
 import 'dart:async';
+import 'dart:io' show HttpClient;
 import 'dart:typed_data';
 
+import 'cloud.dart';
 import 'handle.dart';
 import 'native.dart';
 import 'options.dart';
@@ -86,6 +88,13 @@ final class Runtime extends Resource {
 
   /// The key for hand-offs, in place of the environment's.
   Future<void> setCloudKey(String? key) => _tell('set_cloud_key', key);
+
+  /// Sends later hand-offs through [client], or else through a new one. A phone's build has no other way to the cloud.
+  void useHttpClient([HttpClient? client]) {
+    client ??= HttpClient();
+    (_handle.relay ??= CloudRelay(client)).client = client;
+    invoke('relay_cloud_requests', [_handle.address], Output.none);
+  }
 
   /// For a memory warning: gives back what every model, session and index can, also during an answer.
   Future<void> trim({bool dropCache = false}) => _tell('runtime_trim', {'drop_cache': dropCache});

@@ -43,6 +43,12 @@ public struct Part: Sendable, JSONValue {
         "height": height, "stride": stride, "rotation": rotation,
       ]))
   }
+
+  /// For a model that hears, or for the cloud.
+  public static func recording(_ pcm: PCM) -> Part {
+    let recording = "{\"pcm\":\"\(Data(pcm.bytes).base64EncodedString())\",\(pcm.format.text.dropFirst())"
+    return Part(json: .object(["type": "input_audio", "input_audio": JSON(text: recording)]))
+  }
 }
 
 public struct Request: Sendable {

@@ -114,6 +114,14 @@ final class ModelsTests: XCTestCase {
       confidences.append(try await model("vision").session().complete(request).confidence ?? .nan)
     }
     expect(confidences[0], confidences[1])
+
+    let cut = Message(role: "user", parts: [.recording(PCM(Data(count: 6), channels: 2))])
+    do {
+      _ = try await model("vision").session().complete(Request(messages: [cut]))
+      XCTFail("a frame and a half were taken")
+    } catch {
+      XCTAssert("\(error)".contains("6 bytes"))
+    }
   }
 
   func testAModelAndItsBackendsAreDescribed() async throws {

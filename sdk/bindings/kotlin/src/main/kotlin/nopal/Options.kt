@@ -9,6 +9,7 @@ import kotlinx.serialization.json.JsonObjectBuilder
 import kotlinx.serialization.json.JsonPrimitive
 import kotlinx.serialization.json.buildJsonObject
 import kotlinx.serialization.json.put
+import kotlinx.serialization.json.putJsonObject
 import java.util.Base64
 
 /** [cores] is "performance", "all", or a list of their numbers. [pluginLibraries] are those in the app's package. */
@@ -67,6 +68,17 @@ class Part private constructor(build: JsonObjectBuilder.() -> Unit) {
                 put("stride", stride)
                 put("rotation", rotation)
             }
+
+        /** For a model that hears, or for the cloud. */
+        fun recording(pcm: Audio.Pcm) = Part {
+            put("type", "input_audio")
+            putJsonObject("input_audio") {
+                put("pcm", Base64.getEncoder().encodeToString(pcm.bytes))
+                put("type", pcm.format.type)
+                put("sample_rate", pcm.format.sampleRate)
+                put("channels", pcm.format.channels)
+            }
+        }
     }
 }
 

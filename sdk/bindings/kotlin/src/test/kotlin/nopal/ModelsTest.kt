@@ -148,6 +148,10 @@ class ModelsTest {
             model.session().complete(Request(messages, maxTokens = 4, temperature = 0.0)).confidence!!
         }
         assertEquals(file, pixels)
+
+        val cut = Message("user", listOf(Part.recording(Audio.Pcm(ByteArray(6), pcm.format))))
+        val error = assertFailsWith<NopalException> { model.session().complete(Request(listOf(cut))) }
+        assertContains(error.message!!, "6 bytes")
     }
 
     @Test
