@@ -453,6 +453,10 @@ class Runtime : public detail::Owner<nopal_runtime> {
   void set_cloud_transport(nopal_cloud_transport transport, void* user) const {
     detail::check(nopal_set_cloud_transport(get(), transport, user));
   }
+  void relay_cloud_requests() const { detail::check(nopal_relay_cloud_requests(get())); }
+  static void relay_cloud_reply(const std::string& piece, std::string_view body = {}) {
+    detail::check(nopal_relay_cloud_reply(piece.c_str(), body.data(), body.size()));
+  }
 
  private:
   // The deleter keeps the callback for as long as it may be called.
