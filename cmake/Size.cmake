@@ -8,6 +8,20 @@ set_property(SOURCE plugin-api/kit/experts.cpp plugin-api/kit/kv.cpp plugin-api/
   models/speech/mel.cpp models/speech/pipeline/voice_detector.cpp
   TARGET_DIRECTORY nopal_kit nopal_speech_parts nopal_speech_pipeline APPEND PROPERTY COMPILE_OPTIONS -O2)
 
+# The names of types are long, and only the command, the converter and the tests ask for them.
+if(NOT NOPAL_BUILD_TESTS AND NOT NOPAL_WITH_CONVERSION)
+  get_property(libraries GLOBAL PROPERTY NOPAL_LIBRARIES)
+  foreach(target nopal ${libraries})
+    get_target_property(folder ${target} SOURCE_DIR)
+    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
+    if(folder MATCHES "^(engine|host|hub|media|models|router|sdk$|text)")
+      target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>)
+    endif()
+  endforeach()
+  # The command shares support/, whose virtual tables therefore differ, though only in a slot that the library never reads.
+  target_link_options(nopal PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-odr>)
+endif()
+
 if(APPLE)
   return()
 endif()

@@ -38,6 +38,7 @@ function(nopal_library name)
   add_library(${name} STATIC ${ARG_SOURCES})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARG_LINKS})
+  set_property(GLOBAL APPEND PROPERTY NOPAL_LIBRARIES ${name})
 endfunction()
 
 # A GoogleTest program. Tests are not optimised, because they take longer to compile than to run.

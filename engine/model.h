@@ -6,7 +6,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <typeindex>
 
 #include "engine/admission.h"
 #include "engine/runtime.h"
@@ -68,7 +67,8 @@ class Model {
   const Kind& placed() {
     require_weights();
     const std::lock_guard lock(mutex_);
-    std::shared_ptr<const void>& component = components_[typeid(Kind)];
+    static char key;  // one for each kind, as a build for size has no typeid
+    std::shared_ptr<const void>& component = components_[&key];
     if (!component) {
       auto made = std::make_shared<const Kind>(host_, *reader_);
       require_intact();
@@ -89,7 +89,7 @@ class Model {
   std::optional<language::Model> placed_;
   bool is_draft_chosen_ = false;
   std::shared_ptr<Model> draft_;
-  std::map<std::type_index, std::shared_ptr<const void>> components_;
+  std::map<const void*, std::shared_ptr<const void>> components_;
   BuiltInCalibration built_in_calibration_;
   std::optional<Residency> residency_;
 };
