@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import tomllib
+import zipfile
 from array import array
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pytest
 from tests.sdk.bindings.conftest import BINDINGS, ROOT
 
 REACT_NATIVE = "0.88.1"
+R8 = "8.5.35"
 EXAMPLES = [
     "python/example.py",
     "rust/examples/answer.rs",
@@ -56,7 +58,7 @@ def test_rust(toolchain, work, model, answer):
 
 
 @pytest.mark.extended
-def test_kotlin(toolchain, work, prefix, model, answer):
+def test_kotlin(toolchain, work, prefix, fixtures, model, answer):
     # The JVM is done before its optimising compiler would pay.
     options = {"MAVEN_OPTS": "-XX:TieredStopAtLevel=1", "LD_LIBRARY_PATH": f"{work}:{prefix}/lib"}
     run = toolchain("kotlin", "kotlin", **options)
@@ -67,6 +69,38 @@ def test_kotlin(toolchain, work, prefix, model, answer):
     assert "WARNING in native method" not in run("mvn", "--batch-mode", "--no-transfer-progress", *goals)
     classpath = f"target/classes:target/test-classes:{(work / 'classpath').read_text()}"
     assert run("java", "-cp", classpath, "ExampleKt", model).rstrip() == answer
+    assert run("java", "-cp", shrunk_app(run, work), "ShrunkKt", fixtures) == "true\nNOT_FOUND\n"
+
+
+def shrunk_app(run, work):
+    """Shrunk.kt and all that it needs, through R8 with the library's ProGuard rules and those of its dependencies."""
+    target = BINDINGS / "kotlin/target"
+    copy = ["dependency:copy-dependencies", "-DincludeScope=runtime", "dependency:copy"]
+    run("mvn", "-q", *copy, f"-Dartifact=com.android.tools:r8:{R8}", f"-DoutputDirectory={work}/jars")
+    compiler = (work / f"jars/r8-{R8}.jar").rename(work / "r8.jar")
+    inputs = [*work.glob("jars/*"), shutil.make_archive(work / "nopal", "zip", target / "classes"), work / "app.zip"]
+    with zipfile.ZipFile(work / "app.zip", "w") as app:
+        for file in target.glob("test-classes/Shrunk*.class"):
+            app.write(file, file.name)
+    # Gradle gathers the rules from the libraries like this.
+    rules = ["-keep class ShrunkKt { public static void main(java.lang.String[]); }"]
+    for archive in map(zipfile.ZipFile, inputs):
+        names = [name for name in archive.namelist() if name.endswith(".pro")]
+        chosen = [name for name in names if "/r8/" in name] or [name for name in names if "META-INF/proguard/" in name]
+        rules += [archive.read(name).decode() for name in chosen]
+    (work / "rules.pro").write_text("\n".join(rules))
+
+    java = Path(run("which", "javac").strip()).resolve().parent.parent
+    options = ["--release", "--classfile", "--lib", java, "--pg-conf", work / "rules.pro", "--output", work / "app.jar"]
+    # Android has lambdas as classes. R8 makes those itself only for DEX files, and breaks the JVM's own kind.
+    start, desugared = ["java", "-XX:TieredStopAtLevel=1", "-cp", compiler], work / "desugared.jar"
+    run(
+        *start, "com.android.tools.r8.D8", "--classfile", "--min-api", 28, "--lib", java, "--output", desugared, *inputs
+    )
+    run(*start, "com.android.tools.r8.R8", *options, desugared)
+    kept = zipfile.ZipFile(work / "app.jar").namelist()
+    assert "nopal/Native.class" in kept and "nopal/Session.class" not in kept
+    return work / "app.jar"
 
 
 @pytest.mark.extended
