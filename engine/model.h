@@ -6,7 +6,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <typeindex>
 
 #include "engine/admission.h"
 #include "engine/runtime.h"
@@ -69,7 +68,8 @@ class Model {
   const Kind& placed() {
     require_weights();
     const std::lock_guard lock(mutex_);
-    std::shared_ptr<const void>& component = components_[typeid(Kind)];
+    static char key;  // one for each kind, as a build for size has no typeid
+    std::shared_ptr<const void>& component = components_[&key];
     if (!component) {
       const auto call = call_unless_in_one();
       auto made = std::make_shared<const Kind>(host_, *reader_);
@@ -95,7 +95,7 @@ class Model {
   bool is_draft_chosen_ = false;
   std::shared_ptr<Model> draft_;
   std::shared_ptr<const language::Assistant> assistant_;  // if `draft_` is one
-  std::map<std::type_index, std::shared_ptr<const void>> components_;
+  std::map<const void*, std::shared_ptr<const void>> components_;
   BuiltInCalibration built_in_calibration_;
   std::optional<Residency> residency_;
 };
