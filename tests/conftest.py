@@ -83,6 +83,8 @@ class Nopal:
     def __init__(self, program, folder):
         self.program, self.folder, self.home = program, folder, folder / "home"
         self.environment = {"NOPAL_HOME": str(self.home), "HF_HUB_OFFLINE": "1"}
+        if "TMPDIR" in os.environ:  # under a phone's rules there is no other
+            self.environment["TMPDIR"] = os.environ["TMPDIR"]
         self.started = []
 
     def start(self, *arguments, limits=None, **options):

@@ -16,8 +16,9 @@ from tests.packaging.conftest import run
 
 pytestmark = pytest.mark.extended
 
-# The tests of what a phone's build has, which need nothing to be downloaded.
-RUNTIME_TESTS = ["tests/formats", "tests/host/test_embedding.py", "tests/sdk/c/test_raw_media.py"]
+# The default tests of what a phone's build has, but for the slowest folders.
+RUNTIME_TESTS = ["engine", "faults", "formats", "host", "limits", "media", "models/vision", "retrieval", "router"]
+RUNTIME_TESTS += ["sdk/c", "sdk/cactus", "text"]
 CPUS = {
     "neon": "cortex-a53",
     "neon-dot": "cortex-a76",
@@ -45,8 +46,14 @@ def test_the_cpp_tests_pass_under_them(as_an_app, build, tmp_path):
         run(*as_an_app, *test["command"], cwd=tmp_path)
 
 
-def test_the_api_tests_pass_under_them(as_an_app):
-    run(*as_an_app, sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", *RUNTIME_TESTS, cwd=ROOT)
+@pytest.mark.parametrize("folder", RUNTIME_TESTS)
+def test_the_runtimes_tests_pass_under_them(as_an_app, folder):
+    """They can download no model there, so the default tests must have run before."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    command = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "not extended"]
+    command += ["--ignore", "tests/sdk/c/test_install.py"]  # CMake lists what it installs in the build folder
+    run(*as_an_app, *command, f"tests/{folder}", cwd=ROOT, env=os.environ | {"HF_HUB_CACHE": HF_HUB_CACHE})
 
 
 @pytest.fixture(scope="module")
