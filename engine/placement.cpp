@@ -3,12 +3,14 @@
 #include "host/placement/measure.h"
 #include "models/embedding/reranker.h"
 #include "models/speech/model.h"
+#include "models/speech/speakers/encoder.h"
 #include "models/vision/model.h"
 
 namespace nopal::engine {
 
 std::vector<const host::Program*> programs_of(Model& model) {
   if (model.has(speech::kComponent)) return model.placed<speech::Model>().family().programs();
+  if (model.has(speech::speakers::kComponent)) return {&model.placed<speech::speakers::Encoder>().program()};
   if (model.has(embedding::kComponent)) return {&model.placed<embedding::Model>().program()};
   if (model.has(embedding::kRerankingComponent)) return {&model.placed<embedding::Reranker>().program()};
   std::vector<const host::Program*> programs;

@@ -1,6 +1,7 @@
 #include "convert/recipes/encoder_recipe.h"
 #include "convert/recipes/embedding.h"
 #include "convert/recipes/parakeet.h"
+#include "convert/recipes/speaker_encoder.h"
 #include "convert/recipes/whisper.h"
 #include "models/embedding/decoder.h"
 #include "support/json.h"
@@ -22,6 +23,7 @@ std::unique_ptr<EncoderRecipe> find_encoder_recipe(const Json& config, bool has_
   const std::string type = fields.string("model_type");
   if (type == "parakeet_ctc" || type == "parakeet_tdt") return speech::parakeet::read_recipe(fields);
   if (type == "whisper") return speech::whisper::read_recipe(fields);
+  if (type == "resemblyzer") return speech::speakers::make_recipe();
   if (embedding::is_bert(type)) return embedding::read_recipe(config);
   const std::vector<std::string> names = fields.strings("architectures");
   const bool is_headless = !names.empty() && names[0].ends_with("Model");

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "convert/recipes/lstm_arrangement.h"
 #include "models/speech/parakeet/features.h"
 #include "models/speech/parakeet/graphs.h"
 
@@ -121,15 +122,6 @@ void arrange_convolution(const Shape::Encoder& shape, const std::string& module,
   if (shape.conv_biases) source.drop(module + "depthwise_conv.bias");
 }
 
-void arrange_lstm(std::uint32_t layer, DerivedSource& source) {
-  for (const char* kind : {"weight", "bias"}) {
-    for (const char* input : {"ih", "hh"}) {
-      source.rename(fmt::format("decoder.lstm.{}_{}_l{}", kind, input, layer),
-                    fmt::format("decoder.lstm.{}.{}.{}", layer, input, kind));
-    }
-  }
-}
-
 }  // namespace
 
 void arrange_tensors(const Shape& shape, DerivedSource& source) {
@@ -139,8 +131,7 @@ void arrange_tensors(const Shape& shape, DerivedSource& source) {
     arrange_convolution(shape.encoder, encoder_layer(layer) + "conv.", source);
   }
   source.flatten("ctc_head.weight");
-  for (std::uint32_t layer = 0; shape.transducer && layer < shape.transducer->layers; ++layer)
-    arrange_lstm(layer, source);
+  if (shape.transducer) arrange_lstm("decoder.lstm", shape.transducer->layers, source);
 }
 
 }  // namespace nopal::speech::parakeet

@@ -12,6 +12,7 @@ namespace {
 
 Json read_config(const Path& folder) {
   if (is_present(folder / "config.json")) return read_json_object(folder / "config.json");
+  if (is_present(folder / kResemblyzerWeights)) return {{"model_type", "resemblyzer"}};
   if (is_present(folder / "adapter_config.json")) {
     fail(ErrorKind::kBadFile, "{} is an adapter, not a model; convert its base model with --lora", folder.string());
   }

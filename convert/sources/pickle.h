@@ -37,6 +37,7 @@ class Pickle {
   Pickle& operator=(const Pickle&) = delete;
 
   const PickleValue& root() const { return *root_; }
+  const std::deque<PickleValue>& values() const { return values_; }
 
  private:
   std::deque<PickleValue> values_;

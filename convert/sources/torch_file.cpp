@@ -32,7 +32,8 @@ struct TensorView {
 
 class StateDictionary {
  public:
-  StateDictionary(const PickleValue& root, std::string path) : path_(std::move(path)) {
+  StateDictionary(const Pickle& pickle, std::string path) : path_(std::move(path)) {
+    const PickleValue& root = model_state(pickle.root());
     std::span<PickleValue* const> items = root.items;
     if (root.kind != PickleValue::kDict) {
       require_call(root, "collections.OrderedDict");
@@ -43,11 +44,24 @@ class StateDictionary {
       }
     }
     for (std::size_t i = 0; i + 1 < items.size(); i += 2) add(*items[i], *items[i + 1]);
+    for (const PickleValue& value : pickle.values()) {
+      if (value.kind == PickleValue::kPersistent)
+        value_bytes[item(item(value, 0), 2).text] = type_of(value).value_bytes;
+    }
   }
 
   std::vector<TensorView> views;
+  std::map<std::string_view, std::uint64_t> value_bytes;  // of every storage, by its key in the pickle's bytes
 
  private:
+  // A training checkpoint has the model's tensors beside the optimizer's.
+  static const PickleValue& model_state(const PickleValue& root) {
+    for (std::size_t i = 0; root.kind == PickleValue::kDict && i + 1 < root.items.size(); i += 2) {
+      if (root.items[i]->text == "model_state") return *root.items[i + 1];
+    }
+    return root;
+  }
+
   [[noreturn]] void reject() const { fail(ErrorKind::kBadFile, "{} is not a dictionary of tensors", path_); }
 
   const PickleValue& item(const PickleValue& value, std::size_t index) const {
@@ -87,6 +101,13 @@ class StateDictionary {
     return sizes;
   }
 
+  const StorageType& type_of(const PickleValue& storage) const {
+    const std::string name = global_name(item(item(storage, 0), 1));
+    const auto* type = std::ranges::find(kStorageTypes, name, &StorageType::name);
+    if (type == std::end(kStorageTypes)) refuse(name);
+    return *type;
+  }
+
   // The arguments are the storage, the offset in it, the shape and the strides.
   void add(const PickleValue& name, const PickleValue& value) {
     constexpr std::size_t kMaxNameBytes = 1024, kMaxTensors = 1 << 16;
@@ -100,16 +121,14 @@ class StateDictionary {
     if (name.text.size() + key.size() > kMaxNameBytes || views.size() == kMaxTensors) reject();
     // Before PyTorch 0.4, a storage could itself be a view.
     if (id.items.size() > 5 && item(id, 5).kind != PickleValue::kOther) reject();
-    const std::string type_name = global_name(item(id, 1));
-    const auto* type = std::ranges::find(kStorageTypes, type_name, &StorageType::name);
-    if (type == std::end(kStorageTypes)) refuse(type_name);
+    const StorageType& type = type_of(storage);
     views.push_back({{.name = std::string(name.text),
                       .shape = sizes_of(item(arguments, 2)),
-                      .type = type->encoding,
-                      .offset = size_of(item(arguments, 1)) * type->value_bytes,
+                      .type = type.encoding,
+                      .offset = size_of(item(arguments, 1)) * type.value_bytes,
                       .strides = sizes_of(item(arguments, 3))},
                      std::string(key),
-                     type->value_bytes});
+                     type.value_bytes});
   }
 
   std::string path_;
@@ -137,7 +156,7 @@ TorchContents read_zipped(const File& file) {
     if (name != "data.pkl" || std::exchange(has_pickle, true)) continue;
     const std::string bytes = read_part(file, range.offset, std::min(range.size, kMaxPickleBytes));
     ByteCursor cursor(bytes, not_torch(file));
-    contents.views = StateDictionary(Pickle(cursor).root(), file.path().string()).views;
+    contents.views = StateDictionary(Pickle(cursor), file.path().string()).views;
   }
   if (!has_pickle) throw Error(ErrorKind::kBadFile, not_torch(file));
   return contents;
@@ -149,9 +168,9 @@ TorchContents read_unzipped(const File& file) {
   const std::string bytes = read_part(file, 0, kMaxPickleBytes);
   ByteCursor cursor(bytes, not_torch(file));
   for (int i = 0; i < 3; ++i) static_cast<void>(Pickle(cursor));
-  TorchContents contents{StateDictionary(Pickle(cursor).root(), file.path().string()).views};
-  std::map<std::string_view, std::uint64_t> value_bytes;
-  for (const TensorView& view : contents.views) value_bytes[view.storage] = view.value_bytes;
+  StateDictionary dictionary(Pickle{cursor}, file.path().string());
+  TorchContents contents{std::move(dictionary.views)};
+  auto& value_bytes = dictionary.value_bytes;
 
   const Pickle keys(cursor);
   std::uint64_t offset = bytes.size() - cursor.rest().size();

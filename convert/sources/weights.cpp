@@ -56,6 +56,10 @@ TensorStore open_weights(const Path& folder, Weights which) {
     }
     return store;
   }
+  if (TensorStore store; is_model && is_present(folder / kResemblyzerWeights)) {
+    add_torch_file(store, folder / kResemblyzerWeights);
+    return store;
+  }
   if (which == Weights::kModelIfPresent) return {};
   fail(ErrorKind::kNotFound, "{} has neither {} nor {}, nor an index of their shards; download the weights",
        folder.string(), formats[0].first, formats[1].first);

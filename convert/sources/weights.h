@@ -5,6 +5,9 @@
 
 namespace nopal::source {
 
+// Resemblyzer's package has its weights in a file of this name, and no config.json.
+constexpr const char* kResemblyzerWeights = "pretrained.pt";
+
 enum class Weights { kModel, kModelIfPresent, kAdapter };
 
 // From safetensors if there are any, and otherwise from PyTorch's files: one file, or the shards that an index lists.

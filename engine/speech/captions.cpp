@@ -25,7 +25,7 @@ CaptionStream::CaptionStream(std::shared_ptr<Model> model, const speech::Options
       captioner_(model_->placed<speech::Model>().family(), options, step),
       detector_(model_->runtime().host) {
   CallContext call(model_->runtime());
-  working_memory_ = Admission(*model_).admit(speech_bytes(*model_, 1), 0, call);
+  working_memory_ = Admission(*model_).admit(speech_bytes(*model_, 2), 0, call);  // the second is for cached padding
   captioner_.recognizer().warn_about_options(call);
 }
 

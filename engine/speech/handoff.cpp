@@ -14,8 +14,6 @@ namespace {
 
 constexpr double kMarginSeconds = 0.5;
 
-std::size_t sample_at(double seconds) { return static_cast<std::size_t>(std::max(0.0, seconds) * speech::kSampleRate); }
-
 // After a pause, or between two sentences that can each stand alone.
 bool starts_utterance(const speech::Segment& next, std::span<const speech::Segment> before) {
   constexpr double kPauseSeconds = 0.3, kMinSeconds = 1, kMaxSeconds = 30;
@@ -35,7 +33,7 @@ double speech_threshold(const router::Policy& owner) {
 }
 
 void SpeechHandoff::add(speech::Samples samples) {
-  if (policy_.mode != router::Mode::kLocal) samples_.insert(samples_.end(), samples.begin(), samples.end());
+  if (policy_.mode != router::Mode::kLocal) audio_.add(samples);
 }
 
 void SpeechHandoff::push(speech::Segment segment) {
@@ -47,10 +45,7 @@ void SpeechHandoff::push(speech::Segment segment) {
 void SpeechHandoff::advance_to(double seconds) {
   if (!utterance_.empty() && seconds > utterance_.back().end + kMarginSeconds) end_utterance(HUGE_VAL);
   if (std::isinf(seconds)) return;
-  const std::size_t needed = sample_at((utterance_.empty() ? seconds : utterance_[0].start) - 2 * kMarginSeconds);
-  const std::size_t spent = std::min(std::max(needed, first_sample_) - first_sample_, samples_.size());
-  samples_.erase(samples_.begin(), samples_.begin() + static_cast<std::ptrdiff_t>(spent));
-  first_sample_ += spent;
+  audio_.forget_before((utterance_.empty() ? seconds : utterance_[0].start) - 2 * kMarginSeconds);
 }
 
 void SpeechHandoff::end_utterance(double next_start) {
@@ -61,12 +56,10 @@ void SpeechHandoff::end_utterance(double next_start) {
     whole.confidence = std::min(whole.confidence, part.confidence);
   }
   // The clip reaches into the pauses on both sides, but not into a neighbour's words.
-  const auto index_at = [&](double seconds) {
-    return std::min(std::max(sample_at(seconds), first_sample_) - first_sample_, samples_.size());
-  };
-  const std::size_t first = index_at(std::max(whole.start - kMarginSeconds, std::exchange(last_end_, whole.end)));
-  const std::size_t end = std::max(first, index_at(std::min(whole.end + kMarginSeconds, next_start)));
-  if (const std::optional<std::string> text = ask_cloud(whole, std::span(samples_).subspan(first, end - first))) {
+  const speech::Samples clip =
+      audio_.between(std::max(whole.start - kMarginSeconds, std::exchange(last_end_, whole.end)),
+                     std::min(whole.end + kMarginSeconds, next_start));
+  if (const std::optional<std::string> text = ask_cloud(whole, clip)) {
     whole.text = (whole.text.starts_with(' ') ? " " : "") + *text;
     return sink_({std::move(whole), true});
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/runtime.h"
+#include "engine/speech/recent_audio.h"
 #include "engine/speech/transcript.h"
 #include "models/speech/recognizer.h"
 #include "router/policy.h"
@@ -45,8 +46,7 @@ class SpeechHandoff {
   const router::Policy& policy_;
   Sink sink_;
   CallContext& call_;
-  std::vector<float> samples_;
-  std::size_t first_sample_ = 0;  // of those, in the recording
+  RecentAudio audio_;
   std::vector<speech::Segment> utterance_;
   double last_end_ = 0;  // of the utterance before
 };

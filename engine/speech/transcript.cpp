@@ -5,7 +5,26 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/speech/words.h"
+
 namespace nopal::engine {
+
+std::span<const speech::Word> timed_parts(const TranscriptSegment& segment) {
+  return segment.words.empty() ? std::span<const speech::Word>(static_cast<const speech::Word*>(&segment), 1)
+                               : segment.words;
+}
+
+void append_turns(const TranscriptSegment& segment, const std::function<std::size_t(const speech::Word&)>& speaker_of,
+                  std::vector<TranscriptSegment>& turns) {
+  if (segment.words.empty()) return turns.push_back({segment, segment.cloud_handoff, speaker_of(segment)});
+  for (const speech::Word& word : segment.words) {
+    const std::size_t speaker = speaker_of(word);
+    if (&word == segment.words.data() || turns.back().speaker != speaker) {
+      turns.push_back({{{}, {}, segment.language}, false, speaker});
+    }
+    speech::append_word(turns.back(), word);
+  }
+}
 
 std::string clock_time(double seconds, char point) {
   const long long ms = std::llround(seconds * 1000);

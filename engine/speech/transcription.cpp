@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "engine/speech/channel_speakers.h"
 #include "engine/speech/handoff.h"
-#include "engine/speech/speakers.h"
+#include "engine/speech/voice_speakers.h"
 #include "models/speech/model.h"
 #include "models/speech/pipeline/transcriber.h"
 #include "models/speech/pipeline/voice_detector.h"
@@ -33,27 +34,33 @@ class Transcription : private Reporter {
         policy_(transcriber_.recognizer().translates() ? router::Policy() : request.policy),
         handoff_(
             *model.runtime().router, policy_, [this](TranscriptSegment segment) { deliver(std::move(segment)); }, call),
-        admission_(model, speech_bytes(model, transcriber_.recognizer().batch()), call) {}
+        speaker_model_(open_speaker_model(model)),
+        admission_(model, speech_bytes(model, transcriber_.recognizer().batch()), call) {
+    if (!speaker_model_) return;
+    const std::uint64_t held =
+        speech_bytes(model, transcriber_.recognizer().batch()) + model.reader().header().file_bytes;
+    voices_.emplace(speaker_model_, request.speaker_count, held, call);
+  }
 
   TranscriptionResult run() && {
-    if (request_.speakers && reader_.channel_energies().empty()) {
-      fail(ErrorKind::kUnsupported, "speakers are told apart by their channels or tracks, but this audio has only one");
-    }
     transcriber_.recognizer().warn_about_options(call_);
     try {
       while (advance()) continue;
       transcriber_.finish(*this);
       handoff_.advance_to(HUGE_VAL);
     } catch (const Error& error) {
+      if (voices_) send(voices_->finish());
       if (error.kind() != ErrorKind::kCancelled) throw;
       result_.is_cancelled = true;
     }
+    if (voices_ && !result_.is_cancelled) send(voices_->finish());
     result_.text = std::string(trim_start(result_.text, " "));
     result_.gaps = transcriber_.gaps();
     for (speech::Gap& gap : result_.gaps) clamp_times(gap);
     warn_about_gaps(result_.gaps, call_);
-    if (request_.speakers && !result_.text.empty() && !speakers_.has_told_apart()) {
-      call_.warn("the channels all carry the same voices, so the speakers' numbers mean nothing");
+    if (request_.speakers && !voices_ && !result_.text.empty() && !channels_.has_told_apart()) {
+      call_.warn(
+          "the channels all carry the same voices, so without the speaker model the speakers' numbers mean nothing");
     }
     result_.language = transcriber_.recognizer().language();
     for (const host::Backend* backend : transcriber_.recognizer().backends())
@@ -62,6 +69,17 @@ class Transcription : private Reporter {
   }
 
  private:
+  bool may_use_channels() const {
+    const std::size_t channels = reader_.channel_energies().size();
+    const bool has_other_count = request_.speaker_count > 0 && request_.speaker_count != channels;
+    return request_.speakers && channels > 0 && !has_other_count;
+  }
+
+  std::shared_ptr<Model> open_speaker_model(const Model& model) const {
+    if (!request_.speakers) return nullptr;
+    return find_speaker_model(model.shared_runtime(), request_.speaker_model, !may_use_channels(), call_);
+  }
+
   // False at the end.
   bool advance() {
     samples_.clear();
@@ -69,8 +87,8 @@ class Transcription : private Reporter {
     for (bool is_flowing = true; is_flowing && samples_.size() < kSamplesAtOnce;) {
       const std::size_t before = samples_.size();
       goes_on = reader_.read(samples_, *this);
-      if (request_.speakers && samples_.size() > before) {
-        speakers_.add(result_.duration + static_cast<double>(samples_.size()) / speech::kSampleRate,
+      if (may_use_channels() && samples_.size() > before) {
+        channels_.add(result_.duration + static_cast<double>(samples_.size()) / speech::kSampleRate,
                       reader_.channel_energies());
       }
       is_flowing = samples_.size() > before && !call_.cancelled();
@@ -78,19 +96,34 @@ class Transcription : private Reporter {
     result_.duration += static_cast<double>(samples_.size()) / speech::kSampleRate;
     progress({}, 0, 0);
     handoff_.add(samples_);
+    if (voices_) voices_->audio().add(samples_);
     transcriber_.push(detector_.detect(samples_, !goes_on), *this);
     handoff_.advance_to(transcriber_.seconds_done());
-    speakers_.forget_before(std::min(transcriber_.seconds_done(), handoff_.seconds_done()) - kLookBackSeconds);
+    const double needed = std::min(transcriber_.seconds_done(), handoff_.seconds_done()) - kLookBackSeconds;
+    channels_.forget_before(needed);
+    if (voices_) voices_->audio().forget_before(needed);
     return goes_on;
   }
 
   void deliver(TranscriptSegment segment) {
     clamp_times(segment);
     for (speech::Word& word : segment.words) clamp_times(word);
-    for (TranscriptSegment& turn : request_.speakers ? speakers_.label(segment) : std::vector{segment}) {
+    // Channels are the better guide, unless they carry the same voices, as in most stereo. The first speech decides.
+    if (!std::exchange(has_speech_, true) && may_use_channels() && channels_.are_separate()) voices_.reset();
+    if (voices_) {
+      send(voices_->push(std::move(segment)));
+    } else {
+      send(request_.speakers ? channels_.label(segment) : std::vector{segment});
+    }
+    if (result_.is_cancelled) fail(ErrorKind::kCancelled, "cancelled");
+  }
+
+  void send(std::vector<TranscriptSegment> turns) {
+    for (TranscriptSegment& turn : turns) {
+      if (result_.is_cancelled) return;
       if (!request_.word_times) turn.words.clear();
       result_.text += turn.text;
-      if (!on_segment_(turn)) fail(ErrorKind::kCancelled, "cancelled");
+      result_.is_cancelled = !on_segment_(turn);
     }
   }
 
@@ -115,8 +148,11 @@ class Transcription : private Reporter {
   speech::VoiceDetector detector_;
   const router::Policy policy_;
   SpeechHandoff handoff_;
+  const std::shared_ptr<Model> speaker_model_;  // opened before admission, since it may have to be converted
   const Admission admission_;
-  ChannelSpeakers speakers_;
+  ChannelSpeakers channels_;
+  std::optional<VoiceSpeakers> voices_;
+  bool has_speech_ = false;
   std::vector<float> samples_;
   TranscriptionResult result_;
 };

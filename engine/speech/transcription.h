@@ -15,6 +15,8 @@ struct TranscriptionRequest {
   router::Policy policy;  // the owner's, as the request has narrowed it
   bool word_times = false;
   bool speakers = false;
+  std::size_t speaker_count = 0;  // 0 to find it
+  std::string speaker_model;      // empty for the default
 };
 
 struct TranscriptionResult {

@@ -5,6 +5,7 @@
 #include "engine/speech/handoff.h"
 #include "engine/speech/transcription.h"
 #include "media/audio/pcm.h"
+#include "models/speech/speakers/clustering.h"
 #include "router/router.h"
 #include "router/settings.h"
 #include "sdk/c/boundary.h"
@@ -108,12 +109,19 @@ speech::Options read_speech_options(const Request& request) {
 
 engine::TranscriptionRequest read_transcription_request(const char* text, const router::Policy& owner) {
   const Request fields(text, "the request",
-                       {"language", "translate", "vocabulary", "beam_size", "word_timestamps", "speakers", "router"});
+                       {"language", "translate", "vocabulary", "beam_size", "word_timestamps", "speakers",
+                        "speaker_count", "speaker_model", "router"});
   const router::PolicyOverrides overrides = router::read_overrides(fields->find("router"));
   if (overrides.dry_run || overrides.has_documents)
     fields->reject("router", R"(without "dry_run" and "documents", which are for completions)");
-  return {read_speech_options(fields), router::narrow_policy(owner, engine::speech_threshold(owner), overrides),
-          fields->boolean("word_timestamps", false), fields->boolean("speakers", false)};
+  const auto count = static_cast<std::size_t>(fields->integer("speaker_count", 1, speech::speakers::kMaxSpeakers, 0));
+  std::string speaker_model = fields->string("speaker_model", "");
+  return {read_speech_options(fields),
+          router::narrow_policy(owner, engine::speech_threshold(owner), overrides),
+          fields->boolean("word_timestamps", false),
+          fields->boolean("speakers", count > 0 || !speaker_model.empty()),
+          count,
+          std::move(speaker_model)};
 }
 
 Json describe_language(const std::string& language) { return language.empty() ? Json() : Json(language); }

@@ -67,6 +67,7 @@ Json read_arguments(const CommandLine& line) {
         case Flag::kText: argument = read_text(*flag, value); break;
         case Flag::kTexts: argument.push_back(read_text(*flag, value)); break;
         case Flag::kInteger: argument = read_integer(*flag, value); break;
+        case Flag::kSwitchOrInteger: argument = value == "true" ? Json(true) : read_integer(*flag, value); break;
         case Flag::kNumber: argument = read_number(*flag, value); break;
       }
     }

@@ -19,13 +19,34 @@ void declare(CLI::App& app, std::span<const Flag> flags, Declared& declared) {
     const bool is_optional = names[0] == '-' || names[0] == '[';
     if (names[0] == '[') names = names.substr(1, names.size() - 2);
     CLI::Option* option = flag.type == Flag::kSwitch ? app.add_flag(names, flag.help)->disable_flag_override()
-                                                     : app.add_option(names, flag.help)->type_name(flag.value_name);
+                          : flag.type == Flag::kSwitchOrInteger
+                              ? app.add_flag(names, flag.help)->option_text(flag.value_name)
+                              : app.add_option(names, flag.help)->type_name(flag.value_name);
     option->required(flag.required || !is_optional);
     option->multi_option_policy(flag.type == Flag::kTexts ? CLI::MultiOptionPolicy::TakeAll
                                                           : CLI::MultiOptionPolicy::TakeLast);
     if (flag.type == Flag::kTexts && names[0] != '-') option->expected(1, -1)->allow_extra_args();
     declared.emplace_back(&flag, option);
   }
+}
+
+// CLI11 would take any word for an optional value, even a file's name. So a number is joined to its flag with "=".
+// It wants the words last to first.
+std::vector<std::string> words_to_parse(std::span<const char* const> arguments, const Declared& declared) {
+  std::vector<std::string> words;
+  for (const std::string_view word : arguments) {
+    const auto takes_it = [&](const auto& entry) {
+      return entry.first->type == Flag::kSwitchOrInteger && entry.first->names == words.back();
+    };
+    const bool is_number = !word.empty() && word.find_first_not_of("0123456789") == std::string_view::npos;
+    if (is_number && !words.empty() && std::ranges::any_of(declared, takes_it)) {
+      words.back().append("=").append(word);
+    } else {
+      words.emplace_back(word);
+    }
+  }
+  std::ranges::reverse(words);
+  return words;
 }
 
 std::string list_examples(std::span<const std::string_view> examples, const std::string& start) {
@@ -63,7 +84,7 @@ CommandLine parse(int argc, const char* const* argv, std::span<const Flag> globa
   }
 
   try {
-    app.parse(argc, argv);
+    app.parse(words_to_parse(std::span(argv, argc).subspan(std::min(argc, 1)), declared));
   } catch (const CLI::CallForVersion& version) {
     return {.help = std::string(version.what()) + "\n"};
   } catch (const CLI::CallForHelp&) {

@@ -21,7 +21,8 @@ struct AlreadyReported {
 };
 
 struct Flag {
-  enum Type { kSwitch, kText, kTexts, kInteger, kNumber };
+  // A kSwitchOrInteger takes the next word only if that is all digits, and is otherwise true.
+  enum Type { kSwitch, kText, kTexts, kInteger, kNumber, kSwitchOrInteger };
 
   // "-p,--prompt", "--max-tokens" or, for a positional one, "MODEL". Their keys are prompt, max_tokens and model.
   std::string names;

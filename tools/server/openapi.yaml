@@ -637,7 +637,8 @@ components:
               response_format: {enum: [json, verbose_json, text, srt, vtt], default: json}
               timestamp_granularities[]: {type: array, items: {enum: [word, segment]}}
               stream: {type: boolean, default: false}
-              speakers: {type: boolean, default: false, description: Take each channel or track for one speaker}
+              speakers: {type: boolean, default: false, description: "Say who spoke, by channel or by voice"}
+              speaker_count: {type: integer, minimum: 1, maximum: 64, description: The number of speakers; it implies `speakers`}
               track: {type: string, description: "The audio track to read: its number, or `all`"}
               progress: {type: boolean, default: false, description: Add `nopal.progress` events to a stream}
     Messages:
@@ -850,7 +851,7 @@ components:
         nopal:
           type: object
           properties:
-            kind: {enum: [language, speech, embedding, reranking]}
+            kind: {enum: [language, speech, speakers, embedding, reranking]}
             family: {type: string}
             bytes: {type: integer}
             context: {type: [integer, "null"]}

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "models/speech/lstm.h"
 #include "models/speech/parakeet/features.h"
 
 namespace nopal::speech::parakeet {
@@ -12,10 +13,6 @@ namespace {
 using kit::Tensor;
 
 constexpr float kEpsilon = 1e-5F;
-
-Tensor join(cact::Builder& graph, Tensor first, Tensor next) {
-  return first == nullptr ? next : graph.concat(first, next);
-}
 
 // A depthwise convolution of the neighbours that `at` gives, and then a pointwise one.
 template <class At>
@@ -85,7 +82,7 @@ class Conformer {
     for (std::uint32_t head = 0; head < shape_.heads; ++head)
       heads[head] = graph_.linear(heads[head], fmt::format("{}self_attn.positions.{}", prefix_, head), kDistances);
     Tensor all = nullptr;
-    for (const Tensor head : heads) all = join(graph_, all, head);
+    for (const Tensor head : heads) all = all == nullptr ? head : graph_.concat(all, head);
     return all;
   }
 
@@ -153,25 +150,11 @@ Network predictor(const Shape& shape, cact::TensorLookup lookup) {
   cact::Builder graph = begin(std::move(lookup), "predictor");
   const Shape::Transducer& transducer = shape.transducer.value();
   const std::uint32_t width = transducer.width;
-  Tensor x = graph.embedding(graph.input("id", NPL_I32, 1), "decoder.embedding", shape.vocabulary, width);
+  const Tensor x = graph.embedding(graph.input("id", NPL_I32, 1), "decoder.embedding", shape.vocabulary, width);
   const Tensor memory = graph.input("memory", NPL_F32, transducer.memory_width());
-  const auto part = [&](Tensor whole, std::uint32_t index) { return graph.slice(whole, index * width, width); };
-  Tensor next_memory = nullptr;
-  for (std::uint32_t layer = 0; layer < transducer.layers; ++layer) {
-    const auto weigh = [&](Tensor input, const char* name) {
-      return graph.linear(input, fmt::format("decoder.lstm.{}.{}", layer, name), 4 * width, true);
-    };
-    const Tensor from_input = weigh(x, "ih"), gates = graph.add(from_input, weigh(part(memory, 2 * layer), "hh"));
-    const auto gated = [&](std::uint32_t gate, Tensor value) {
-      return graph.activation(NPL_SIGMOID, part(gates, gate), value);
-    };
-    const Tensor learnt = gated(0, graph.activation(NPL_TANH, part(gates, 2)));
-    const Tensor cell = graph.add(learnt, gated(1, part(memory, 2 * layer + 1)));
-    x = gated(3, graph.activation(NPL_TANH, cell));
-    next_memory = graph.concat(join(graph, next_memory, x), cell);
-  }
-  const Tensor prediction = graph.linear(x, "decoder.decoder_projector", width, true);
-  return {std::move(graph), {prediction, next_memory}};
+  const LstmStep step = lstm_step(graph, x, memory, "decoder.lstm", transducer.layers);
+  const Tensor prediction = graph.linear(step.output, "decoder.decoder_projector", width, true);
+  return {std::move(graph), {prediction, step.memory}};
 }
 
 Network joint(const Shape& shape, cact::TensorLookup lookup) {

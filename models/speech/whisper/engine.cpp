@@ -7,6 +7,20 @@
 #include "support/error.h"
 
 namespace nopal::speech::whisper {
+namespace {
+
+// The padding just after the audio depends on it most.
+constexpr std::size_t kFreshPaddingFrames = 25;
+// Every later window costs at least as much as the one whose padding is cached.
+constexpr std::size_t kMaxSamplesBeforePadding = 2 * kSampleRate;
+
+std::vector<std::int32_t> first_positions(std::size_t count) {
+  std::vector<std::int32_t> positions(count);
+  std::iota(positions.begin(), positions.end(), 0);
+  return positions;
+}
+
+}  // namespace
 
 Engine::Engine(const Whisper& model)
     : model_(model),
@@ -24,31 +38,73 @@ Engine::Engine(const Whisper& model)
 }
 
 void Engine::encode(std::size_t index, Samples samples) {
+  write_spectrogram(slots_[index], samples);
+  encoder_state_.rewind(0);
+  run_encoder(encoder_state_, first_positions(kFrames), slots_[index]);
+  restrict_to(index, {0, kFrames});
+}
+
+void Engine::encode_with_cached_padding(std::size_t index, Samples samples) {
+  Slot& slot = slots_[index];
+  if (!padding_) cache_padding(slot, samples.first(std::min(samples.size(), kMaxSamplesBeforePadding)));
+  write_spectrogram(slot, samples);
+  const auto count = std::clamp<std::uint32_t>(slot.frames + kFreshPaddingFrames, padding_->first_frame, kFrames);
+  slot.first_position = kFrames - count;
+  encoder_state_.fork(padding_->encoder, kFrames - count);
+  slot.memory.fork(padding_->memory, kFrames - count);
+  run_encoder(encoder_state_, first_positions(count), slot);
+  memorize(slot.memory, slot.encoded);
+  share_memory(slot.text, slot);
+}
+
+void Engine::write_spectrogram(Slot& slot, Samples samples) {
   if (samples.size() > kMaxChunkSamples) fail(ErrorKind::kTooLong, "Whisper takes at most 30 seconds at once");
   model_.spectrogram.write(model_.encode.runtime().team(), samples, stem_rows_);
-  std::vector<std::int32_t> positions(kFrames);
-  std::iota(positions.begin(), positions.end(), 0);
-  const host::Step whole{&encoder_state_, kFrames, 0};
-  const void* const inputs[] = {stem_rows_.data(), positions.data()};
-  Slot& slot = slots_[index];
-  slot.encoded.resize(std::size_t{kFrames} * model_.shape.width);
-  void* const output = slot.encoded.data();
-  encoder_state_.rewind(0);
-  encode_.run(host::Phase::kPrefill, {&whole, 1}, inputs, {&output, 1});
-
   slot.frames = std::max<std::size_t>(1, kit::ceil_div(samples.size(), kFrameSamples));
-  restrict_to(index, {0, kFrames});
+}
+
+// The padding of a window with speech stands in for another's far better than that of a silent window does.
+void Engine::cache_padding(Slot& slot, Samples samples) {
+  write_spectrogram(slot, samples);
+  const std::size_t width = model_.shape.stem_width();
+  for (std::size_t frame = 0; frame < kFrames / 2; ++frame) {
+    float* const row = &stem_rows_[frame * width];
+    std::swap_ranges(row, row + width, &stem_rows_[(kFrames - 1 - frame) * width]);
+  }
+  std::vector<std::int32_t> positions = first_positions(kFrames);
+  std::ranges::reverse(positions);
+  Padding padding{{model_.encoder.graph, model_.encode.limits()},
+                  {model_.memory, model_.memorize.limits()},
+                  static_cast<std::uint32_t>(slot.frames + kFreshPaddingFrames)};
+  run_encoder(padding.encoder, positions, slot);
+  memorize(padding.memory, slot.encoded);
+  padding_.emplace(std::move(padding));
+}
+
+void Engine::run_encoder(host::SequenceState& state, std::span<const std::int32_t> positions, Slot& slot) {
+  const host::Step step{&state, static_cast<std::uint32_t>(positions.size()), 0};
+  const void* const inputs[] = {stem_rows_.data(), positions.data()};
+  slot.encoded.resize(positions.size() * model_.shape.width);
+  void* const output = slot.encoded.data();
+  encode_.run(host::Phase::kPrefill, {&step, 1}, inputs, {&output, 1});
 }
 
 void Engine::restrict_to(std::size_t index, FrameRange frames) {
   Slot& slot = slots_[index];
-  const auto count = static_cast<std::uint32_t>(frames.end - frames.first);
-  for (std::uint32_t done = slot.memory.rewind(0); done < count; done = slot.memory.position()) {
-    const host::Step step{&slot.memory, std::min(count - done, model_.memorize.limits().tokens), 0};
-    const void* const input = &slot.encoded[(frames.first + done) * model_.shape.width];
-    memorize_.run(host::Phase::kPrefill, {&step, 1}, {&input, 1}, {});
-  }
+  const std::size_t width = model_.shape.width;
+  slot.first_position = slot.memory.rewind(0);
+  memorize(slot.memory, encoded(index).subspan(frames.first * width, (frames.end - frames.first) * width));
   share_memory(slot.text, slot);
+}
+
+void Engine::memorize(host::SequenceState& memory, std::span<const float> encoded) {
+  while (!encoded.empty()) {
+    const auto count = std::min<std::uint32_t>(encoded.size() / model_.shape.width, model_.memorize.limits().tokens);
+    const host::Step step{&memory, count, 0};
+    const void* const input = encoded.data();
+    memorize_.run(host::Phase::kPrefill, {&step, 1}, {&input, 1}, {});
+    encoded = encoded.subspan(std::size_t{count} * model_.shape.width);
+  }
 }
 
 void Engine::share_memory(host::SequenceState& text, const Slot& slot) const {
@@ -154,10 +210,11 @@ void Engine::run(host::Phase phase, std::span<const host::Step> steps, Tokens to
 }
 
 void Engine::record_attention(std::size_t slot, std::size_t row) {
+  const std::size_t first = slots_[slot].first_position;
   for (std::size_t output = 1; output < outputs_.size(); ++output) {
     const std::size_t width = model_.decode.outputs()[output]->width;
     for (std::size_t head = 0; head < width; head += kFrames) {
-      slots_[slot].attention.append(std::span(outputs_[output]).subspan(row * width + head, kFrames));
+      slots_[slot].attention.append(std::span(outputs_[output]).subspan(row * width + head + first, kFrames - first));
     }
   }
 }

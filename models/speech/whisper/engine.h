@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <functional>
+#include <optional>
 
 #include "host/execution/executor.h"
 #include "models/speech/whisper/alignment.h"
@@ -17,12 +18,16 @@ class Engine {
 
   // Encodes a slot's audio, and clears its text.
   void encode(std::size_t slot, Samples samples);
+  // The same for a small part of the cost, if the audio is short. Whisper fails without its padding, but the padding's
+  // keys and values hardly depend on what is said. So they are computed once, and only the audio's frames are encoded.
+  void encode_with_cached_padding(std::size_t slot, Samples samples);
   // The encoder's output for a slot's audio.
   std::span<const float> encoded(std::size_t slot = 0) const { return slots_[slot].encoded; }
   std::span<const float> encoded_without_padding(std::size_t slot) const {
     return encoded(slot).first(slots_[slot].frames * model_.shape.width);
   }
-  // From now on the slot's decoder attends only to these frames. It costs a small part of encoding them alone.
+  // From now on the slot's decoder attends only to these frames of `encoded`. It costs a small part of encoding them
+  // alone.
   void restrict_to(std::size_t slot, FrameRange frames);
 
   // Prefills the slot with `context`, whose attention is not recorded, and then with `tokens`.
@@ -50,7 +55,15 @@ class Engine {
     host::SequenceState text;
     Attention attention;
     std::size_t frames = 0;
+    std::size_t first_position = 0;  // of the audio in the memory, after any cached padding
     std::vector<float> encoded;
+  };
+
+  // The states of a whole window whose frames came last to first, so that any amount of its padding is a prefix.
+  struct Padding {
+    host::SequenceState encoder;
+    host::SequenceState memory;
+    std::uint32_t first_frame;  // that is well past the audio
   };
 
   struct BeamCache {
@@ -58,6 +71,10 @@ class Engine {
     std::vector<Token> tokens;
   };
 
+  void write_spectrogram(Slot& slot, Samples samples);
+  void cache_padding(Slot& slot, Samples samples);
+  void run_encoder(host::SequenceState& state, std::span<const std::int32_t> positions, Slot& slot);
+  void memorize(host::SequenceState& memory, std::span<const float> encoded);
   void share_memory(host::SequenceState& text, const Slot& slot) const;
   std::vector<BeamCache*> assign_caches(std::span<const std::vector<Token>> texts);
   void run(host::Phase phase, std::span<const host::Step> steps, Tokens tokens);
@@ -68,6 +85,7 @@ class Engine {
   host::Executor memorize_;
   host::Executor decode_;
   host::SequenceState encoder_state_;
+  std::optional<Padding> padding_;
   std::deque<Slot> slots_;
   std::deque<BeamCache> beams_;
   std::vector<float> stem_rows_;

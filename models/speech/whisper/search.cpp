@@ -102,6 +102,15 @@ void Search::warn_about_options(Reporter& reporter) const {
 
 Hypothesis Search::encode(std::size_t slot, Samples samples) {
   engine_.encode(slot, samples);
+  return begin(slot, samples);
+}
+
+Hypothesis Search::encode_live(Samples samples) {
+  engine_.encode_with_cached_padding(0, samples);
+  return detects_language_ ? begin(0, samples) : Hypothesis{.language = language_};
+}
+
+Hypothesis Search::begin(std::size_t slot, Samples samples) {
   engine_.read(slot, {}, {&model_.generation.start, 1});
   Hypothesis hypothesis{slot, std::exp(log_probability(engine_.logits(0), model_.generation.no_speech)), language_};
   if (detects_language_) detect_language(hypothesis, static_cast<double>(samples.size()) / kSampleRate);

@@ -34,6 +34,8 @@ class Search {
 
   // Unless a language was given, a window is in the main language so far, or in one that it clearly shows.
   Hypothesis encode(std::size_t slot, Samples samples);
+  // The same for live captions, which encode a growing window again and again.
+  Hypothesis encode_live(Samples samples);
   // Completes hypotheses of different slots, all at once. Unless `may_be_empty`, each gets some text.
   void complete(std::span<Hypothesis> hypotheses, float temperature, bool may_be_empty, Reporter& reporter);
 
@@ -56,6 +58,7 @@ class Search {
   const Engine& engine() const { return engine_; }
 
  private:
+  Hypothesis begin(std::size_t slot, Samples samples);
   Tokens context_of(const Hypothesis& hypothesis) const;
   std::size_t token_limit(const Hypothesis& hypothesis) const;
   LanguageShares language_shares(std::span<const float> logits) const;

@@ -24,7 +24,7 @@ Captions StreamingDecoder::transcribe_live(Samples fresh, bool is_end, Reporter&
     audio_.insert(audio_.end(), taken.begin(), taken.end());
     fresh = fresh.subspan(taken.size());
 
-    Hypothesis hypothesis = search_.encode(0, audio_);
+    Hypothesis hypothesis = search_.encode_live(audio_);
     hypothesis.tokens = confirmed_;
     search_.complete({&hypothesis, 1}, 0, true, reporter);
 

@@ -150,7 +150,10 @@ struct TranscriptionRequest {
   std::optional<bool> translate, word_timestamps, speakers;
   std::optional<int> beam_size;
   std::optional<JsonText> router;
-  NOPAL_KEYS(language, vocabulary, translate, word_timestamps, speakers, beam_size, router)
+  std::optional<int> speaker_count;
+  std::optional<std::string> speaker_model;
+  NOPAL_KEYS(language, vocabulary, translate, word_timestamps, speakers, beam_size, router, speaker_count,
+             speaker_model)
 };
 
 struct Word {

@@ -45,6 +45,7 @@ void check_usage(const Invocation& invocation) {
           "--realtime and --step need --stream");
   require(!is_live(invocation) || !(invocation.has("speakers") || invocation.has("beam_size")),
           "live captions have neither --speakers nor --beam-size");
+  require(invocation.has("speakers") || !invocation.has("speaker_model"), "--speaker-model needs --speakers");
   require(!invocation.has("summarize") || !invocation.has("notes"), "--notes has a summary, so leave out --summarize");
   require((files.size() <= 1 && !has_folder) || !(is_live(invocation) || reads_input),
           "live captions and standard input take neither more files nor --output-dir");
@@ -84,7 +85,10 @@ class Job {
     Json ending = {{"success", true}, {"error", nullptr}};
     try {
       Json request =
-          invocation_.pick({"language", "translate", "vocabulary", "beam_size", "word_timestamps", "speakers"});
+          invocation_.pick({"language", "translate", "vocabulary", "beam_size", "word_timestamps", "speaker_model"});
+      request["speakers"] = invocation_.has("speakers");
+      if (const Json count = invocation_.arguments.value("speakers", Json()); count.is_number())
+        request["speaker_count"] = count;
       // A long segment is cut into cues at the times of its words.
       if (TranscriptWriter::writes_subtitles(invocation_)) request["word_timestamps"] = true;
       const auto on_segment = [&](std::string_view segment) { writer.add(Json::parse(segment)); };
@@ -209,7 +213,9 @@ Command transcribe_command() {
            {"--beam-size", Flag::kInteger, "N", "Search this many texts at once, which is slower (default: 1)", 1, 16},
            {"--format", Flag::kText, "txt|srt|vtt", "Plain text, the default, or subtitles"},
            {"--word-timestamps", Flag::kSwitch, "", "Give the time of each word"},
-           {"--speakers", Flag::kSwitch, "", "Take each channel or audio track for a speaker"},
+           {"--speakers", Flag::kSwitchOrInteger, "[N]", "Say who spoke, of N people (default: their number is found)",
+            1, 64},
+           {"--speaker-model", Flag::kText, "MODEL", "The model that tells voices apart (default: the installed one)"},
            {"--track", Flag::kText, "N", "The audio track to read, from 1, or all (default: those that take turns)"},
            {"--output-dir", Flag::kText, "DIR", "Write each file's transcript there, unless it is there already"},
            {"--summarize", Flag::kText, "LLM", "Add a summary, by this language model"},

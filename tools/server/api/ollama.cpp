@@ -127,7 +127,7 @@ void ollama_generate(const RequestContext& context) {
 void ollama_tags(const RequestContext& context) {
   Json models = Json::array();
   for (const ModelInfo& info : context.service.registry.list()) {
-    if (info.kind == "speech") continue;  // no route of Ollama's can use it
+    if (info.kind == "speech" || info.kind == "speakers") continue;  // no route of Ollama's can use it
     // Clients use the digest only to tell models apart, and a hash of the weights would take seconds.
     const std::size_t digest = std::hash<std::string>()(fmt::format("{} {} {}", info.id, info.bytes, info.created));
     models.push_back({{"name", info.id},

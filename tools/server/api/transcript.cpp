@@ -36,6 +36,7 @@ Json verbose_transcript(const Json& result, const Json& segments) {
                                      {"start", word["start"]},
                                      {"end", word["end"]},
                                      {"confidence", word["confidence"]}});
+      if (word.contains("speaker")) transcript["words"].back()["speaker"] = word["speaker"];
     }
     segment.erase("words");
     segment["id"] = transcript["segments"].size();

@@ -39,6 +39,7 @@ class Transcription {
       if (name == "language") options_["language"] = value;
       if (name == "prompt") options_["vocabulary"] = value;
       if (name == "beam_size") options_["beam_size"] = number_or_text(value);
+      if (name == "speaker_count") options_["speaker_count"] = number_or_text(value);
       if (name == "speakers") options_["speakers"] = ascii_lower(value) == "true";
       if (name.starts_with("timestamp_granularities") && value == "word") options_["word_timestamps"] = true;
     }
@@ -70,7 +71,8 @@ class Transcription {
 
   Audio open_upload(const std::string& path) {
     Json source = {{"file", path}};
-    const std::string track = field("track", options_.value("speakers", false) ? "all" : "");
+    const bool has_speakers = options_.value("speakers", options_.contains("speaker_count"));
+    const std::string track = field("track", has_speakers ? "all" : "");
     if (!track.empty()) source["track"] = number_or_text(track);
     const RuntimeListener listener([&](const Json& event) { keep_warning(event, path); });
     return {context_.service.runtime, dump_json(source)};

@@ -180,6 +180,8 @@ class TranscriptionOptions(SpeechOptions, total=False):
     beam_size: int
     word_timestamps: bool
     speakers: bool
+    speaker_count: int
+    speaker_model: str
     router: Object
 
 

@@ -161,6 +161,8 @@ export interface TranscriptionOptions extends SpeechOptions {
   beam_size?: number;
   word_timestamps?: boolean;
   speakers?: boolean;
+  speaker_count?: number;
+  speaker_model?: string;
   router?: Json;
 }
 

@@ -23,7 +23,7 @@ function explain(error) {
   if (!isBadInput(error)) return reworded(error, "It could not be transcribed.");
   const { details = "" } = error;
   if (/speakers/.test(details))
-    return reworded(error, "It has only one channel. Turn off “Each channel of a file is a speaker”.");
+    return reworded(error, "It has only one channel, so telling its speakers apart needs the speaker model.");
   return reworded(
     error,
     /language|English/.test(details)

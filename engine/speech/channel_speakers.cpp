@@ -1,10 +1,16 @@
-#include "engine/speech/speakers.h"
+#include "engine/speech/channel_speakers.h"
 
 #include <algorithm>
 
-#include "models/speech/words.h"
-
 namespace nopal::engine {
+namespace {
+
+bool has_one_loud_channel(const std::vector<double>& energies) {
+  const double loudest = std::ranges::max(energies);
+  return std::ranges::count_if(energies, [&](double energy) { return 2 * energy >= loudest; }) == 1;
+}
+
+}  // namespace
 
 void ChannelSpeakers::add(double end, std::span<const double> energies) {
   blocks_.push_back({end, {energies.begin(), energies.end()}});
@@ -20,19 +26,21 @@ std::size_t ChannelSpeakers::speaker_of(const speech::Word& text) {
     std::ranges::transform(sums, block->energies, sums.begin(), std::plus());
     if (block->end >= text.end) break;
   }
-  const auto loudest = std::ranges::max_element(sums);
-  has_told_apart_ |= std::ranges::count_if(sums, [&](double sum) { return 2 * sum >= *loudest; }) == 1;
-  return loudest - sums.begin() + 1;
+  has_told_apart_ |= has_one_loud_channel(sums);
+  return std::ranges::max_element(sums) - sums.begin() + 1;
+}
+
+bool ChannelSpeakers::are_separate() const {
+  double balance = 0;
+  for (const Block& block : blocks_) {
+    balance += (has_one_loud_channel(block.energies) ? 1 : -1) * std::ranges::max(block.energies);
+  }
+  return balance > 0;
 }
 
 std::vector<TranscriptSegment> ChannelSpeakers::label(const TranscriptSegment& segment) {
-  if (segment.words.empty()) return {{segment, segment.cloud_handoff, speaker_of(segment)}};
   std::vector<TranscriptSegment> turns;
-  for (const speech::Word& word : segment.words) {
-    const std::size_t speaker = speaker_of(word);
-    if (turns.empty() || turns.back().speaker != speaker) turns.push_back({{{}, {}, segment.language}, false, speaker});
-    speech::append_word(turns.back(), word);
-  }
+  append_turns(segment, [&](const speech::Word& word) { return speaker_of(word); }, turns);
   return turns;
 }
 

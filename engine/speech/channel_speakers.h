@@ -14,6 +14,8 @@ class ChannelSpeakers {
   void add(double end, std::span<const double> energies);
   void forget_before(double time);
 
+  // Whether most of the sound that it holds is clearly loudest on one channel at a time.
+  bool are_separate() const;
   // Cuts the segment wherever its speaker changes.
   std::vector<TranscriptSegment> label(const TranscriptSegment& segment);
   // False while every word has been about as loud on two channels.
