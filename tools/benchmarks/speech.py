@@ -1,4 +1,4 @@
-"""Measures transcription against faster-whisper, on the same model and threads."""
+"""Measures transcription on the same model and threads as a peer: faster-whisper, or transcribe.cpp for Parakeet."""
 
 import argparse
 import json
@@ -15,10 +15,12 @@ from compare import ROOT, processor
 from hub_files import download
 from measure import Command, Nopal, finish, json_of, milliseconds, peak_memory, start
 from peer import call
+from speaker_model import install_speaker_model
 from speech_data import Recording, error_rate, joined, read_set, repeated, words_of
 from speech_delays import delays, word_ends
 from speech_joins import FATES, random_join
-from speech_peer import SETTINGS, FasterWhisper
+from speech_peer import FasterWhisper, SpeechPeer, TranscribeCpp
+from speech_speakers import Conversation, count_speakers, random_conversation, read_meeting
 
 # So many words twice in a row are a loop; the readers of these chapters never do that.
 REPEATED_RUN = 4
@@ -56,8 +58,11 @@ class Bench:
         return Path(model if Path(model).is_dir() else download(model))
 
     @cached_property
-    def peer(self) -> FasterWhisper:
-        return FasterWhisper(self.work, self.source, self.name, self.arguments.threads)
+    def peer(self) -> SpeechPeer:
+        is_whisper = json.loads((self.source / "config.json").read_text())["model_type"] == "whisper"
+        return (FasterWhisper if is_whisper else TranscribeCpp)(
+            self.work, self.source, self.name, self.arguments.threads
+        )
 
     @cached_property
     def ours(self) -> Nopal:
@@ -78,11 +83,13 @@ class Bench:
 
     def speed(self) -> None:
         """Ours is the whole command; the peer's leaves out its start and its loading."""
-        times: dict[str, list[float]] = {name: [] for name in ["Nopal", *self.arguments.settings]}
+        settings = self.arguments.settings or list(self.peer.settings)
+        times: dict[str, list[float]] = {name: [] for name in ["Nopal", *settings]}
         for _ in range(self.arguments.rounds):
             times["Nopal"].append(milliseconds(self.command(self.chapters)) / 1000)
-            for name in self.arguments.settings:
-                times[name].append(json_of(self.peer.command(SETTINGS[name], [self.chapters.file]))["seconds"])
+            for name in settings:
+                command = self.peer.command(self.peer.settings[name], [self.chapters.file])
+                times[name].append(json_of(command)["seconds"])
         medians = {name: statistics.median(values) for name, values in times.items()}
         own = medians.pop("Nopal")
         others = "; ".join(f"{seconds:.1f} {name}" for name, seconds in medians.items())
@@ -97,7 +104,7 @@ class Bench:
 
     def accuracy(self) -> None:
         self.error_rates("Nopal", lambda clips: [json_of(self.command(clip))["text"] for clip in clips])
-        self.error_rates("faster-whisper", lambda clips: self.peer.transcripts([clip.file for clip in clips]))
+        self.error_rates(self.peer.name, lambda clips: self.peer.transcripts([clip.file for clip in clips]))
 
     def half(self) -> None:
         ours = replace(self.ours, model=self.converted("half", "--bits", 16))
@@ -140,9 +147,40 @@ class Bench:
         fates = Counter(fate for join, result in zip(joins, results, strict=True) for fate in join.fates(result))
         report(f"Clips in {len(joins)} noisy joins", ", ".join(f"{fates[fate]} {fate}" for fate in FATES))
         rate = error_rate(joins, [result["text"] for result in results])
-        report("Word error rate in the joins, %", f"{rate:.2f}")
+        theirs = error_rate(joins, self.peer.transcripts([join.file for join in joins]))
+        report("Word error rate in the joins, %", f"{rate:.2f}", f"{theirs:.2f} {self.peer.name}")
         for join in joins:
             join.file.unlink()
+
+    @cached_property
+    def speaker_flags(self) -> list[object]:
+        return ["--speaker-model", install_speaker_model(self.work / "speakers"), "--speakers"]
+
+    def report_speakers(self, label: str, conversations: list[Conversation], *count: object) -> None:
+        options = ["--language", "en", "--word-timestamps", *self.speaker_flags, *count]
+        pairs = [(each, json_of(self.ours.command("transcribe", each.file, *options))) for each in conversations]
+        found = Counter((count_speakers(result), len(each.speakers)) for each, result in pairs)
+        right, words = map(sum, zip(*(each.right_words(result) for each, result in pairs), strict=True))
+        counts = ", ".join(f"{ours} of {real} in {times}" for (ours, real), times in sorted(found.items()))
+        report(f"{label}: words with the right speaker; speakers found", f"{right / words:.1%} of {words}; {counts}")
+
+    def speakers(self) -> None:
+        clips = read_set(self.arguments.data / "librispeech-clean")
+        conversations = [random_conversation(clips, seed, self.work) for seed in range(self.arguments.conversations)]
+        self.report_speakers("Readers in turns", conversations)
+        for conversation in conversations:
+            conversation.file.unlink()
+        meeting = read_meeting(self.arguments.data / "speech-long/ami-ES2004a-excerpt.flac")
+        self.report_speakers("AMI", [meeting])
+        self.report_speakers("AMI, given their number", [meeting], len(meeting.speakers))
+
+    def speaker_cost(self) -> None:
+        commands = [self.command(self.chapters), self.command(self.chapters, *self.speaker_flags)]
+        peaks = [peak_memory(command)[0] for command in commands]
+        rounds = [[milliseconds(command) / 1000 for command in commands] for _ in range(self.arguments.rounds)]
+        plain, labelled = map(statistics.median, zip(*rounds, strict=True))
+        ours = f"{labelled:.1f}, {labelled / plain - 1:+.0%}; {peaks[1]:.0f}"
+        report("With speakers: seconds; peak resident, MB", ours, f"{plain:.1f}; {peaks[0]:.0f} without")
 
     def live(self) -> None:
         ends = word_ends(self.clips("librispeech-chapters"), self.work)
@@ -156,19 +194,19 @@ class Bench:
 
 
 def parse_arguments() -> argparse.Namespace:
-    rows = ["speed", "accuracy", "half", "memory", "long", "invented", "joins", "live"]
+    rows = ["speed", "accuracy", "half", "memory", "long", "invented", "joins", "speakers", "speaker_cost", "live"]
     parser = argparse.ArgumentParser(prog="tools/bench speech", description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=rows, default=rows)
     parser.add_argument("--model", default="openai/whisper-base", help="a hub id or a folder")
     parser.add_argument("--cact", type=Path, help="instead of its default conversion")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3, help="for the speed")
-    parser.add_argument(
-        "--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS), help="the peer's, for the speed"
-    )
+    settings = [*FasterWhisper.settings, *TranscribeCpp.settings]
+    parser.add_argument("--settings", nargs="+", choices=settings, help="the peer's, for the speed; by default all")
     parser.add_argument("--clips", type=int, help="only the first so many of each set")
     parser.add_argument("--hours", type=float, default=3, help="of the long recording")
     parser.add_argument("--joins", type=int, default=200, help="how many noisy joins")
+    parser.add_argument("--conversations", type=int, default=30, help="how many, of readers in turns")
     parser.add_argument("--step", type=float, help="of live captions")
     parser.add_argument("--data", type=Path, default=os.environ.get("NOPAL_DATA", ROOT.parent / "shared/data"))
     parser.add_argument("--nopal", type=Path, required=True, help=argparse.SUPPRESS)

@@ -1,45 +1,45 @@
-"""Installs faster-whisper outside the tree, converts a model for it, and keeps what it wrote."""
+"""Installs a speech model's peer outside the tree, converts the model for it, and keeps what it wrote."""
 
 import json
 import shutil
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from measure import Command, finish, start
+from parakeet_gguf import write_gguf
 from peer import call, made, unfinished
 
 HERE = Path(__file__).resolve().parent
-PINS = HERE / "speech-requirements.txt"
-# All decode greedily. The first is its default otherwise, and gives the error rate; speed is that of the fastest.
-SETTINGS: dict[str, dict[str, object]] = {
-    "plain": {},
-    "no-timestamps": {"without_timestamps": True, "condition_on_previous_text": False},
-    "batch-8": {"batch_size": 8},
-    "batch-16": {"batch_size": 16},
-}
 # The converter needs PyTorch and transformers, which this environment has and the peer's must not weigh.
 CONVERT = "import sys; sys.path.append(sys.argv.pop(1)); from ctranslate2.converters.transformers import main; main()"
 
+Settings = dict[str, dict[str, object]]
 
-class FasterWhisper:
-    def __init__(self, work: Path, source: Path, name: str, threads: int) -> None:
-        self.environment, self.threads = work / "faster-whisper", threads
-        self.model, self.kept = work / f"{name}-ct2", work / f"{name}-ct2.jsonl"
-        installed = self.environment / "pins"
-        if not installed.exists() or installed.read_text() != PINS.read_text():
+
+class SpeechPeer:
+    name: ClassVar[str]
+    # All decode greedily. The first is its default otherwise, and gives the error rate; speed is that of the fastest.
+    settings: ClassVar[Settings]
+
+    def __init__(self, work: Path, source: Path, model_name: str, threads: int) -> None:
+        stem = self.name.replace(".", "-")
+        self.environment, self.threads = work / stem, threads
+        self.model, self.kept = work / f"{model_name}-{stem}", work / f"{model_name}-{stem}.jsonl"
+        self.script = HERE / f"{stem.replace('-', '_')}_run.py"
+        pins, installed = HERE / f"{stem}-requirements.txt", self.environment / "pins"
+        if not installed.exists() or installed.read_text() != pins.read_text():
             call(sys.executable, "-m", "venv", "--clear", self.environment)
-            call(self.environment / "bin/python", "-m", "pip", "install", "--quiet", "--requirement", PINS)
+            call(self.environment / "bin/python", "-m", "pip", "install", "--quiet", "--requirement", pins)
             self.kept.unlink(missing_ok=True)
-            shutil.copy(PINS, installed)
-        packages = next(self.environment.glob("lib/*/site-packages"))
-        options = ["--quantization", "int8", "--force", "--copy_files", "tokenizer.json", "preprocessor_config.json"]
-        paths = ["--model", source, "--output_dir", unfinished(self.model)]
-        made(self.model, sys.executable, "-c", CONVERT, packages, *paths, *options)
+            shutil.copy(pins, installed)
+        self.convert(source)
+
+    def convert(self, source: Path) -> None:
+        raise NotImplementedError
 
     def command(self, setting: dict[str, object], files: list[Path]) -> Command:
-        program = [self.environment / "bin/python", HERE / "faster_whisper_run.py"]
-        return [*program, self.model, self.threads, json.dumps(setting), *files]
+        return [self.environment / "bin/python", self.script, self.model, self.threads, json.dumps(setting), *files]
 
     def transcripts(self, files: list[Path]) -> list[str]:
         """Each file is transcribed once, however often this is run or interrupted."""
@@ -56,3 +56,36 @@ class FasterWhisper:
         lines = self.kept.read_text().splitlines() if self.kept.exists() else []
         results: list[Any] = [json.loads(line) for line in lines]
         return {Path(result["file"]).name: result["text"] for result in results}
+
+
+class FasterWhisper(SpeechPeer):
+    name = "faster-whisper"
+    settings: ClassVar[Settings] = {
+        "plain": {},
+        "no-timestamps": {"without_timestamps": True, "condition_on_previous_text": False},
+        "batch-8": {"batch_size": 8},
+        "batch-16": {"batch_size": 16},
+    }
+
+    def convert(self, source: Path) -> None:
+        packages = next(self.environment.glob("lib/*/site-packages"))
+        options = ["--quantization", "int8", "--force", "--copy_files", "tokenizer.json", "preprocessor_config.json"]
+        paths = ["--model", source, "--output_dir", unfinished(self.model)]
+        made(self.model, sys.executable, "-c", CONVERT, packages, *paths, *options)
+
+
+class TranscribeCpp(SpeechPeer):
+    name = "transcribe.cpp"
+    settings: ClassVar[Settings] = {
+        "q8_0": {},
+        "q8_0-short": {"seconds": 15},
+        "q4_0": {"type": "Q4_0"},
+        "q4_0-short": {"type": "Q4_0", "seconds": 15},
+    }
+
+    def convert(self, source: Path) -> None:
+        self.model.mkdir(exist_ok=True)
+        for kind in ("Q8_0", "Q4_0"):
+            if not (file := self.model / f"{kind}.gguf").exists():
+                write_gguf(source, unfinished(file), kind)
+                unfinished(file).rename(file)
