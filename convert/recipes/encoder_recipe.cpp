@@ -21,7 +21,7 @@ Json describe_encoder(const EncoderRecipe& recipe, const source::DerivedSource& 
 std::unique_ptr<EncoderRecipe> find_encoder_recipe(const Json& config, bool has_modules) {
   const JsonFields fields(config, "the model's configuration");
   const std::string type = fields.string("model_type");
-  if (type == "parakeet_ctc" || type == "parakeet_tdt") return speech::parakeet::read_recipe(fields);
+  if (speech::parakeet::is_parakeet(type)) return speech::parakeet::read_recipe(fields);
   if (type == "whisper") return speech::whisper::read_recipe(fields);
   if (type == "resemblyzer") return speech::speakers::make_recipe();
   if (embedding::is_bert(type)) return embedding::read_recipe(config);

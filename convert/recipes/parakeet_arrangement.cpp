@@ -29,16 +29,32 @@ Floats transposed(std::span<const float> values, std::size_t rows, std::size_t c
   return result;
 }
 
+// A cache-aware model has the same convolutions under other names.
+std::string published_module(const Shape::Encoder& shape, std::uint32_t index) {
+  if (!shape.is_cache_aware()) return subsampling_module(index);
+  if (index == kFirstConv) return "encoder.subsampling.conv_in";
+  const bool is_depthwise = index == kSecondConv || index == kThirdConv;
+  return subsampling_module(index < kThirdConv ? 0 : 1) + (is_depthwise ? ".depthwise_conv" : ".pointwise_conv");
+}
+
 void arrange_subsampling(const Shape::Encoder& shape, DerivedSource& source) {
-  const std::int64_t channels = shape.channels, bands = shape.bands / kSubsampling, width = shape.width;
-  const auto taps_of = [=, &source](const std::string& module) {
-    return transposed(source.original(module + ".weight", {channels, 1, kKernel, kKernel}), channels, kTaps);
+  const std::int64_t channels = shape.channels, bands = shape.frame_width() / channels, width = shape.width;
+  for (const std::uint32_t index : {kFirstConv, kSecondConv, kSecondConv + 1, kThirdConv, kThirdConv + 1}) {
+    for (const char* kind : {".weight", ".bias"}) {
+      if (shape.is_cache_aware())
+        source.rename(published_module(shape, index) + kind, subsampling_module(index) + kind);
+    }
+  }
+  const auto taps_of = [=, &source](std::uint32_t index) {
+    const std::string name = published_module(shape, index) + ".weight";
+    return transposed(source.original(name, {channels, 1, kKernel, kKernel}), channels, kTaps);
   };
   const std::string first = subsampling_module(kFirstConv);
   source.drop(first + ".bias");
   source.define(first + ".weight", {channels, kPatchWidth}, [=, &source] {
-    Floats columns = taps_of(first);
-    std::ranges::copy(source.original(first + ".bias", {channels}), std::back_inserter(columns));
+    Floats columns = taps_of(kFirstConv);
+    std::ranges::copy(source.original(published_module(shape, kFirstConv) + ".bias", {channels}),
+                      std::back_inserter(columns));
     return transposed(columns, kPatchWidth, channels);
   });
   for (const std::uint32_t index : {kSecondConv, kThirdConv}) {
@@ -46,7 +62,7 @@ void arrange_subsampling(const Shape::Encoder& shape, DerivedSource& source) {
     source.drop(module + ".weight");
     for (std::int64_t tap = 0; tap < kTaps; ++tap) {
       source.define(fmt::format("{}.taps.{}", module, tap), {channels}, [=] {
-        const Floats taps = taps_of(module);
+        const Floats taps = taps_of(index);
         return Floats(taps.begin() + tap * channels, taps.begin() + (tap + 1) * channels);
       });
     }
@@ -102,6 +118,7 @@ void arrange_convolution(const Shape::Encoder& shape, const std::string& module,
   const std::string depthwise = module + "depthwise_conv.weight";
   source.define(depthwise, {taps, width},
                 [=, &source] { return transposed(source.original(depthwise, {width, 1, taps}), width, taps); });
+  if (shape.is_cache_aware()) return;  // it has a layer norm
 
   const auto read = [=, &source](const char* name) { return source.original(module + name, {width}); };
   const auto gains = [=] {

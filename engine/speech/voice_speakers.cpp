@@ -26,8 +26,9 @@ std::shared_ptr<Model> find_speaker_model(const std::shared_ptr<Runtime>& runtim
   if (name.empty() && !runtime->home.empty() && path_exists(package)) name = package.string();
   if (!name.empty()) return share_model(runtime, name, reporter);
   if (!is_needed) return nullptr;
-  fail(ErrorKind::kNotFound,
-       "telling speakers apart within only one channel needs the speaker model; get it once with `pip install "
+  fail(ErrorKind::kUnsupported,
+       "telling speakers apart by voice, as with only one channel, needs the speaker model; get it once with `pip "
+       "install "
        "--no-deps --target \"{}\" resemblyzer==0.1.4`",
        folder.string());
 }

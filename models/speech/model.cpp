@@ -10,7 +10,7 @@ Model::Model(const host::Runtime& runtime, const cact::Reader& reader) {
   const cact::Component component(reader, kComponent);
   const std::string family = JsonFields(reader.metadata(), reader.name()).string("family");
   try {
-    if (family.starts_with("parakeet_")) family_ = std::make_unique<parakeet::Parakeet>(runtime, component);
+    if (parakeet::is_parakeet(family)) family_ = std::make_unique<parakeet::Parakeet>(runtime, component);
     if (family == "whisper") family_ = std::make_unique<whisper::Whisper>(runtime, component);
   } catch (const kit::ShapeError& error) {
     cact::fail_misfit(error);

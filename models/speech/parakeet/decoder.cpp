@@ -48,10 +48,11 @@ void Decoder::step_transducer(const Shape::Transducer& transducer, std::vector<E
   if (prediction_.values.empty()) prediction_ = engine_->predict({}, shape.blank);
   const std::span all = engine_->logits(frame_, prediction_), logits = all.first(shape.vocabulary);
   const text::Token token = best(logits);
-  std::size_t duration = transducer.durations[best(all.subspan(shape.vocabulary))];
+  const bool is_rnnt = transducer.durations.empty();
+  std::size_t duration = is_rnnt ? 0 : transducer.durations[best(all.subspan(shape.vocabulary))];
   if (duration == 0 && (token == shape.blank || ++tokens_at_frame_ >= transducer.most_tokens_a_frame)) duration = 1;
   if (token != shape.blank) {
-    emissions.push_back({token, frame_, frame_ + duration, probability(logits, token)});
+    emissions.push_back({token, frame_, frame_ + (is_rnnt ? 1 : duration), probability(logits, token)});
     prediction_ = engine_->predict(prediction_, token);
   }
   if (duration > 0) tokens_at_frame_ = 0;

@@ -14,7 +14,6 @@ struct Emission {
   double probability;
 };
 
-// A copy continues independently from the same point.
 class Decoder {
  public:
   explicit Decoder(Engine& engine) : engine_(&engine), previous_(engine.model().shape.blank) {}
@@ -22,9 +21,8 @@ class Decoder {
   // Goes on until it reaches frame `end`. A transducer may skip a little beyond it.
   std::vector<Emission> decode(std::size_t end);
 
-  std::size_t frame() const { return frame_; }
-  // Tells it that the engine's audio now starts this many frames later.
-  void shift(std::size_t frames) { frame_ -= frames; }
+  // Tells it where it is, once the engine's audio starts elsewhere.
+  void move_to(std::size_t frame) { frame_ = frame; }
 
  private:
   void step_ctc(std::vector<Emission>& emissions);

@@ -12,14 +12,40 @@ Engine::Engine(const Parakeet& model) : model_(model) {
 
 std::size_t Engine::encode(Samples samples) {
   if (samples.size() > kMaxChunkSamples) fail(ErrorKind::kTooLong, "Parakeet takes at most 30 seconds at once");
+  const Image image = subsample(samples);
+  // Causal padding can add one frame to a full window.
+  const std::size_t frames = std::min<std::size_t>(image.times, kFrames);
+  if (frames > 0) encode_frames(std::span(image.values).first(frames * model_.shape.encoder.frame_width()), false);
+  return frames;
+}
+
+Image Engine::subsample(Samples samples) {
   const Image spectrogram = model_.spectrogram.measure(model_.parts()[0].program.runtime().team(), samples);
-  if (spectrogram.times == 0) return 0;
-  const Image frames =
-      subsample(Parakeet::kSecondSubsampling, subsample(Parakeet::kFirstSubsampling, make_patches(spectrogram)));
-  encoded_.resize(frames.times * model_.shape.encoder.width);
-  headed_.resize(frames.times * output_width(Parakeet::kConformer));
-  run(Parakeet::kConformer, frames.times, {frames.values.data()}, {encoded_.data(), headed_.data()});
-  return frames.times;
+  if (spectrogram.times == 0) return {};
+  return subsample(Parakeet::kSecondSubsampling, subsample(Parakeet::kFirstSubsampling, make_patches(spectrogram)));
+}
+
+void Engine::encode_frames(std::span<const float> frames, bool continues) {
+  const Shape::Encoder& shape = model_.shape.encoder;
+  const std::size_t count = frames.size() / shape.frame_width();
+  encoded_.resize(count * shape.width);
+  headed_.resize(count * output_width(Parakeet::kConformer));
+  if (!shape.is_cache_aware())
+    return run(Parakeet::kConformer, count, {frames.data()}, {encoded_.data(), headed_.data()});
+  const std::vector<float> mask = chunk_mask(continues ? frames_cached() : 0, count);
+  run(Parakeet::kConformer, count, {frames.data(), mask.data()}, {encoded_.data(), headed_.data()}, continues);
+}
+
+// A frame sees its own chunk, and the left context of that.
+std::vector<float> Engine::chunk_mask(std::size_t first, std::size_t count) const {
+  constexpr float kMasked = -1e4F;  // finite in half precision too
+  const Shape::Encoder& shape = model_.shape.encoder;
+  std::vector<float> mask(count * kDistances, kMasked);
+  for (std::size_t row = 0; row < count; ++row) {
+    const std::size_t before = (first + row) % shape.chunk_frames + shape.left_frames;
+    std::fill_n(&mask[row * kDistances + kFrames - 1 - before], shape.left_frames + shape.chunk_frames, 0.0F);
+  }
+  return mask;
 }
 
 Prediction Engine::predict(const Prediction& before, text::Token token) {
@@ -50,16 +76,16 @@ std::vector<const host::Backend*> Engine::backends() const {
 }
 
 void Engine::run(Parakeet::Part part, std::size_t rows, std::initializer_list<const void*> inputs,
-                 std::initializer_list<void*> outputs) {
+                 std::initializer_list<void*> outputs, bool continues) {
   Runner& runner = runners_[part];
-  runner.state.rewind(0);
+  if (!continues) runner.state.rewind(0);
   const host::Step step{&runner.state, static_cast<std::uint32_t>(rows), 0};
   runner.executor.run(part >= Parakeet::kPredictor ? host::Phase::kDecode : host::Phase::kPrefill, {&step, 1}, inputs,
                       outputs);
 }
 
 Image Engine::subsample(Parakeet::Part part, const Image& image) {
-  Image result{halved(image.times), halved(image.bands), output_width(part)};
+  Image result = image.convolved(output_width(part));
   result.values.resize(result.times * result.bands * result.channels);
   const std::size_t times_a_step = model_.parts()[part].program.limits().tokens / result.bands;
   std::vector<float> rows;

@@ -20,7 +20,11 @@ class Engine {
 
   // Encodes up to kMaxChunkSamples samples, and returns the number of frames.
   std::size_t encode(Samples samples);
-  // Of all the frames: the last layer's output, and the head's.
+  // The two halves of that. Only a cache-aware model `continues` after whole chunks, up to kFrames in all.
+  Image subsample(Samples samples);
+  void encode_frames(std::span<const float> frames, bool continues);
+  std::size_t frames_cached() const { return runners_[Parakeet::kConformer].state.position(); }
+  // Of the last call's frames: the last layer's output, and the head's.
   std::span<const float> encoded() const { return encoded_; }
   std::span<const float> headed() const { return headed_; }
 
@@ -40,7 +44,8 @@ class Engine {
   };
 
   void run(Parakeet::Part part, std::size_t rows, std::initializer_list<const void*> inputs,
-           std::initializer_list<void*> outputs);
+           std::initializer_list<void*> outputs, bool continues = false);
+  std::vector<float> chunk_mask(std::size_t first, std::size_t count) const;
   Image subsample(Parakeet::Part part, const Image& image);
   std::size_t output_width(Parakeet::Part part) const { return model_.parts()[part].network.outputs.back()->width; }
 

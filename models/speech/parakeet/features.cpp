@@ -28,7 +28,7 @@ void standardise(Image& image, std::size_t band) {
 void append_neighbourhood(const Image& image, std::size_t time, std::size_t band, std::vector<float>& rows) {
   for (std::size_t tap = 0; tap < kTaps; ++tap) {
     // Both wrap around before the start.
-    const std::size_t t = 2 * time + tap / kKernel - 1, b = 2 * band + tap % kKernel - 1;
+    const std::size_t t = 2 * time + tap / kKernel - image.lead, b = 2 * band + tap % kKernel - image.lead;
     if (t < image.times && b < image.bands) {
       const float* place = &image.values[(t * image.bands + b) * image.channels];
       rows.insert(rows.end(), place, place + image.channels);
@@ -40,7 +40,7 @@ void append_neighbourhood(const Image& image, std::size_t time, std::size_t band
 
 }  // namespace
 
-Spectrogram::Spectrogram(std::size_t bands) : bands_(bands), spectrum_(centred_window(), bands) {}
+Spectrogram::Spectrogram(const Shape::Encoder& shape) : shape_(shape), spectrum_(centred_window(), shape.bands) {}
 
 Image Spectrogram::measure(host::ThreadTeam& team, Samples samples) const {
   const std::size_t times = samples.size() / kHop;
@@ -49,19 +49,20 @@ Image Spectrogram::measure(host::ThreadTeam& team, Samples samples) const {
   for (std::size_t i = 0; i < samples.size(); ++i) {
     padded[kTransform / 2 + i] = samples[i] - (i == 0 ? 0 : static_cast<float>(kPreemphasis) * samples[i - 1]);
   }
-  Image image{times, bands_, 1, spectrum_.measure(team, padded, kHop)};
-  image.values.resize(times * bands_);
+  Image image{times, shape_.bands, 1, shape_.lead(), spectrum_.measure(team, padded, kHop)};
+  image.values.resize(times * image.bands);
   for (float& value : image.values) value = std::log(value + kMinPower);
-  for (std::size_t band = 0; band < bands_; ++band) standardise(image, band);
+  for (std::size_t band = 0; band < image.bands && !shape_.is_cache_aware(); ++band) standardise(image, band);
   return image;
 }
 
 void append_neighbourhoods(const Image& image, std::size_t time, std::vector<float>& rows) {
-  for (std::size_t band = 0; band < halved(image.bands); ++band) append_neighbourhood(image, time, band, rows);
+  for (std::size_t band = 0; band < halved(image.bands, image.lead); ++band)
+    append_neighbourhood(image, time, band, rows);
 }
 
 Image make_patches(const Image& spectrogram) {
-  Image patches{halved(spectrogram.times), halved(spectrogram.bands), kPatchWidth};
+  Image patches = spectrogram.convolved(kPatchWidth);
   patches.values.reserve(patches.times * patches.bands * kPatchWidth);
   for (std::size_t time = 0; time < patches.times; ++time) {
     for (std::size_t band = 0; band < patches.bands; ++band) {

@@ -16,21 +16,24 @@ struct Image {
   std::size_t times = 0;
   std::size_t bands = 0;
   std::size_t channels = 0;
+  std::size_t lead = 0;  // the zeros that a convolution sees before it
   std::vector<float> values;
-};
 
-// What a convolution of stride 2 leaves.
-constexpr std::size_t halved(std::size_t size) { return (size + 1) / 2; }
+  // The shape of a convolution's output, with no values yet.
+  Image convolved(std::size_t new_channels) const {
+    return {halved(times, lead), halved(bands, lead), new_channels, lead};
+  }
+};
 
 class Spectrogram {
  public:
-  explicit Spectrogram(std::size_t bands);
+  explicit Spectrogram(const Shape::Encoder& shape);
 
-  // Logarithms, standardised in each band. Empty for fewer than two hops of audio.
+  // Logarithms, standardised in each band unless the model is cache-aware. Empty for fewer than two hops of audio.
   Image measure(host::ThreadTeam& team, Samples samples) const;
 
  private:
-  std::size_t bands_;
+  Shape::Encoder shape_;
   MelSpectrum spectrum_;
 };
 

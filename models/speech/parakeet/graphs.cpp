@@ -34,7 +34,8 @@ class Conformer {
 
   Tensor build() {
     graph_.begin_layer("encoder.stem");
-    Tensor x = graph_.input("frames", NPL_F32, shape_.bands / kSubsampling * shape_.channels);
+    Tensor x = graph_.input("frames", NPL_F32, shape_.frame_width());
+    if (shape_.is_cache_aware()) mask_ = graph_.input("mask", NPL_F32, kDistances);
     x = graph_.linear(x, "encoder.subsampling.linear", shape_.width, true);
     if (shape_.scales_input) x = graph_.affine(x, filled("input_scale", std::sqrt(static_cast<float>(shape_.width))));
     for (std::uint32_t layer = 0; layer < shape_.layers; ++layer) {
@@ -81,6 +82,7 @@ class Conformer {
       heads[head] = graph_.slice(queries, head * shape_.head_width(), shape_.head_width());
     for (std::uint32_t head = 0; head < shape_.heads; ++head)
       heads[head] = graph_.linear(heads[head], fmt::format("{}self_attn.positions.{}", prefix_, head), kDistances);
+    for (Tensor& head : heads) head = mask_ == nullptr ? head : graph_.add(head, mask_);
     Tensor all = nullptr;
     for (const Tensor head : heads) all = all == nullptr ? head : graph_.concat(all, head);
     return all;
@@ -91,8 +93,14 @@ class Conformer {
     x = graph_.linear(x, prefix_ + "conv.pointwise_conv1", 2 * width, shape_.conv_biases);
     const Tensor gate = graph_.slice(x, width, width);
     x = graph_.activation(NPL_SIGMOID, gate, graph_.slice(x, 0, width));
-    x = graph_.centered_conv(x, graph_.floats(prefix_ + "conv.depthwise_conv.weight", shape_.conv_taps, width));
-    x = graph_.affine(x, vector("conv.norm.weight"), &vector("conv.norm.bias"));
+    const npl_weight& taps = graph_.floats(prefix_ + "conv.depthwise_conv.weight", shape_.conv_taps, width);
+    if (shape_.is_cache_aware()) {
+      x = graph_.causal_conv(x, taps);
+      if (shape_.conv_biases) x = graph_.affine(x, ones_, &vector("conv.depthwise_conv.bias"));
+      x = graph_.layer_norm(x, prefix_ + "conv.norm", kEpsilon);
+    } else {
+      x = graph_.affine(graph_.centered_conv(x, taps), vector("conv.norm.weight"), &vector("conv.norm.bias"));
+    }
     return graph_.linear(graph_.activation(NPL_SILU, x), prefix_ + "conv.pointwise_conv2", width, shape_.conv_biases);
   }
 
@@ -102,6 +110,7 @@ class Conformer {
   const npl_weight& ones_ = filled("ones", 1);
   const npl_weight& halves_ = filled("halves", 0.5F);
   std::string prefix_;
+  Tensor mask_ = nullptr;
 };
 
 cact::Builder begin(cact::TensorLookup lookup, const char* layer) {

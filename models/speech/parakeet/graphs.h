@@ -24,6 +24,7 @@ struct Network {
 Network first_subsampling(const Shape& shape, cact::TensorLookup lookup);
 Network second_subsampling(const Shape& shape, cact::TensorLookup lookup);
 // From frames to the last layer's output, and the head's: CTC logits, or what the joint network takes.
+// A cache-aware one also takes a mask, which is added to each frame's scores by distance.
 Network conformer(const Shape& shape, cact::TensorLookup lookup, std::uint32_t cache_type);
 // From a token and the memory to a prediction and the next memory.
 Network predictor(const Shape& shape, cact::TensorLookup lookup);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "models/speech/parakeet/cache_aware_stream.h"
 #include "models/speech/parakeet/streaming.h"
 #include "support/json.h"
 
@@ -22,7 +23,7 @@ std::vector<std::string_view> known_languages(const text::Tokenizer& tokenizer) 
 
 class ParakeetRecognizer : public Recognizer {
  public:
-  explicit ParakeetRecognizer(const Parakeet& model) : engine_(model), streaming_(engine_) {}
+  explicit ParakeetRecognizer(const Parakeet& model) : engine_(model), streaming_(engine_), cache_aware_(engine_) {}
 
   // One chunk already has rows enough to share the cost of reading the weights.
   std::size_t batch() const override { return 1; }
@@ -40,6 +41,7 @@ class ParakeetRecognizer : public Recognizer {
   }
 
   Captions transcribe_live(Samples fresh, bool is_end, Reporter& reporter) override {
+    if (engine_.model().shape.encoder.is_cache_aware()) return cache_aware_.transcribe_live(fresh, is_end, reporter);
     return streaming_.transcribe_live(fresh, is_end, reporter);
   }
 
@@ -53,6 +55,7 @@ class ParakeetRecognizer : public Recognizer {
  private:
   Engine engine_;
   StreamingDecoder streaming_;
+  CacheAwareStream cache_aware_;
 };
 
 }  // namespace
@@ -60,7 +63,7 @@ class ParakeetRecognizer : public Recognizer {
 Parakeet::Parakeet(const host::Runtime& runtime, const cact::Component& component)
     : shape({JsonFields(component.settings(), component.file_name()).at("config"), component.file_name()}),
       tokenizer(component.blob("tokenizer")),
-      spectrogram(shape.encoder.bands) {
+      spectrogram(shape.encoder) {
   parts_.emplace_back(runtime, first_subsampling(shape, component.lookup()), kSubsamplingRows);
   parts_.emplace_back(runtime, second_subsampling(shape, component.lookup()), kSubsamplingRows);
   parts_.emplace_back(runtime, conformer(shape, component.lookup(), component.cache_type()), kFrames);

@@ -1,4 +1,4 @@
-// A Parakeet model placed on backends: a FastConformer, with a CTC head or a token-and-duration transducer.
+// A Parakeet model placed on backends: a FastConformer, with a CTC head or a transducer.
 #pragma once
 
 #include "host/execution/program.h"

@@ -3,76 +3,104 @@
 #include <algorithm>
 #include <cmath>
 
+#include "support/strings.h"
+
 namespace nopal::speech::parakeet {
 namespace {
 
-// The context on each side of the tokens that are committed: 6 and 1.2 seconds.
-constexpr std::size_t kLeftFrames = 75, kRightFrames = 15;
-// How much earlier a cut may be made, to fall in a gap.
-constexpr std::size_t kMaxCutShift = 8;
+constexpr double kEncodedFrameSeconds = static_cast<double>(kFrameSamples) / kSampleRate;
+// The context on each side of the words that are confirmed.
+constexpr double kLeftSeconds = 6, kRightSeconds = 0.48;
+// How far a word may move from one step to the next.
+constexpr double kMaxShiftSeconds = 0.5;
+// So much audio after the last word is transcribed again.
+constexpr double kMinRemainderSeconds = 2;
+// A longer buffer waits for no agreement, and keeps at most half of this.
+constexpr double kStuckSeconds = 20;
 
-// With more audio a token may move by a frame. Were it to cross the cut, it would be lost or repeated.
-std::size_t choose_cut(std::span<const Emission> emissions, std::size_t latest) {
-  for (std::size_t cut = latest; cut > 0 && cut + kMaxCutShift >= latest; --cut) {
-    const auto is_beside = [&](const Emission& emission) { return emission.begin == cut || emission.begin + 1 == cut; };
-    if (std::ranges::none_of(emissions, is_beside)) return cut;
-  }
-  return latest;
-}
+double middle(const Word& word) { return (word.start + word.end) / 2; }
+
+std::string without_marks(std::string_view word) { return ascii_lower(trim(word, " .,;:?!\"")); }
 
 }  // namespace
 
 Captions StreamingDecoder::transcribe_live(Samples fresh, bool is_end, Reporter& reporter) {
   buffer_.insert(buffer_.end(), fresh.begin(), fresh.end());
-  std::vector<Emission> open;
+  Captions captions;
   for (bool more = true; more;) {
     reporter.progress("decoding", 0, 1);
-    more = buffer_.size() > kMaxChunkSamples;
-    open = step(is_end && !more);
+    const bool is_partial = buffer_.size() > kMaxChunkSamples;
+    // With long steps, waiting for another would add too much delay.
+    const bool needs_agreement = fresh.size() < kSampleRate && buffer_.size() < kStuckSeconds * kSampleRate;
+    more = step(is_end && !is_partial, needs_agreement, captions.confirmed) || is_partial;
   }
-
-  std::vector<Emission> all = settled_;
-  all.insert(all.end(), open.begin(), open.end());
-  Captions captions;
-  std::size_t confirmed = 0;
-  for (const DecodedWord& word : decode_words(engine_.model().tokenizer, all, INFINITY)) {
-    if (word.end_token > settled_.size()) {
-      captions.pending += word.text;
-      continue;
-    }
-    captions.confirmed.push_back(word);
-    confirmed = word.end_token;
-  }
-  settled_.erase(settled_.begin(), is_end ? settled_.end() : settled_.begin() + static_cast<std::ptrdiff_t>(confirmed));
+  for (const std::string& word : pending_) captions.pending += word;
   if (is_end) {
     buffer_.clear();
     dropped_frames_ = 0;
-    decoder_ = Decoder(engine_);
+    last_confirmed_ = {};
   }
   return captions;
 }
 
-std::vector<Emission> StreamingDecoder::step(bool is_end) {
+// On audio that stops in mid-word the model may invent a phrase or skip one, but seldom the same one in two steps.
+bool StreamingDecoder::step(bool is_end, bool needs_agreement, std::vector<Word>& confirmed) {
   const std::size_t frames = engine_.encode(Samples(buffer_).first(std::min(buffer_.size(), kMaxChunkSamples)));
-  const std::size_t latest = frames - std::min(frames, kRightFrames);
-  const std::size_t cut = is_end ? frames : choose_cut(Decoder(decoder_).decode(std::min(frames, latest + 1)), latest);
-  for (Emission emission : decoder_.decode(cut)) {
+  std::vector<Emission> emissions = Decoder(engine_).decode(frames);
+  for (Emission& emission : emissions) {
     emission.begin += dropped_frames_;
     emission.end += dropped_frames_;
-    settled_.push_back(emission);
   }
-  std::vector<Emission> open = Decoder(decoder_).decode(frames);
-  drop_old_audio();
-  return open;
+  const std::vector<DecodedWord> words = decode_words(engine_.model().tokenizer, emissions, INFINITY);
+  const double audio_end = (dropped_frames_ + frames) * kEncodedFrameSeconds;
+
+  const std::size_t first = first_unconfirmed(words);
+  // The model may stop early, as at a new voice. It mostly hears the rest when that comes alone.
+  const double heard = std::max(last_confirmed_.end, words.empty() ? 0 : words.back().end);
+  const bool has_stopped = audio_end - heard > kMinRemainderSeconds && frames_before(heard) > 0;
+  const auto is_settled = [&](std::size_t i) {
+    const bool agrees = i - first < pending_.size() && pending_[i - first] == words[i].text;
+    return i + 1 < words.size() && words[i].end + kRightSeconds <= audio_end && (agrees || !needs_agreement);
+  };
+  std::size_t end = first;
+  for (; end < words.size() && (is_end || has_stopped || is_settled(end)); ++end)
+    confirmed.push_back(last_confirmed_ = words[end]);
+  pending_.clear();
+  for (std::size_t i = end; i < words.size(); ++i) pending_.push_back(words[i].text);
+  const std::size_t spent = frames_before(has_stopped ? heard : choose_cut(std::span(words).first(end), audio_end));
+  dropped_frames_ += spent;
+  buffer_.erase(buffer_.begin(),
+                buffer_.begin() + static_cast<std::ptrdiff_t>(std::min(spent * kFrameSamples, buffer_.size())));
+  return has_stopped;
 }
 
-void StreamingDecoder::drop_old_audio() {
-  const std::size_t decoded = std::min(decoder_.frame(), buffer_.size() / kFrameSamples);
-  if (decoded <= kLeftFrames) return;
-  dropped_frames_ += decoded - kLeftFrames;
-  decoder_.shift(decoded - kLeftFrames);
-  buffer_.erase(buffer_.begin(),
-                buffer_.begin() + static_cast<std::ptrdiff_t>((decoded - kLeftFrames) * kFrameSamples));
+std::size_t StreamingDecoder::frames_before(double time) const {
+  return std::max<std::size_t>(std::lround(time / kEncodedFrameSeconds), dropped_frames_) - dropped_frames_;
+}
+
+// The word after the last confirmed one, which is found by its text if it can be, and otherwise by its time.
+std::size_t StreamingDecoder::first_unconfirmed(std::span<const DecodedWord> words) const {
+  if (last_confirmed_.text.empty()) return 0;
+  std::size_t by_time = 0, by_text = 0;
+  double nearest = kMaxShiftSeconds;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (middle(words[i]) <= last_confirmed_.end) by_time = i + 1;
+    const double shift = std::abs(middle(words[i]) - middle(last_confirmed_));
+    if (shift > nearest || without_marks(words[i].text) != without_marks(last_confirmed_.text)) continue;
+    nearest = shift;
+    by_text = i + 1;
+  }
+  return by_text > 0 ? by_text : by_time;
+}
+
+// The buffer is cut where a word starts, and by preference where a sentence does.
+double StreamingDecoder::choose_cut(std::span<const DecodedWord> confirmed, double end) const {
+  double cut = dropped_frames_ * kEncodedFrameSeconds;
+  for (std::size_t i = 1; i < confirmed.size(); ++i) {
+    const double context = last_confirmed_.end - confirmed[i].start;
+    if (context >= (ends_sentence(confirmed[i - 1].text) ? kLeftSeconds / 2 : kLeftSeconds)) cut = confirmed[i].start;
+  }
+  return end - cut > kStuckSeconds ? end - kStuckSeconds / 2 : cut;
 }
 
 }  // namespace nopal::speech::parakeet

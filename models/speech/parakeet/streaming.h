@@ -1,5 +1,5 @@
-// Buffered streaming: each step encodes the pending audio again, with some left context, and commits all tokens but
-// the last ones, which lack right context.
+// Buffered streaming: each step transcribes the unconfirmed audio again, with some left context. It carries no decoder
+// state, since tokens move between encodings, and a transducer that is out of step repeats words or falls silent.
 #pragma once
 
 #include "models/speech/parakeet/decoder.h"
@@ -8,20 +8,23 @@ namespace nopal::speech::parakeet {
 
 class StreamingDecoder {
  public:
-  explicit StreamingDecoder(Engine& engine) : engine_(engine), decoder_(engine) {}
+  explicit StreamingDecoder(Engine& engine) : engine_(engine) {}
 
   Captions transcribe_live(Samples fresh, bool is_end, Reporter& reporter);
 
  private:
-  // Decodes the start of the buffer, and returns what follows the settled tokens.
-  std::vector<Emission> step(bool is_end);
-  void drop_old_audio();
+  // Transcribes the start of the buffer. Returns whether what is left of it needs another step now.
+  bool step(bool is_end, bool needs_agreement, std::vector<Word>& confirmed);
+  std::size_t first_unconfirmed(std::span<const DecodedWord> words) const;
+  double choose_cut(std::span<const DecodedWord> confirmed, double end) const;
+  // In the buffer.
+  std::size_t frames_before(double time) const;
 
   Engine& engine_;
-  Decoder decoder_;
   std::vector<float> buffer_;
-  std::vector<Emission> settled_;   // but not yet confirmed, since their word may go on
   std::size_t dropped_frames_ = 0;  // of the utterance, before the buffer
+  Word last_confirmed_;
+  std::vector<std::string> pending_;
 };
 
 }  // namespace nopal::speech::parakeet

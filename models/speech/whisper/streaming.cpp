@@ -8,6 +8,9 @@ namespace {
 
 // The published policy's limits, in frames: how near the end attention may come, and how far it may fall back.
 constexpr std::size_t kMarginFrames = 25, kRewindFrames = 200;
+// The model often changes its mind about a doubtful token once it has heard the rest of the phrase.
+constexpr double kSureProbability = 0.8;
+constexpr std::size_t kDoubtfulMarginFrames = 100;
 // A window is shortened to a sentence's start when it is long, and to any word when it is nearly full.
 constexpr double kLongSeconds = 15, kNearlyFullSeconds = 24, kMinCutSeconds = 4;
 // Whisper sometimes stops early. This much audio after its last word is therefore decoded again.
@@ -85,7 +88,9 @@ std::size_t StreamingDecoder::count_settled(const Hypothesis& hypothesis) const 
   const std::vector<std::size_t>& attended = hypothesis.attended;
   std::size_t tokens = confirmed_.size();
   for (; tokens < attended.size(); ++tokens) {
-    const bool is_near_end = attended[tokens] + kMarginFrames >= audio_.size() / kFrameSamples;
+    const bool is_doubtful = std::exp(hypothesis.log_probabilities[tokens]) < kSureProbability;
+    const std::size_t margin = is_doubtful ? kDoubtfulMarginFrames : kMarginFrames;
+    const bool is_near_end = attended[tokens] + margin >= audio_.size() / kFrameSamples;
     const bool fell_back = tokens > 0 && attended[tokens] + kRewindFrames < attended[tokens - 1];
     if (is_near_end || fell_back) break;
   }

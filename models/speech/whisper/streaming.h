@@ -1,5 +1,5 @@
 // Live captions by the AlignAtt policy: a word is confirmed once the attention that chose it lies well before the end
-// of the audio. Each step encodes the whole window again, and continues from the confirmed text.
+// of the audio. Each step encodes the window again, but not its padding, and continues from the confirmed text.
 #pragma once
 
 #include "models/speech/whisper/search.h"

@@ -1,3 +1,5 @@
 nopal_test_driver(voice_driver SOURCES voice_driver.cpp LINKS nopal_audio nopal_speech_pipeline)
 nopal_test_driver(parakeet_driver SOURCES parakeet_driver.cpp LINKS nopal_parakeet)
 nopal_test(pipeline_test SOURCES pipeline_test.cpp LINKS nopal_speech_pipeline)
+nopal_test_driver(speakers_driver SOURCES speakers_driver.cpp LINKS nopal_speakers)
+nopal_test(clustering_test SOURCES clustering_test.cpp LINKS nopal_speakers)

@@ -18,10 +18,17 @@ RATE, FRAME_SECONDS = 16000, 0.08
 PIECES = ["<unk>", "<|en|>", *(f"▁{letter}" for letter in string.ascii_lowercase[:12]), *"mnopé"]
 BLANK = len(PIECES)
 SHAPE = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 96}
-# As the two published models differ.
+# The first two differ as the published models do.
 VARIANTS = {
     "ctc": {"num_mel_bins": 80},
     "tdt": {"num_mel_bins": 128, "attention_bias": False, "convolution_bias": False, "scale_input": False},
+    "rnnt": {"num_mel_bins": 80},
+    "cache-aware": {"num_mel_bins": 128, "sliding_window": 15, "default_num_lookahead_tokens": 3},
+}
+TRANSDUCERS = {
+    "tdt": ("ParakeetTDTConfig", "ParakeetForTDT"),
+    "rnnt": ("ParakeetRNNTConfig", "ParakeetForRNNT"),
+    "cache-aware": ("NemotronAsrStreamingConfig", "NemotronAsrStreamingForRNNT"),
 }
 
 
@@ -40,8 +47,8 @@ def make_model(head, folder, **settings):
     if head == "ctc":
         model = transformers.ParakeetForCTC(transformers.ParakeetCTCConfig(pad_token_id=BLANK, **settings))
     else:
-        config = transformers.ParakeetTDTConfig(blank_token_id=BLANK, decoder_hidden_size=32, **settings)
-        model = transformers.ParakeetForTDT(config)
+        config_type, model_type = (getattr(transformers, name) for name in TRANSDUCERS[head])
+        model = model_type(config_type(blank_token_id=BLANK, decoder_hidden_size=32, **settings))
     for name, tensor in model.state_dict().items():
         if name.endswith("running_var") or re.search(r"norm\w*\.weight", name):
             tensor.uniform_(0.5, 1.5)
@@ -51,19 +58,22 @@ def make_model(head, folder, **settings):
             )
             tensor.copy_(torch.randn_like(tensor).mul(deviation).half())
     model.eval()
-    if head == "tdt":  # or it would say much the same at every frame
+    if head != "ctc":  # or it would say much the same at every frame
         model.encoder_projector.weight.data *= 2
         model.encoder_projector.bias.data -= torch.from_numpy(encode(model, chirps(2))[1].mean(0))
         model.joint.head.weight.data -= model.joint.head.weight.data.mean(1, keepdim=True)
         model.decoder.decoder_projector.weight.data *= 2
+    if head in {"rnnt", "cache-aware"}:  # or it would hardly ever move on by itself
+        model.joint.head.bias.data[BLANK] += 1 if head == "rnnt" else 2
     model.save_pretrained(folder)
     return model
 
 
 def features(model, samples):
-    from transformers import ParakeetFeatureExtractor
+    from transformers import NemotronAsrStreamingFeatureExtractor, ParakeetFeatureExtractor
 
-    extractor = ParakeetFeatureExtractor(feature_size=model.config.encoder_config.num_mel_bins)
+    kind = NemotronAsrStreamingFeatureExtractor if "nemotron" in model.config.model_type else ParakeetFeatureExtractor
+    extractor = kind(feature_size=model.config.encoder_config.num_mel_bins)
     return extractor(samples, sampling_rate=RATE, return_tensors="pt")
 
 
@@ -112,7 +122,16 @@ def encoding_errors(drive, file, model, samples, output):
 
 # Each halving meets an odd and an even length, and the longest piece has every distance.
 @pytest.mark.parametrize(
-    ("head", "seconds"), [("ctc", 0.05), ("ctc", 2.535), ("ctc", 1.06), ("tdt", 0.84), ("tdt", 30)]
+    ("head", "seconds"),
+    [
+        ("ctc", 0.05),
+        ("ctc", 2.535),
+        ("ctc", 1.06),
+        ("tdt", 0.84),
+        ("tdt", 30),
+        ("cache-aware", 0.33),
+        ("cache-aware", 25.07),
+    ],
 )
 def test_encoder_matches_transformers(tiny_models, drive, tmp_path, head, seconds):
     model, _, file = tiny_models[head]
@@ -175,7 +194,39 @@ def test_tdt_words_match_transformers(tiny_models, drive):
     assert_words(drive(file, chirps(8), "words"), emissions, 8)
 
 
-@pytest.mark.parametrize("head", VARIANTS)
+@pytest.mark.parametrize("head", ["rnnt", "cache-aware"])
+def test_rnnt_words_match_transformers(tiny_models, drive, head):
+    model, _, file = tiny_models[head]
+    logits = []
+    hook = model.joint.register_forward_hook(lambda _, __, output: logits.append(output.flatten().numpy()))
+    output = model.generate(**features(model, chirps(2)), decoder_start_token_id=BLANK, max_new_tokens=1000)
+    hook.remove()
+    tokens, advances = output.sequences[0, 1:].tolist(), output.durations[0, 1:].numpy()
+    assert BLANK in tokens and 0 in advances
+    frames = advances.cumsum() - advances
+    emissions = zip(tokens, frames, frames + 1, softmax(np.array(logits)).max(1), strict=True)
+    assert_words(drive(file, chirps(2), "words"), emissions, 2)
+
+
+@pytest.mark.parametrize("step", [700, 3 * RATE + 1])
+def test_a_cache_aware_stream_says_what_the_recording_does(tiny_models, drive, step):
+    file, samples = tiny_models["cache-aware"][2], chirps(7.3)
+    text = "".join(word[0] for word in drive(file, samples, "words"))
+    steps = drive(file, samples, "listen", step)
+    assert "".join(confirmed for confirmed, _ in steps) == text
+    assert len(steps[-1][0]) < len(text) / 2
+
+
+def test_a_cache_aware_stream_outlasts_its_cache(to_cact, drive, tmp_path):
+    """A model that says "a" once at each of the 876 frames."""
+    model = make_model("cache-aware", tmp_path, max_symbols_per_step=1)
+    model.joint.head.bias.data[PIECES.index("▁a")] = 100
+    model.save_pretrained(tmp_path)
+    *steps, at_once = drive(to_cact(tmp_path), chirps(70), "listen", RATE + 77, 70 * RATE)
+    assert "".join(confirmed for confirmed, _ in steps) == at_once[0] == " a" * 876
+
+
+@pytest.mark.parametrize("head", ["ctc", "tdt", "rnnt"])
 def test_an_utterance_heard_at_once_is_its_transcript(tiny_models, drive, head):
     file, samples = tiny_models[head][2], chirps(3)
     text = "".join(word[0] for word in drive(file, samples, "words"))

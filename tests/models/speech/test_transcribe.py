@@ -125,7 +125,6 @@ def test_channels_are_speakers(nopal, whisper_tiny, transcribe, pcm, sentence, d
     said = [(speaker, "".join(w["text"] for w in turn)) for speaker, turn in groupby(words, itemgetter("speaker"))]
     assert [(speaker, text.split()[0]) for speaker, text in said] == [(2, "He"), (1, "It"), (2, "He")]
     assert "\nSpeaker 1: It was" in nopal.run("transcribe", whisper_tiny, "call.wav", "--speakers")
-    assert "only one" in nopal.error("transcribe", whisper_tiny, sentence, "--speakers")
 
 
 def test_a_spoken_question_is_answered_as_if_typed(nopal, transcribe, whisper_tiny, tiny, sentence):

@@ -37,12 +37,22 @@ def relative_errors(build, folder, source, file, samples):
     samples.tofile(folder / "in")
     command = [build / "tests/bin/whisper_driver", build / "lib/nopal/backends", file, folder / "in", folder / "out"]
     subprocess.run([*command, *map(str, TOKENS)], check=True)
-    actual = np.split(np.fromfile(folder / "out", np.float32), [expected[0].size])
+    actual = np.split(np.fromfile(folder / "out", np.float32), [-expected[1].size])
+    expected[0] = expected[0][: actual[0].size]  # cached padding is not written
     return [np.linalg.norm(a - e) / np.linalg.norm(e) for a, e in zip(actual, expected, strict=True)]
 
 
 def test_half_precision_matches_transformers(build, tmp_path, whisper_tiny_source, whisper_half, samples):
     assert max(relative_errors(build, tmp_path, whisper_tiny_source, whisper_half, samples)) < 0.003
+
+
+@pytest.mark.parametrize(("seconds", "tolerance"), [(1.5, 0.003), (4.9, 0.15)])
+def test_cached_padding(build, tmp_path, whisper_tiny_source, whisper_half, samples, monkeypatch, seconds, tolerance):
+    """It is exact for the window that it came from, and close for another."""
+    monkeypatch.setenv("PADDING_FROM", "24000")
+    heard = samples[: round(seconds * 16000)]
+    assert max(relative_errors(build, tmp_path, whisper_tiny_source, whisper_half, heard)) < tolerance
+    assert (tmp_path / "out").stat().st_size / 4 - len(TOKENS) * 51865 < 384 * 50 * (seconds + 0.6)
 
 
 def save_random_model(folder, tokenizer_source, **settings):

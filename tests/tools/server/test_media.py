@@ -82,8 +82,12 @@ def test_the_sides_of_a_call_and_what_was_left_out(transcribe, sentence, tool, t
         subprocess.run([tool("ffmpeg"), "-v", "error", "-i", sentence, *tracks, tmp_path / name], check=True)
         return tmp_path / name
 
-    call = transcribe(record("call.mka", 5500), response_format="verbose_json", extra_body={"speakers": True})
+    options = {"response_format": "verbose_json", "timestamp_granularities": ["word"]}
+    call = transcribe(record("call.mka", 5500), **options, extra_body={"speakers": True})
     assert (call.segments[0].speaker, call.segments[-1].speaker, call.nopal["gaps"]) == (1, 2, [])
+    assert (call.words[0].speaker, call.words[-1].speaker) == (1, 2)
+    with pytest.raises(openai.BadRequestError, match="needs the speaker model"):
+        transcribe(tmp_path / "call.mka", extra_body={"speaker_count": 3})
     [warning] = transcribe(record("film.mka", 0)).nopal["warnings"]
     assert warning.startswith("the file has 2 audio tracks; left out: 2")
 

@@ -1,5 +1,7 @@
 // whisper_driver PLUGINS MODEL SAMPLES OUTPUT [TOKEN...]
 // Hears a file of floats, and writes the encoder's output and then the logits after each token, as floats.
+// With PADDING_FROM set to a number of samples, it takes its padding from a window of that many of the last ones.
+#include <cstdlib>
 #include <fstream>
 #include <iostream>
 
@@ -17,7 +19,13 @@ int main(int argc, char** argv) try {
   speech::whisper::Engine engine(model);
 
   const std::string bytes = read_file(argv[3]);
-  engine.encode(0, {reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)});
+  const speech::Samples samples(reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float));
+  if (const char* count = std::getenv("PADDING_FROM")) {
+    engine.encode_with_cached_padding(0, samples.last(std::stoul(count)));
+    engine.encode_with_cached_padding(0, samples);
+  } else {
+    engine.encode(0, samples);
+  }
   std::ofstream output(argv[4], std::ios::binary);
   const auto write = [&](std::span<const float> values) {
     output.write(reinterpret_cast<const char*>(values.data()), static_cast<std::streamsize>(values.size_bytes()));

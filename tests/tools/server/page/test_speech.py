@@ -69,7 +69,7 @@ def test_dropped_files_become_transcripts_that_are_kept(user, media_server, reco
 def test_a_transcript_is_copied_and_saved_with_its_speakers(user, media_server, record, nopal, whisper_tiny):
     call = record("call.wav", "-af", "pan=stereo|c0=c0|c1=c0,adelay=0|6000,apad=pad_dur=1")
     page = user.visit(media_server, "speech")
-    page.get_by_label("Each channel").check()
+    page.get_by_label("speakers apart").check()
     with page.expect_file_chooser() as chooser:
         user.button("Choose files").click()
     chooser.value.set_files([call, record("mono.wav")])
