@@ -66,7 +66,7 @@ def test_realtime_is_never_ahead_of_the_clock(stream, pcm, sentence):
 @pytest.mark.extended
 def test_no_word_is_invented(stream, data):
     for file in (data / "non-speech").glob("*.ogg"):
-        assert [(update["confirmed"], update["pending"]) for update in stream(file)] == [("", "")], file
+        assert {(update["confirmed"], update["pending"]) for update in stream(file)} == {("", "")}, file
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs ALSA")
