@@ -2,6 +2,7 @@
 #include "convert/recipes/embedding.h"
 #include "convert/recipes/gemma4_assistant.h"
 #include "convert/recipes/parakeet.h"
+#include "convert/recipes/speaker_encoder.h"
 #include "convert/recipes/whisper.h"
 #include "models/embedding/decoder.h"
 #include "models/language/families/gemma4_assistant.h"
@@ -22,9 +23,10 @@ Json describe_encoder(const EncoderRecipe& recipe, const source::DerivedSource& 
 std::unique_ptr<EncoderRecipe> find_encoder_recipe(const Json& config, bool has_modules) {
   const JsonFields fields(config, "the model's configuration");
   const std::string type = fields.string("model_type");
-  if (type == "parakeet_ctc" || type == "parakeet_tdt") return speech::parakeet::read_recipe(fields);
   if (type == language::kAssistantType) return language::read_assistant_recipe(config);
+  if (speech::parakeet::is_parakeet(type)) return speech::parakeet::read_recipe(fields);
   if (type == "whisper") return speech::whisper::read_recipe(fields);
+  if (type == "resemblyzer") return speech::speakers::make_recipe();
   if (embedding::is_bert(type)) return embedding::read_recipe(config);
   const std::vector<std::string> names = fields.strings("architectures");
   const bool is_headless = !names.empty() && names[0].ends_with("Model");

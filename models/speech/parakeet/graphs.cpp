@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "models/speech/lstm.h"
 #include "models/speech/parakeet/features.h"
 
 namespace nopal::speech::parakeet {
@@ -12,10 +13,6 @@ namespace {
 using kit::Tensor;
 
 constexpr float kEpsilon = 1e-5F;
-
-Tensor join(cact::Builder& graph, Tensor first, Tensor next) {
-  return first == nullptr ? next : graph.concat(first, next);
-}
 
 // A depthwise convolution of the neighbours that `at` gives, and then a pointwise one.
 template <class At>
@@ -37,7 +34,8 @@ class Conformer {
 
   Tensor build() {
     graph_.begin_layer("encoder.stem");
-    Tensor x = graph_.input("frames", NPL_F32, shape_.bands / kSubsampling * shape_.channels);
+    Tensor x = graph_.input("frames", NPL_F32, shape_.frame_width());
+    if (shape_.is_cache_aware()) mask_ = graph_.input("mask", NPL_F32, kDistances);
     x = graph_.linear(x, "encoder.subsampling.linear", shape_.width, true);
     if (shape_.scales_input) x = graph_.affine(x, filled("input_scale", std::sqrt(static_cast<float>(shape_.width))));
     for (std::uint32_t layer = 0; layer < shape_.layers; ++layer) {
@@ -84,8 +82,9 @@ class Conformer {
       heads[head] = graph_.slice(queries, head * shape_.head_width(), shape_.head_width());
     for (std::uint32_t head = 0; head < shape_.heads; ++head)
       heads[head] = graph_.linear(heads[head], fmt::format("{}self_attn.positions.{}", prefix_, head), kDistances);
+    for (Tensor& head : heads) head = mask_ == nullptr ? head : graph_.add(head, mask_);
     Tensor all = nullptr;
-    for (const Tensor head : heads) all = join(graph_, all, head);
+    for (const Tensor head : heads) all = all == nullptr ? head : graph_.concat(all, head);
     return all;
   }
 
@@ -94,8 +93,14 @@ class Conformer {
     x = graph_.linear(x, prefix_ + "conv.pointwise_conv1", 2 * width, shape_.conv_biases);
     const Tensor gate = graph_.slice(x, width, width);
     x = graph_.activation(NPL_SIGMOID, gate, graph_.slice(x, 0, width));
-    x = graph_.centered_conv(x, graph_.floats(prefix_ + "conv.depthwise_conv.weight", shape_.conv_taps, width));
-    x = graph_.affine(x, vector("conv.norm.weight"), &vector("conv.norm.bias"));
+    const npl_weight& taps = graph_.floats(prefix_ + "conv.depthwise_conv.weight", shape_.conv_taps, width);
+    if (shape_.is_cache_aware()) {
+      x = graph_.causal_conv(x, taps);
+      if (shape_.conv_biases) x = graph_.affine(x, ones_, &vector("conv.depthwise_conv.bias"));
+      x = graph_.layer_norm(x, prefix_ + "conv.norm", kEpsilon);
+    } else {
+      x = graph_.affine(graph_.centered_conv(x, taps), vector("conv.norm.weight"), &vector("conv.norm.bias"));
+    }
     return graph_.linear(graph_.activation(NPL_SILU, x), prefix_ + "conv.pointwise_conv2", width, shape_.conv_biases);
   }
 
@@ -105,6 +110,7 @@ class Conformer {
   const npl_weight& ones_ = filled("ones", 1);
   const npl_weight& halves_ = filled("halves", 0.5F);
   std::string prefix_;
+  Tensor mask_ = nullptr;
 };
 
 cact::Builder begin(cact::TensorLookup lookup, const char* layer) {
@@ -153,25 +159,11 @@ Network predictor(const Shape& shape, cact::TensorLookup lookup) {
   cact::Builder graph = begin(std::move(lookup), "predictor");
   const Shape::Transducer& transducer = shape.transducer.value();
   const std::uint32_t width = transducer.width;
-  Tensor x = graph.embedding(graph.input("id", NPL_I32, 1), "decoder.embedding", shape.vocabulary, width);
+  const Tensor x = graph.embedding(graph.input("id", NPL_I32, 1), "decoder.embedding", shape.vocabulary, width);
   const Tensor memory = graph.input("memory", NPL_F32, transducer.memory_width());
-  const auto part = [&](Tensor whole, std::uint32_t index) { return graph.slice(whole, index * width, width); };
-  Tensor next_memory = nullptr;
-  for (std::uint32_t layer = 0; layer < transducer.layers; ++layer) {
-    const auto weigh = [&](Tensor input, const char* name) {
-      return graph.linear(input, fmt::format("decoder.lstm.{}.{}", layer, name), 4 * width, true);
-    };
-    const Tensor from_input = weigh(x, "ih"), gates = graph.add(from_input, weigh(part(memory, 2 * layer), "hh"));
-    const auto gated = [&](std::uint32_t gate, Tensor value) {
-      return graph.activation(NPL_SIGMOID, part(gates, gate), value);
-    };
-    const Tensor learnt = gated(0, graph.activation(NPL_TANH, part(gates, 2)));
-    const Tensor cell = graph.add(learnt, gated(1, part(memory, 2 * layer + 1)));
-    x = gated(3, graph.activation(NPL_TANH, cell));
-    next_memory = graph.concat(join(graph, next_memory, x), cell);
-  }
-  const Tensor prediction = graph.linear(x, "decoder.decoder_projector", width, true);
-  return {std::move(graph), {prediction, next_memory}};
+  const LstmStep step = lstm_step(graph, x, memory, "decoder.lstm", transducer.layers);
+  const Tensor prediction = graph.linear(step.output, "decoder.decoder_projector", width, true);
+  return {std::move(graph), {prediction, step.memory}};
 }
 
 Network joint(const Shape& shape, cact::TensorLookup lookup) {

@@ -315,7 +315,8 @@ TEST_P(SessionTest, ADraftIsAsLongAsItsChanceAndItsTimeAllow) {
   const std::vector<Token> history{1, 2, 1, 2, 1, 2, 1, 2, 1, 2, 1, 2};
   // Of 300 steps, `hits` in every ten go as guessed. Returns how many tokens the last 100 drafted.
   const auto drafted = [&](int hits, double token_time) {
-    Drafter drafter(model, nullptr);
+    Sequence sequence(model);
+    Drafter drafter(sequence, {});
     std::size_t total = 0;
     for (int step = 0; step < 300; ++step) {
       std::vector<Token> draft(step % 4 == 0 ? 0 : kMaxDraftLength);
