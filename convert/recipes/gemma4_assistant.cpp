@@ -1,5 +1,7 @@
 #include "convert/recipes/gemma4_assistant.h"
 
+#include <cmath>
+
 #include "models/language/families/gemma4_assistant.h"
 
 namespace nopal::language {
@@ -52,7 +54,7 @@ class AssistantRecipe : public convert::EncoderRecipe {
   std::vector<std::uint32_t> token_ordering(const source::DerivedSource& source) const {
     std::vector<std::uint32_t> tokens;
     for (const float token : source.original(kOrdering, {shape_.text->vocabulary})) {
-      if (!(token >= 0 && token < static_cast<float>(shape_.text->vocabulary)))
+      if (std::isnan(token) || token < 0 || token >= static_cast<float>(shape_.text->vocabulary))
         fail(ErrorKind::kBadFile, "tensor {} holds {}, which is not a token", kOrdering, token);
       tokens.push_back(static_cast<std::uint32_t>(token));
     }

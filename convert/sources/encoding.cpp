@@ -36,7 +36,6 @@ int field(Bytes bytes, int i) {
 void f32(Bytes block, float* out) { *out = load<float>(block); }
 void f16(Bytes block, float* out) { *out = half(block); }
 void bf16(Bytes block, float* out) { *out = std::bit_cast<float>(std::uint32_t{load<std::uint16_t>(block)} << 16); }
-// For a table of token ids, which floats hold exactly.
 void i64(Bytes block, float* out) { *out = static_cast<float>(load<std::int64_t>(block)); }
 
 // Blocks of 32 values: a scale, for the _1 types an offset, and then the levels.
@@ -172,7 +171,7 @@ constexpr std::array kEncodings = {
     encoding<q5_0, 32, 22>("Q5_0"),    encoding<q5_1, 32, 24>("Q5_1"),     encoding<q2_k, 256, 84>("Q2_K"),
     encoding<q3_k, 256, 110>("Q3_K"),  encoding<q4_k, 256, 144>("Q4_K"),   encoding<q5_k, 256, 176>("Q5_K"),
     encoding<q6_k, 256, 210>("Q6_K"),  encoding<iq4_nl, 32, 18>("IQ4_NL"), encoding<iq4_xs, 256, 136>("IQ4_XS"),
-    encoding<tq1_0, 256, 54>("TQ1_0"), encoding<tq2_0, 256, 66>("TQ2_0"),  encoding<i64, 1, 8>("I64"),
+    encoding<tq1_0, 256, 54>("TQ1_0"), encoding<tq2_0, 256, 66>("TQ2_0"),
 };
 
 }  // namespace
@@ -181,6 +180,8 @@ const Encoding* find_encoding(std::string_view name) {
   const auto found = std::ranges::find(kEncodings, name, &Encoding::name);
   return found == kEncodings.end() ? nullptr : &*found;
 }
+
+const Encoding kTokenIds = encoding<i64, 1, 8>("I64");
 
 std::string encoding_names() {
   std::string names;

@@ -16,6 +16,8 @@ struct Encoding {
 
 // Null if it is not supported.
 const Encoding* find_encoding(std::string_view name);
+// Not among those, since it is no type for weights. Floats hold token ids exactly.
+extern const Encoding kTokenIds;
 // Every supported name, for messages.
 std::string encoding_names();
 

@@ -140,7 +140,8 @@ void TensorStore::gather(const Stored& stored, std::int64_t first, std::span<flo
 
 void TensorStore::decode(const Stored& stored, std::int64_t first, std::span<float> out) const {
   const File& file = files_[stored.file];
-  const Encoding* encoding = find_encoding(stored.info.type);
+  const bool has_tokens = stored.info.type == kTokenIds.name && stored.info.name.ends_with(".token_ordering");
+  const Encoding* encoding = has_tokens ? &kTokenIds : find_encoding(stored.info.type);
   if (encoding == nullptr) {
     fail(ErrorKind::kUnsupported, "the tensor {} in {} has the type {}; use a copy of the model in F32, F16 or BF16",
          quote(stored.info.name), file.path().string(), quote(stored.info.type));

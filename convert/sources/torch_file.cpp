@@ -33,7 +33,7 @@ struct TensorView {
 class StateDictionary {
  public:
   StateDictionary(const Pickle& pickle, std::string path) : path_(std::move(path)) {
-    const PickleValue& root = model_state(pickle.root());
+    const PickleValue& root = *model_state(pickle.root());
     std::span<PickleValue* const> items = root.items;
     if (root.kind != PickleValue::kDict) {
       require_call(root, "collections.OrderedDict");
@@ -55,11 +55,11 @@ class StateDictionary {
 
  private:
   // A training checkpoint has the model's tensors beside the optimizer's.
-  static const PickleValue& model_state(const PickleValue& root) {
+  static const PickleValue* model_state(const PickleValue& root) {
     for (std::size_t i = 0; root.kind == PickleValue::kDict && i + 1 < root.items.size(); i += 2) {
-      if (root.items[i]->text == "model_state") return *root.items[i + 1];
+      if (root.items[i]->text == "model_state") return &*root.items[i + 1];
     }
-    return root;
+    return &root;
   }
 
   [[noreturn]] void reject() const { fail(ErrorKind::kBadFile, "{} is not a dictionary of tensors", path_); }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <ranges>
 
 #include "support/checksum.h"
 
@@ -22,8 +23,8 @@ std::uint64_t with_name(std::uint64_t key, std::string_view name) {
 
 std::uint64_t range_key(std::span<const kit::Op> ops, kit::Tensor tensor) {
   std::uint64_t key = 0;
-  for (auto next = ops.rbegin(); next != ops.rend(); ++next) {
-    const npl_op& op = **next;
+  for (const kit::Op next : std::views::reverse(ops)) {
+    const npl_op& op = *next;
     const auto output =
         static_cast<std::uint32_t>(std::ranges::find(kit::outputs(op), tensor) - kit::outputs(op).begin());
     if (output == op.output_count) continue;

@@ -68,7 +68,8 @@ static void rotate(const chip_job* job, const float* x, float* y, size_t width) 
   }
   for (size_t i = 0; i < width; ++i) {
     float sum = 0;
-    for (size_t k = 0; k < m; ++k) sum += mix[transposed ? k * m + i / order : i / order * m + k] * v[k * order + i % order];
+    for (size_t k = 0; k < m; ++k)
+      sum += mix[transposed ? k * m + i / order : i / order * m + k] * v[k * order + i % order];
     y[i] = sum / sqrtf((float)order) * (transposed ? scales[i] : 1);
   }
 }
@@ -100,7 +101,8 @@ static void attend_with_one_head(void* argument, uint32_t index, uint32_t thread
   (void)thread;
   const chip_job* job = argument;
   const npl_attention* attention = job->op->parameters;
-  const size_t width = job->op->state->width, heads = job->op->state->heads, queries = job->op->inputs[0]->width / width;
+  const size_t width = job->op->state->width, heads = job->op->state->heads,
+               queries = job->op->inputs[0]->width / width;
   const size_t head = index % queries / (queries / heads);
   const size_t seen = attention->causal ? job->end - job->rows + index / queries + 1 : job->end;
   float *y = memset(job->y + index * width, 0, width * sizeof(float)), largest = -INFINITY, total = 0;

@@ -56,7 +56,7 @@ static npl_status explain(npl_message* message, npl_status status, const char* t
   return status;
 }
 
-/* ---- Shared memory: on a phone, rpcmem, an IOSurface or an AHardwareBuffer ---------------------------------------- */
+/* ---- Shared memory: on a phone, rpcmem, an IOSurface or an AHardwareBuffer --------------------------------------- */
 
 static shared_block** lock_blocks(npl_backend* backend) {
   while (atomic_flag_test_and_set(&backend->blocks_lock)) continue;
@@ -89,7 +89,7 @@ static void count_transfer(npl_backend* backend, const void* host_memory, size_t
   if (block == NULL) backend->copied_bytes += bytes;
 }
 
-/* ---- Opening, and choosing ops ------------------------------------------------------------------------------------ */
+/* ---- Opening, and choosing ops ----------------------------------------------------------------------------------- */
 
 static npl_status open_backend(const npl_host* host, npl_backend** result, npl_device* device, npl_message* message) {
   bool reports = false;
@@ -140,7 +140,8 @@ static const char* reason_to_decline(const npl_op* op) {
   if (op->state != NULL && (op->state->kind != NPL_STATE_APPENDED || op->state->type != NPL_F16))
     return "only a full KV cache in half precision";
   if (op->output_count > 1) return "no attention probabilities";
-  if (op->kind == NPL_OP_ACTIVATION && ((const npl_activation*)op->parameters)->function != NPL_SILU) return "only SiLU";
+  if (op->kind == NPL_OP_ACTIVATION && ((const npl_activation*)op->parameters)->function != NPL_SILU)
+    return "only SiLU";
   return NULL;
 }
 
@@ -162,7 +163,7 @@ static npl_status query(npl_backend* backend, const npl_question* question, npl_
   return NPL_OK;
 }
 
-/* ---- Compiling ---------------------------------------------------------------------------------------------------- */
+/* ---- Compiling --------------------------------------------------------------------------------------------------- */
 
 static void release(npl_program* program) {
   npl_program** link = &program->backend->programs;
@@ -237,7 +238,7 @@ static npl_status compile(npl_backend* backend, const npl_span* span, npl_progra
   return NPL_OK;
 }
 
-/* ---- The chip's copy of the KV cache ------------------------------------------------------------------------------ */
+/* ---- The chip's copy of the KV cache ----------------------------------------------------------------------------- */
 
 static void truncate_slot(npl_program* program, size_t slot, uint32_t position) {
   for (uint32_t i = 0; i < program->span->op_count; ++i) {
@@ -281,7 +282,7 @@ static void transfer_positions(npl_backend* backend, const npl_state* state, con
   }
 }
 
-/* ---- Running ------------------------------------------------------------------------------------------------------ */
+/* ---- Running ----------------------------------------------------------------------------------------------------- */
 
 static float* locate(const npl_program* program, const npl_tensor* tensor) {
   const npl_span* span = program->span;

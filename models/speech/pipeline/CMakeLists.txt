@@ -12,7 +12,11 @@ target_include_directories(nopal_speech_pipeline SYSTEM PRIVATE ${KISSFFT_INCLUD
 # Link-time optimisation would lose the symbols that its assembly defines.
 set_source_files_properties(silero_file.cpp PROPERTIES COMPILE_OPTIONS -fno-lto
   COMPILE_DEFINITIONS NOPAL_SILERO_WEIGHTS="${silero_halves}" OBJECT_DEPENDS ${silero_halves})
-# The samples are finite, so complex products need no checks. A copy of the FFT for each depth would only be larger.
+# The samples are finite, so complex products need no checks.
 set_source_files_properties(spectrum.cpp PROPERTIES
-  COMPILE_OPTIONS "-O3;-fno-math-errno;$<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range;-fno-ipa-cp-clone>")
+  COMPILE_OPTIONS "-O3;-fno-math-errno;$<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>")
+if(CMAKE_BUILD_TYPE STREQUAL MinSizeRel)
+  # A copy of the FFT for each depth would only be larger.
+  set_property(SOURCE spectrum.cpp APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-ipa-cp-clone>)
+endif()
 install(FILES ${silero_license} DESTINATION share/doc/nopal RENAME LICENSE.silero-vad)
