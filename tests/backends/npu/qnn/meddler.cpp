@@ -36,7 +36,8 @@ Status forward(Arguments... arguments) {
   unsigned first = 0, times = UINT32_MAX;
   Status code = 0;
   std::istringstream(variable("MEDDLER_FAULT")) >> function >> first >> code >> times;
-  const bool fails = function == kFunction.name && ++calls >= first && calls - first < times;
+  calls += function == kFunction.name ? 1 : 0;
+  const bool fails = function == kFunction.name && calls >= first && calls - first < times;
   return fails ? code : kFunction.in(*real)(arguments...);
 }
 
@@ -55,7 +56,7 @@ Status register_memory(Handle /*context*/, const MemoryDescription* description,
   for (const std::uint32_t length : std::span(description->shape, description->rank)) bytes *= length;
   if (description->buffer->block_bytes != block.size() || description->buffer->offset + bytes > block.size())
     std::abort();
-  *handle = new char*(block.data() + description->buffer->offset);
+  *handle = static_cast<void*>(new char*(block.data() + description->buffer->offset));
   return 0;
 }
 
