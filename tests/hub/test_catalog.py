@@ -33,6 +33,7 @@ def test_an_unknown_name_points_to_the_catalog(nopal):
 
 def test_what_has_been_run_is_recommended_first(catalog):
     order = ["real weights", "a smaller size", "random weights"]
-    for task in {model["task"] for model in catalog}:
+    # A drafter is not chosen from a list: its model names it.
+    for task in {model["task"] for model in catalog} - {"drafting"}:
         ranks = [order.index(model["checked"]) for model in catalog if model["task"] == task]
         assert ranks == sorted(ranks) and ranks[0] == 0
