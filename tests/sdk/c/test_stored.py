@@ -57,9 +57,10 @@ def test_a_restored_session_goes_on_where_it_was(api, tiny, saved):
 
 
 def test_a_cache_in_another_layout_is_read_again(api, build, nopal, tiny_source, tmp_path):
-    """A quantized model keeps int8 keys and values on a CPU, and halves on an NPU."""
+    """A quantized model keeps int8 keys and values on a CPU, and halves on a device that takes no int8 cache."""
     nopal.run("convert", tiny_source, "-o", "small.cact", "--bits", 8, "--threads", 1, "--force")
-    npu = {"backend": "interpreter", "plugin_dirs": [str(build.resolve() / "tests/backends/npu/modules/interpreter")]}
+    example = build.resolve() / "tests/lib/conformance/libcheck_accelerator.so"
+    npu = {"backend": "accelerator", "plugin_libraries": [str(example)]}
     models, files = [], [tmp_path / "cpu", tmp_path / "npu"]
     for options, file in zip([{}, npu], files, strict=True):
         api.runtime = api.make("runtime_create", options | {"home": str(api.home), "threads": 1}, None, None)
