@@ -18,7 +18,7 @@ pytestmark = pytest.mark.extended
 
 # The default tests of what a phone's build has, but for the slowest folders.
 RUNTIME_TESTS = ["engine", "faults", "formats", "host", "limits", "media", "models/vision", "retrieval", "router"]
-RUNTIME_TESTS += ["sdk/c", "sdk/cactus", "text"]
+RUNTIME_TESTS += ["models/language", "models/speech", "sdk/c", "sdk/cactus", "text"]
 CPUS = {
     "neon": "cortex-a53",
     "neon-dot": "cortex-a76",

@@ -100,13 +100,13 @@ def test_its_logits_are_those_of_transformers(build, target, assistant, to_cact,
 def test_it_drafts_and_the_answer_stays_the_same(api, target, assistant, to_cact):  # noqa: F811
     model = to_cact(target[1])
     plain, drafted = api.session(model), api.session(model, draft_model=str(assistant(True)[1]))
-    counts = []
+    # Only a session's first draft does not depend on how long its steps have taken.
+    first = [api.complete(session, prompt="abcdefg", max_tokens=3, temperature=0) for session in (plain, drafted)]
+    assert [result["drafted_tokens"] for result in first] == [0, 1]
     for options in [{"temperature": 0}, {"temperature": 2, "top_k": 0, "seed": 1}]:
         request = {"prompt": "abcdefg", "max_tokens": 100, "stop_repetition": False} | options
-        result, expected = api.complete(drafted, **request), api.complete(plain, **request)
-        assert result["response"] == expected["response"]
-        counts.append(result["drafted_tokens"] - expected["drafted_tokens"])
-    assert max(counts) > 0 and api.warnings() == []
+        assert api.complete(drafted, **request)["response"] == api.complete(plain, **request)["response"]
+    assert api.warnings() == []
 
 
 def test_it_is_refused_for_another_model_and_as_a_model(nopal, tiny, assistant):
