@@ -18,6 +18,11 @@ constexpr std::size_t kSamplesAtOnce = 8 * speech::kSampleRate;
 // The transcriber may yet go back this far, for the start of a word.
 constexpr double kLookBackSeconds = 5;
 
+std::optional<speech::Checkpoint> checkpoint_of(const Model& model, const TranscriptionRequest& request) {
+  if (request.checkpoint.empty()) return {};
+  return speech::Checkpoint(request.checkpoint, model.reader().header().checksum, request.options);
+}
+
 // It is the Reporter of every stage, so that progress is always reported for the whole recording.
 class Transcription : private Reporter {
  public:
@@ -27,8 +32,9 @@ class Transcription : private Reporter {
         request_(request),
         on_segment_(on_segment),
         call_(call),
-        transcriber_(model.placed<speech::Model>().family(), request.options,
-                     [this](speech::Segment segment) { handoff_.push(std::move(segment)); }),
+        transcriber_(
+            model.placed<speech::Model>().family(), request.options,
+            [this](speech::Segment segment) { handoff_.push(std::move(segment)); }, checkpoint_of(model, request)),
         detector_(model.runtime().host),
         // The cloud would transcribe, not translate.
         policy_(transcriber_.recognizer().translates() ? router::Policy() : request.policy),

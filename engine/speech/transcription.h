@@ -17,6 +17,7 @@ struct TranscriptionRequest {
   bool speakers = false;
   std::size_t speaker_count = 0;  // 0 to find it
   std::string speaker_model;      // empty for the default
+  Path checkpoint;                // empty for none
 };
 
 struct TranscriptionResult {

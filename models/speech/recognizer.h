@@ -72,6 +72,8 @@ class Recognizer {
 
   // The main language so far. Empty until it is detected, and for models that do not report one.
   virtual std::string language() const = 0;
+  // Counts a segment that an earlier run wrote toward the main language.
+  virtual void add_language_evidence(const Segment& /*segment*/) {}
   // Whether it writes English whatever is spoken, which a fine-tuned model may do unasked.
   virtual bool translates() const { return false; }
   // Warns of options that it honours only in part.

@@ -103,7 +103,7 @@ speech::Options read_speech_options(const Request& request) {
 engine::TranscriptionRequest read_transcription_request(const char* text, const router::Policy& owner) {
   const Request fields(text, "the request",
                        {"language", "translate", "vocabulary", "beam_size", "word_timestamps", "speakers",
-                        "speaker_count", "speaker_model", "router"});
+                        "speaker_count", "speaker_model", "checkpoint", "router"});
   const router::PolicyOverrides overrides = router::read_overrides(fields->find("router"));
   if (overrides.dry_run || overrides.has_documents)
     fields->reject("router", R"(without "dry_run" and "documents", which are for completions)");
@@ -114,7 +114,8 @@ engine::TranscriptionRequest read_transcription_request(const char* text, const 
           fields->boolean("word_timestamps", false),
           fields->boolean("speakers", count > 0 || !speaker_model.empty()),
           count,
-          std::move(speaker_model)};
+          std::move(speaker_model),
+          fields->string("checkpoint", "")};
 }
 
 Json describe_language(const std::string& language) { return language.empty() ? Json() : Json(language); }

@@ -6,7 +6,8 @@ execute_process(COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/shrink_silero.py ${s
 file(COPY_FILE ${silero_halves}.new ${silero_halves} ONLY_IF_DIFFERENT)
 
 nopal_library(nopal_speech_pipeline
-  SOURCES captioner.cpp gate.cpp chunker.cpp chunk.cpp coverage.cpp silero.cpp silero_file.cpp spectrum.cpp transcriber.cpp voice_detector.cpp
+  SOURCES captioner.cpp checkpoint.cpp gate.cpp chunker.cpp chunk.cpp coverage.cpp silero.cpp silero_file.cpp spectrum.cpp
+    transcriber.cpp voice_detector.cpp
   LINKS nopal_speech_parts)
 target_include_directories(nopal_speech_pipeline SYSTEM PRIVATE ${KISSFFT_INCLUDE_DIR})
 # Link-time optimisation would lose the symbols that its assembly defines.

@@ -11,8 +11,12 @@ constexpr int kMaxRetries = 4;
 
 }  // namespace
 
-Transcriber::Transcriber(const Family& family, Options options, Sink sink)
-    : family_(family), options_(std::move(options)), sink_(std::move(sink)), recognizer_(family.start(options_)) {}
+Transcriber::Transcriber(const Family& family, Options options, Sink sink, std::optional<Checkpoint> checkpoint)
+    : family_(family),
+      options_(std::move(options)),
+      sink_(std::move(sink)),
+      checkpoint_(std::move(checkpoint)),
+      recognizer_(family.start(options_)) {}
 
 void Transcriber::push(std::span<const Frame> frames, Reporter& reporter) {
   for (const Frame& frame : frames) {
@@ -44,9 +48,21 @@ void Transcriber::recognize(Reporter& reporter) {
 void Transcriber::transcribe(std::span<const Chunk> chunks, int retries_left, Reporter& reporter) {
   std::vector<Samples> audio(chunks.size());
   std::ranges::transform(chunks, audio.begin(), &Chunk::samples);
-  std::vector<std::vector<Segment>> transcribed = recognizer_->transcribe(audio, reporter);
+  Checkpoint::Transcripts transcribed = restore_or_transcribe(audio, reporter);
   for (std::size_t i = 0; i < chunks.size(); ++i)
     deliver(chunks[i], std::move(transcribed.at(i)), retries_left, reporter);
+}
+
+Checkpoint::Transcripts Transcriber::restore_or_transcribe(std::span<const Samples> audio, Reporter& reporter) {
+  if (auto saved = checkpoint_ ? checkpoint_->find(audio) : std::nullopt) {
+    for (const std::vector<Segment>& segments : *saved) {
+      for (const Segment& segment : segments) recognizer_->add_language_evidence(segment);
+    }
+    return std::move(*saved);
+  }
+  Checkpoint::Transcripts transcribed = recognizer_->transcribe(audio, reporter);
+  if (checkpoint_) checkpoint_->save(audio, transcribed);
+  return transcribed;
 }
 
 // Models skip sentences, stop early and ignore a second language. They mostly hear such speech when it comes alone.

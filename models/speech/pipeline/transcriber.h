@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "models/speech/pipeline/checkpoint.h"
 #include "models/speech/pipeline/chunker.h"
 
 namespace nopal::speech {
@@ -14,7 +15,7 @@ class Transcriber {
   using Sink = std::function<void(Segment segment)>;
 
   // The family must outlive it.
-  Transcriber(const Family& family, Options options, Sink sink);
+  Transcriber(const Family& family, Options options, Sink sink, std::optional<Checkpoint> checkpoint = {});
 
   void push(std::span<const Frame> frames, Reporter& reporter);
   void finish(Reporter& reporter);
@@ -28,11 +29,13 @@ class Transcriber {
  private:
   void recognize(Reporter& reporter);
   void transcribe(std::span<const Chunk> chunks, int retries_left, Reporter& reporter);
+  Checkpoint::Transcripts restore_or_transcribe(std::span<const Samples> audio, Reporter& reporter);
   void deliver(const Chunk& chunk, std::vector<Segment> segments, int retries_left, Reporter& reporter);
 
   const Family& family_;
   Options options_;
   Sink sink_;
+  std::optional<Checkpoint> checkpoint_;
   std::unique_ptr<Recognizer> recognizer_;
   Chunker chunker_;
   std::vector<Chunk> chunks_;

@@ -211,6 +211,12 @@ void Search::detect_language(Hypothesis& hypothesis, double seconds) {
   hypothesis.is_language_sure = is_sure_ && (own == hypothesis.language || seconds > kSecondsToTellLanguage);
 }
 
+void Search::add_language_evidence(const Segment& segment) {
+  if (!detects_language_ || !model_.generation.languages.contains(segment.language)) return;
+  evidence_[segment.language] += segment.end - segment.start;
+  language_ = likeliest(evidence_).first;
+}
+
 void Search::align(Hypothesis& hypothesis) const {
   const std::vector<TokenPlace> places = place_tokens(
       engine_.attention(hypothesis.slot), start_tokens(hypothesis.language).size() - 1, hypothesis.tokens.size());

@@ -49,6 +49,7 @@ class Search {
   // The special tokens that come before the text.
   std::vector<Token> start_tokens(const std::string& language) const;
   const std::string& language() const { return language_; }
+  void add_language_evidence(const Segment& segment);
   bool has_vocabulary() const { return !context_.empty(); }
   bool translates() const { return task_ == model_.generation.translate; }
   void warn_about_options(Reporter& reporter) const;

@@ -40,6 +40,7 @@ class WhisperRecognizer : public Recognizer {
   }
 
   std::string language() const override { return search_.language(); }
+  void add_language_evidence(const Segment& segment) override { search_.add_language_evidence(segment); }
   bool translates() const override { return search_.translates(); }
   void warn_about_options(Reporter& reporter) const override { search_.warn_about_options(reporter); }
   std::vector<const host::Backend*> backends() const override { return search_.engine().backends(); }

@@ -9,6 +9,7 @@ import signal
 import struct
 import subprocess
 import sys
+import time
 import wave
 from itertools import groupby
 from operator import itemgetter
@@ -100,6 +101,42 @@ def test_several_files_go_on_after_a_failure_and_are_done_once(nopal, whisper_ti
     assert (first.read_text(), last.read_text()) == ("Corrected", "Of an earlier recording")
     assert "He began" in (nopal.folder / "out/b.srt").read_text()
     assert "written to" in nopal.error(*command[:3], "other/a.wav", "--output-dir", "out", status=2)
+
+
+def test_a_killed_job_goes_on_within_its_file(nopal, whisper_tiny, pcm, sentence, data):
+    other = data / "librispeech-clean/6829-68769-0003.flac"
+    with wave.open(str(nopal.folder / "talk.wav"), "wb") as file:
+        file.setparams((1, 2, 16000, 0, "NONE", ""))
+        file.writeframes(pcm(sentence, 12, *[other, 12] * 6))
+    whole = nopal.run("transcribe", whisper_tiny, "talk.wav")
+    command = ["transcribe", whisper_tiny, "talk.wav", "--output-dir", "out"]
+    checkpoint = nopal.folder / "out/talk.txt.nopal-checkpoint"
+    with nopal.start(*command) as process:
+        while process.poll() is None and not (checkpoint.exists() and "wizard" in checkpoint.read_text()):
+            time.sleep(0.005)
+        process.kill()
+    assert checkpoint.stat().st_mode & 0o077 == 0
+
+    # The changed word shows that the saved text is used. The last line is cut, as a kill can leave it.
+    saved = checkpoint.read_text().replace("wizard", "witch") + '0123456789abcdef [[[[" Cut'
+    checkpoint.write_text(saved)
+    nopal.run(*command)
+    assert [file.name for file in checkpoint.parent.iterdir()] == ["talk.txt"]
+    assert (nopal.folder / "out/talk.txt").read_text() == whole.replace("wizard", "witch")
+
+    nopal.write("work", saved)
+    assert "wizard" in nopal.run(*command[:3], "--checkpoint", "work", "--vocabulary", "curtain")
+    assert not (nopal.folder / "work").exists()
+    nopal.write("work", saved.replace("[[[[", "[[[{"))
+    assert nopal.run(*command[:3], "--checkpoint", "work") == whole
+
+
+def test_another_file_is_not_taken_for_a_checkpoint(nopal, whisper_tiny, sentence):
+    notes = nopal.write("notes.txt", "Mine")
+    assert "not a transcription's checkpoint" in nopal.error(
+        "transcribe", whisper_tiny, sentence, "--checkpoint", notes
+    )
+    assert notes.read_text() == "Mine"
 
 
 def test_several_files_are_printed_under_their_names(nopal, whisper_tiny, transcribe, sentence, data):

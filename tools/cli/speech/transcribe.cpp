@@ -31,6 +31,12 @@ bool is_done(const Path& file, const Path& output) {
        file.string());
 }
 
+// It goes once the whole transcript is safe.
+void remove_checkpoint(const Path& checkpoint) {
+  std::error_code ignored;
+  std::filesystem::remove(checkpoint, ignored);
+}
+
 void check_usage(const Invocation& invocation) {
   const auto require = [](bool condition, const std::string& message) {
     if (!condition) throw UsageError(message);
@@ -43,8 +49,11 @@ void check_usage(const Invocation& invocation) {
   require(invocation.has("mic") || !invocation.has("device"), "--device needs --mic");
   require(is_live(invocation) || !(invocation.has("realtime") || invocation.has("step")),
           "--realtime and --step need --stream");
-  require(!is_live(invocation) || !(invocation.has("speakers") || invocation.has("beam_size")),
-          "live captions have neither --speakers nor --beam-size");
+  require(!is_live(invocation) ||
+              !(invocation.has("speakers") || invocation.has("beam_size") || invocation.has("checkpoint")),
+          "live captions have no --speakers, --beam-size or --checkpoint");
+  require(!invocation.has("checkpoint") || (files.size() <= 1 && !has_folder),
+          "--checkpoint is for one recording; with --output-dir, each has its own");
   require(invocation.has("speakers") || !invocation.has("speaker_model"), "--speaker-model needs --speakers");
   require(!invocation.has("summarize") || !invocation.has("notes"), "--notes has a summary, so leave out --summarize");
   require((files.size() <= 1 && !has_folder) || !(is_live(invocation) || reads_input),
@@ -80,12 +89,13 @@ class Job {
   }
 
   // If it fails, what was transcribed is still written whole.
-  void transcribe(const Audio& audio, const TranscriptWriter::Output& output) {
+  void transcribe(const Audio& audio, const Path& checkpoint, const TranscriptWriter::Output& output) {
     TranscriptWriter writer(invocation_, output);
     Json ending = {{"success", true}, {"error", nullptr}};
     try {
       Json request =
           invocation_.pick({"language", "translate", "vocabulary", "beam_size", "word_timestamps", "speaker_model"});
+      request["checkpoint"] = checkpoint.string();
       request["speakers"] = invocation_.has("speakers");
       if (const Json count = invocation_.arguments.value("speakers", Json()); count.is_number())
         request["speaker_count"] = count;
@@ -155,6 +165,7 @@ class Job {
     const bool has_folder = invocation_.has("output_dir"), is_printed = !has_folder && !invocation_.has("json");
     const Path path = output_path(invocation_, file);
     if (has_folder) result["output"] = path.string();
+    const Path checkpoint = has_folder ? path.string() + ".nopal-checkpoint" : "";
     std::string text;
     try {
       if (has_folder && is_done(file, path)) {
@@ -162,9 +173,10 @@ class Job {
         return result;
       }
       is_printed ? console_.write(fmt::format("==> {} <==\n", file)) : console_.note(file);
-      transcribe(open_audio(invocation_, file),
+      transcribe(open_audio(invocation_, file), checkpoint,
                  [&](std::string_view part) { is_printed ? console_.write_part(part) : void(text += part); });
       if (has_folder) write_file_atomically(path, text);
+      remove_checkpoint(checkpoint);
     } catch (const AlreadyReported&) {
       result.update({{"success", false}, {"error", "it was not finished"}});
     } catch (const std::exception& error) {
@@ -197,7 +209,9 @@ void transcribe(Invocation& invocation) {
   };
   Job job(invocation);
   if (is_live(invocation)) return job.caption_live(open, is_file);
-  job.transcribe(open(), [&](std::string_view part) { invocation.console.write_part(part); });
+  const Path checkpoint = invocation.text("checkpoint");
+  job.transcribe(open(), checkpoint, [&](std::string_view part) { invocation.console.write_part(part); });
+  remove_checkpoint(checkpoint);
 }
 
 }  // namespace
@@ -218,6 +232,7 @@ Command transcribe_command() {
            {"--speaker-model", Flag::kText, "MODEL", "The model that tells voices apart (default: the installed one)"},
            {"--track", Flag::kText, "N", "The audio track to read, from 1, or all (default: those that take turns)"},
            {"--output-dir", Flag::kText, "DIR", "Write each file's transcript there, unless it is there already"},
+           {"--checkpoint", Flag::kText, "FILE", "Keep the work there until it is done, to go on after a stop"},
            {"--summarize", Flag::kText, "LLM", "Add a summary, by this language model"},
            {"--notes", Flag::kText, "LLM", "Add a summary, decisions and action items, by this language model"},
            {"--stream", Flag::kSwitch, "", "Caption live: confirmed text never changes, and pending text may"},

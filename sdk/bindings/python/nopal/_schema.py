@@ -183,6 +183,7 @@ class TranscriptionOptions(SpeechOptions, total=False):
     speakers: bool
     speaker_count: int
     speaker_model: str
+    checkpoint: str
     router: Object
 
 

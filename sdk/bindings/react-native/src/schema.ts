@@ -164,6 +164,7 @@ export interface TranscriptionOptions extends SpeechOptions {
   speakers?: boolean;
   speaker_count?: number;
   speaker_model?: string;
+  checkpoint?: string;
   router?: Json;
 }
 

@@ -63,8 +63,8 @@ options! {
 }
 
 options! {
-    /// `beam_size`, `word_timestamps` and those of speakers are only for recordings, and `step` only for live captions.
-    SpeechOptions { language: &str, translate: bool, vocabulary: &str, beam_size: usize, word_timestamps: bool, speakers: bool, speaker_count: usize, speaker_model: &str, step: f64 }
+    /// Live captions take only `language`, `translate`, `vocabulary` and `step`. Recordings take all but `step`.
+    SpeechOptions { language: &str, translate: bool, vocabulary: &str, beam_size: usize, word_timestamps: bool, speakers: bool, speaker_count: usize, speaker_model: &str, checkpoint: &str, step: f64 }
 }
 
 options! {

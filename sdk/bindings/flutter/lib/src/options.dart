@@ -120,12 +120,17 @@ extension type Request._(Json json) {
 }
 
 extension type SpeechOptions._(Json json) {
-  /// [wordTimestamps] is only for recordings, and [step] only for live captions.
+  /// Live captions take only [language], [translate], [vocabulary] and [step]. Recordings take all but [step].
   SpeechOptions({
     String? language,
     bool? translate,
     String? vocabulary,
     bool? wordTimestamps,
+    int? beamSize,
+    bool? speakers,
+    int? speakerCount,
+    String? speakerModel,
+    String? checkpoint,
     double? step,
     Json extra = const {},
   }) : json = _given({
@@ -133,6 +138,11 @@ extension type SpeechOptions._(Json json) {
          'translate': translate,
          'vocabulary': vocabulary,
          'word_timestamps': wordTimestamps,
+         'beam_size': beamSize,
+         'speakers': speakers,
+         'speaker_count': speakerCount,
+         'speaker_model': speakerModel,
+         'checkpoint': checkpoint,
          'step': step,
          ...extra,
        });

@@ -86,15 +86,17 @@ public struct Request: Sendable {
 public struct SpeechOptions: Sendable {
   let json: JSON
 
-  /// `wordTimestamps` is only for recordings, and `step` only for live captions.
+  /// Live captions take only `language`, `translate`, `vocabulary` and `step`. Recordings take all but `step`.
   public init(
     language: String? = nil, translate: Bool? = nil, vocabulary: String? = nil, wordTimestamps: Bool? = nil,
-    step: Double? = nil, extra: [String: JSON] = [:]
+    beamSize: Int? = nil, speakers: Bool? = nil, speakerCount: Int? = nil, speakerModel: String? = nil,
+    checkpoint: String? = nil, step: Double? = nil, extra: [String: JSON] = [:]
   ) {
     json = .object(
       [
         "language": language, "translate": translate, "vocabulary": vocabulary, "word_timestamps": wordTimestamps,
-        "step": step,
+        "beam_size": beamSize, "speakers": speakers, "speaker_count": speakerCount, "speaker_model": speakerModel,
+        "checkpoint": checkpoint, "step": step,
       ], extra: extra)
   }
 }

@@ -117,7 +117,7 @@ data class Request(
     val extra: JsonObject? = null,
 )
 
-/** [wordTimestamps] is only for recordings, and [step] only for live captions. */
+/** Live captions take only [language], [translate], [vocabulary] and [step]. Recordings take all but [step]. */
 @Serializable
 data class SpeechOptions(
     val language: String? = null,
@@ -126,6 +126,11 @@ data class SpeechOptions(
     val wordTimestamps: Boolean? = null,
     val step: Double? = null,
     val extra: JsonObject? = null,
+    val beamSize: Int? = null,
+    val speakers: Boolean? = null,
+    val speakerCount: Int? = null,
+    val speakerModel: String? = null,
+    val checkpoint: String? = null,
 )
 
 sealed interface Audio {
