@@ -12,10 +12,12 @@ namespace nopal {
 inline std::string percent_decoded(std::string_view text) {
   std::string plain;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    unsigned char byte = text[i];
+    unsigned char byte = 0;
     const char* const digits = text.data() + i + 1;
-    if (byte == '%' && i + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2) i += 2;
-    plain += static_cast<char>(byte);
+    const bool is_escape =
+        text[i] == '%' && i + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    plain += is_escape ? static_cast<char>(byte) : text[i];
+    if (is_escape) i += 2;
   }
   return plain;
 }

@@ -1,6 +1,7 @@
 #include "support/file.h"
 #include "support/json.h"
 #include "support/mapped_file.h"
+#include "support/percent_encoding.h"
 #include "tests/support/helpers.h"
 
 namespace nopal {
@@ -88,6 +89,11 @@ TEST(Json, ValuesAreBoundedButNotTheCommasOfAString) {
 TEST(Json, DepthIsBounded) {
   EXPECT_THAT([] { parse_json(std::string(100000, '['), "the text"); }, fails_with("levels deep"));
   EXPECT_TRUE(parse_json("\"\\\"" + std::string(1000, '[') + "\"", "the text").is_string());
+}
+
+TEST(PercentEncoding, OnlyTwoHexDigitsMakeAnEscape) {
+  EXPECT_EQ(percent_decoded("a%20b%2F"), "a b/");
+  EXPECT_EQ(percent_decoded("50%discount, 5%, %zz, %4"), "50%discount, 5%, %zz, %4");
 }
 
 }  // namespace
