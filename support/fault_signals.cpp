@@ -36,13 +36,14 @@ void on_fault(int signal, siginfo_t* info, void* context) {
   errno = saved_errno;
   if (is_repaired) return;
 
+  // The kernel would have reset a one-shot handler. Otherwise one that returns would meet the same fault forever.
+  if (is_handled && (previous.sa_flags & SA_RESETHAND) != 0) std::signal(signal, SIG_DFL);
   if (!is_handled) {
     sigaction(signal, &previous, nullptr);
     raise(signal);
   } else if ((previous.sa_flags & SA_SIGINFO) != 0) {
     previous.sa_sigaction(signal, info, context);
   } else {
-    if ((previous.sa_flags & SA_RESETHAND) != 0) std::signal(signal, SIG_DFL);
     previous.sa_handler(signal);
   }
 }

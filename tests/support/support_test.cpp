@@ -1,3 +1,9 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <tuple>
+
+#include "support/fault_signals.h"
 #include "support/file.h"
 #include "support/json.h"
 #include "support/mapped_file.h"
@@ -94,6 +100,19 @@ TEST(Json, DepthIsBounded) {
 TEST(PercentEncoding, OnlyTwoHexDigitsMakeAnEscape) {
   EXPECT_EQ(percent_decoded("a%20b%2F"), "a b/");
   EXPECT_EQ(percent_decoded("50%discount, 5%, %zz, %4"), "50%discount, 5%, %zz, %4");
+}
+
+TEST(FaultSignalDeathTest, AOneShotHandlerOfTheAppRunsOnce) {
+  const auto raise_twice = [] {
+    struct sigaction action{};
+    action.sa_sigaction = [](int, siginfo_t*, void*) { std::ignore = write(STDERR_FILENO, "handled", 7); };
+    action.sa_flags = SA_SIGINFO | SA_RESETHAND;
+    sigaction(SIGUSR1, &action, nullptr);
+    const FaultSignalHook hook(SIGUSR1);  // unlike a fault, it leaves no core file
+    std::raise(SIGUSR1);
+    std::raise(SIGUSR1);
+  };
+  EXPECT_EXIT(raise_twice(), ::testing::KilledBySignal(SIGUSR1), "handled");
 }
 
 }  // namespace
