@@ -1,5 +1,9 @@
 #include "support/log.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
 #include <cstdio>
 
 #include "support/json.h"
@@ -7,10 +11,11 @@
 namespace nopal {
 
 bool append_line(const Path& path, std::string_view line) {
-  std::FILE* file = std::fopen(path.c_str(), "ae");
-  if (file == nullptr) return false;
-  const bool written = std::fwrite(line.data(), 1, line.size(), file) == line.size();
-  return std::fclose(file) == 0 && written;
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  if (file < 0) return false;
+  errno = ENOSPC;  // a short write sets none
+  const bool written = write(file, line.data(), line.size()) == std::ssize(line);
+  return close(file) == 0 && written;
 }
 
 void Log::write(Level severity, std::string_view event, const Json& fields) const {

@@ -1,11 +1,13 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 #include <tuple>
 
 #include "support/fault_signals.h"
 #include "support/file.h"
 #include "support/json.h"
+#include "support/log.h"
 #include "support/mapped_file.h"
 #include "support/percent_encoding.h"
 #include "tests/support/helpers.h"
@@ -113,6 +115,21 @@ TEST(FaultSignalDeathTest, AOneShotHandlerOfTheAppRunsOnce) {
     std::raise(SIGUSR1);
   };
   EXPECT_EXIT(raise_twice(), ::testing::KilledBySignal(SIGUSR1), "handled");
+}
+
+TEST(Log, LongLinesOfSeveralWritersDoNotMix) {
+  constexpr std::size_t kLines = 300, kBytes = 10'000;  // more than a stream's buffer
+  const TempFolder folder;
+  const auto line_of = [](char letter) { return std::string(kBytes - 1, letter) + '\n'; };
+  const auto append = [&](char letter) {
+    for (std::size_t i = 0; i < kLines; ++i) append_line(folder / "log", line_of(letter));
+  };
+  std::thread other(append, 'a');
+  append('b');
+  other.join();
+  const std::string log = read_file(folder / "log");
+  ASSERT_EQ(log.size(), 2 * kLines * kBytes);
+  for (std::size_t at = 0; at < log.size(); at += kBytes) ASSERT_EQ(log.compare(at, kBytes, line_of(log[at])), 0);
 }
 
 }  // namespace
