@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "support/strings.h"
+
 namespace nopal {
 namespace {
-
-char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
 // Insertions, deletions, changes and swaps of neighbours, ignoring case.
 std::size_t edits_between(std::string_view a, std::string_view b) {
@@ -19,7 +19,7 @@ std::size_t edits_between(std::string_view a, std::string_view b) {
         edits[i][j] = i + j;
         continue;
       }
-      const bool differ = lower(a[i - 1]) != lower(b[j - 1]);
+      const bool differ = ascii_lower(a[i - 1]) != ascii_lower(b[j - 1]);
       edits[i][j] = std::min({edits[i - 1][j] + 1, edits[i][j - 1] + 1, edits[i - 1][j - 1] + differ});
       if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
         edits[i][j] = std::min(edits[i][j], edits[i - 2][j - 2] + 1);
@@ -35,6 +35,8 @@ std::string did_you_mean(std::string_view word, std::span<const std::string_view
   std::string_view nearest;
   std::size_t fewest = word.size() / 3 + 1;
   for (const std::string_view name : known) {
+    // Each extra letter costs an edit, so a huge word is rejected before it gets a table.
+    if (word.size() >= name.size() + fewest) continue;
     const std::size_t edits = edits_between(word, name);
     if (edits >= fewest) continue;
     fewest = edits;

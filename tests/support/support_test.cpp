@@ -10,6 +10,7 @@
 #include "support/log.h"
 #include "support/mapped_file.h"
 #include "support/percent_encoding.h"
+#include "support/spelling.h"
 #include "tests/support/helpers.h"
 
 namespace nopal {
@@ -130,6 +131,12 @@ TEST(Log, LongLinesOfSeveralWritersDoNotMix) {
   const std::string log = read_file(folder / "log");
   ASSERT_EQ(log.size(), 2 * kLines * kBytes);
   for (std::size_t at = 0; at < log.size(); at += kBytes) ASSERT_EQ(log.compare(at, kBytes, line_of(log[at])), 0);
+}
+
+TEST(Spelling, AHugeWordIsNotCompared) {
+  const std::vector<std::string_view> known(1000, "threads");
+  EXPECT_EQ(did_you_mean("Threadsss", known), "; did you mean \"threads\"?");
+  EXPECT_EQ(did_you_mean(std::string(1 << 20, 't'), known), "");  // which would otherwise take minutes
 }
 
 }  // namespace
