@@ -7,7 +7,9 @@ namespace nopal::host {
 // An entry is the launch, and then the layers.
 std::optional<BackendTimes> Measurements::find(Key key, std::size_t layers) {
   const std::lock_guard lock(mutex_);
-  if (const auto known = known_.find(key); known != known_.end()) return known->second;
+  // Graphs of one shape share a key, though they may divide their ops into layers differently.
+  const auto known = known_.find(key);
+  if (known != known_.end() && known->second.layers.size() == layers) return known->second;
   BackendTimes times{0, std::vector<LayerTimes>(layers)};
   const bool is_found = cache_.read(key, [&](Cache::Bytes bytes) {
     if (bytes.size() != sizeof times.launch + layers * sizeof(LayerTimes)) return false;

@@ -230,6 +230,13 @@ TEST_F(Measuring, WithoutACacheARuntimeStillMeasuresOnce) {
   EXPECT_EQ(warnings.size(), 2);
 }
 
+TEST(Measurements, AreFoundOnlyForTheSameNumberOfLayers) {
+  Measurements measurements({}, {});
+  measurements.keep(7, {0, std::vector<LayerTimes>(2)});
+  EXPECT_TRUE(measurements.find(7, 2));
+  EXPECT_FALSE(measurements.find(7, 3));
+}
+
 TEST_F(Measuring, AShortPromptStaysOnTheCpuWhereTheDevicePadsIt) {
   add_puppet("npu", {{"token_us", "130"}, {"max_tokens", "16"}});
   for (const std::size_t tokens : {2, 16}) {
