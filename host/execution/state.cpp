@@ -48,13 +48,13 @@ SequenceState::SequenceState(const kit::Graph& graph, const npl_limits& limits, 
   }
   // The page tables never move, so that a step does not allocate, and a read-only state can point at them.
   appended_.reserve(appended_stride_ > 0 ? pages_for(context_) : 0);
-  bounded_ = {bounded_size, nullptr};
+  bounded_ = std::make_shared<Buffer>(bounded_size, nullptr);
   const std::size_t count =
       fixed_size > 0 ? std::clamp(kCheckpointBytes / fixed_size, kMinCheckpoints, kMaxCheckpoints) : 0;
   saved_ = Mapping::allocate(count * fixed_size);
   for (std::size_t i = 0; i < count; ++i) checkpoints_.push_back({0, saved_.data() + i * fixed_size});
 
-  std::byte* bounded = bounded_.data();
+  std::byte* bounded = bounded_->data();
   slots_.reserve(graph.states().size());
   for (const npl_state& state : graph.states()) {
     Slot& slot = slots_.emplace_back(Slot{state});
@@ -144,23 +144,31 @@ const npl_state_memory* const* SequenceState::prepare(std::uint32_t tokens) {
 
 void SequenceState::allocate_on(const DeviceMemory* device) {
   device_ = device;
-  if (device != nullptr && bounded_.device() == nullptr) move_bounded_states();
+  if (device != nullptr && bounded_->device() == nullptr) move_bounded_states();
 }
 
 // Pages need no move: one that has another owner is copied before it is written.
 std::shared_ptr<const void> SequenceState::detach() {
   device_ = nullptr;
-  std::vector<Page> pages = appended_;
-  if (source_ != nullptr) pages.insert(pages.end(), source_->appended_.begin(), source_->appended_.end());
-  return std::make_shared<std::pair<std::vector<Page>, Buffer>>(std::move(pages), move_bounded_states());
+  struct Reachable {
+    std::vector<Page> pages;
+    std::shared_ptr<Buffer> bounded, source_bounded;
+  };
+  Reachable memory{appended_};
+  if (source_ != nullptr) {
+    memory.pages.insert(memory.pages.end(), source_->appended_.begin(), source_->appended_.end());
+    memory.source_bounded = source_->bounded_;
+  }
+  memory.bounded = move_bounded_states();
+  return std::make_shared<Reachable>(std::move(memory));
 }
 
 // Returns their old memory.
-Buffer SequenceState::move_bounded_states() {
-  Buffer old = std::exchange(bounded_, Buffer(bounded_.size(), device_));
-  std::copy_n(old.data(), old.size(), bounded_.data());
+std::shared_ptr<Buffer> SequenceState::move_bounded_states() {
+  std::shared_ptr<Buffer> old = std::exchange(bounded_, std::make_shared<Buffer>(bounded_->size(), device_));
+  std::copy_n(old->data(), old->size(), bounded_->data());
   const auto moved = [&]<class T>(T* place) {
-    return reinterpret_cast<T*>(bounded_.data() + (reinterpret_cast<const std::byte*>(place) - old.data()));
+    return reinterpret_cast<T*>(bounded_->data() + (reinterpret_cast<const std::byte*>(place) - old->data()));
   };
   for (Slot& slot : slots_) {
     if (slot.state.kind == NPL_STATE_RING) std::ranges::transform(slot.pages, slot.pages.begin(), moved);
@@ -256,7 +264,7 @@ void SequenceState::fork(const SequenceState& source, std::uint32_t position) {
 void SequenceState::clear() {
   device_copies_.truncate(0);
   appended_.clear();
-  bounded_.release();
+  bounded_->release();
   saved_.release();
   position_ = furthest_written_ = kept_ = 0;
   zero_fixed_states();

@@ -3,6 +3,7 @@
 
 #include <nopal/plugin.h>
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -50,7 +51,7 @@ class SequenceState {
   // Of its pages, each divided among those that share it.
   std::uint64_t page_bytes() const;
   // Of its rings, fixed states and checkpoints, once they are full.
-  std::uint64_t bounded_bytes() const { return bounded_.size() + saved_.size(); }
+  std::uint64_t bounded_bytes() const { return bounded_->size() + saved_.size(); }
 
   // Forgets everything, and gives the memory back.
   void clear();
@@ -92,7 +93,7 @@ class SequenceState {
   };
 
   void point_at(std::size_t page);
-  Buffer move_bounded_states();
+  std::shared_ptr<Buffer> move_bounded_states();
   Checkpoint origin_for(std::uint32_t position) const;
   bool has_wrapped(const Slot& slot) const;
   void rewind_fixed_states(const Checkpoint& origin);
@@ -111,7 +112,7 @@ class SequenceState {
   const SequenceState* source_ = nullptr;  // of its read-only states, or of its view
   DeviceCopies device_copies_;
   std::vector<Page> appended_;
-  Buffer bounded_;  // rings and fixed states
+  std::shared_ptr<Buffer> bounded_;  // rings and fixed states; an abandoned call may share it
   Mapping saved_;
   std::vector<Checkpoint> checkpoints_;  // the first `kept_` are in use, oldest first
   std::size_t kept_ = 0;

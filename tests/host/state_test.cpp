@@ -98,5 +98,18 @@ TEST_F(State, ReadOnlyStateShowsWhatAnotherGraphAppended) {
               fails_with("only an appended state"));
 }
 
+TEST_F(State, AnAbandonedCallKeepsTheRingsThatItsViewReads) {
+  Toy model({.states = {NPL_STATE_RING}});
+  auto source = std::make_unique<Conversation>(*runtime, model);
+  feed(*source, 3);
+  SequenceState view(model.graph, model.limits);
+  view.view(source->state, std::vector<std::uint32_t>{0});
+  const auto* ring = static_cast<const char*>(view.prepare(1)[0]->pages[0]);
+  const std::string before(ring, 64);
+  const std::shared_ptr<const void> kept = view.detach();
+  source.reset();
+  EXPECT_EQ(std::string(ring, 64), before);
+}
+
 }  // namespace
 }  // namespace nopal::host
