@@ -10,9 +10,10 @@
 namespace nopal::host {
 
 void Executor::Scratch::trim() {
+  should_trim = true;  // before the attempt, so that a run which ends meanwhile sees it
   const std::unique_lock lock(in_use, std::try_to_lock);
-  should_trim = !lock;
   if (!lock) return;
+  should_trim = false;
   dispatcher.trim();
   std::ranges::for_each(runtime.backends(), &Backend::trim);
 }
