@@ -24,6 +24,8 @@ static_assert(sizeof(ArtifactHeader) == kit::kLineBytes && sizeof(EntryHeader) =
 
 // The last entry lists the targets, so a file that was cut short lacks it.
 constexpr Key kTargetsKey = 0;
+// A target takes up to 32 times its bytes in memory, and may cause a warning.
+constexpr std::size_t kMaxTargetListBytes = 64 << 10;
 
 template <class Header>
 Header read_header(Artifact::Bytes bytes) {
@@ -53,9 +55,11 @@ Artifact::Artifact(const File& file) : path_(file.path()), file_(file, 0, file.s
 
   const std::optional<Bytes> list = find(kTargetsKey);
   if (!list) fail_damaged();
+  if (list->size() > kMaxTargetListBytes)
+    fail(ErrorKind::kBadFile, "{} lists more than {} KiB of targets", path_.string(), kMaxTargetListBytes >> 10);
   std::string_view text(reinterpret_cast<const char*>(list->data()), list->size());
   const auto take = [&] {
-    const std::string word(text.substr(0, text.find('\0')));
+    std::string word(text.substr(0, text.find('\0')));
     text.remove_prefix(std::min(word.size() + 1, text.size()));
     return word;
   };

@@ -176,5 +176,12 @@ TEST_F(Device, ADamagedFileIsNeverLoaded) {
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("damaged"), HasSubstr("compiles layers"), "npu: built"));
 }
 
+TEST_F(Device, AFileWithAHugeListOfTargetsIsRefused) {
+  ArtifactWriter writer(folder / "huge.compiled");
+  writer.add_program({"npu", std::string(64 << 10, 'x')}, 1, {});
+  writer.commit();
+  EXPECT_THAT([&] { return Artifact(folder / "huge.compiled").targets().size(); }, fails_with("64 KiB of targets"));
+}
+
 }  // namespace
 }  // namespace nopal::host
