@@ -131,7 +131,7 @@ void Backend::read_device() {
 
   own_team_ = std::make_unique<ThreadTeam>(services_.team.threads(), true);
   thread_ = std::make_unique<CallThread>();
-  if (plugin_.extension == nullptr) return;
+  if (!NPL_HAS(&plugin_, npl_plugin, extension) || plugin_.extension == nullptr) return;
   const CrashWatch::Call watched(loaded_.watch.get());
   memory_ = {handle_, static_cast<const npl_ext_memory*>(plugin_.extension(handle_, NPL_EXT_MEMORY))};
   sequences_ = static_cast<const npl_ext_sequences*>(plugin_.extension(handle_, NPL_EXT_SEQUENCES));
