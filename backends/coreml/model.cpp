@@ -31,7 +31,12 @@ Model::Model(const Runtime& runtime, std::span<const npu::Graph> graphs, const s
 Model::Model(const Runtime& runtime, std::span<const npu::Graph> graphs, const std::filesystem::path& root,
              std::span<const std::byte> saved, const npu::Progress& progress)
     : runtime_(runtime), folder_(root, {reinterpret_cast<const char*>(saved.data()), saved.size()}) {
-  load(graphs, progress);
+  try {
+    load(graphs, progress);
+  } catch (const npu::Failure& failure) {
+    if (failure.status == NPL_CANCELLED) folder_.keep();  // as the host keeps its entry
+    throw;
+  }
   folder_.keep();
 }
 
