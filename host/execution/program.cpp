@@ -130,15 +130,14 @@ void Program::fill(Plan& plan, kit::Graph* graph, Spans& compiled, const Storage
   const Trace::Slice slice(runtime_.trace(), "plan", [] { return "place and compile"; });
   Workload workload{runtime_,         ops_,  outputs_, limits_, plan.exclusions, runtime_.settings().cpu_only,
                     graph != nullptr, caps_, storage};
-  measure_new_accelerators(workload);
-  plan.placements = place(workload);
+  plan.placements = place(workload, collect_measured_offers(workload));
   if (!plan.placements.prefill.half_states.empty() || !plan.placements.decode.half_states.empty()) {
     for (const Phase phase : kPhases) {
       for (const std::uint32_t id : plan.placements[phase].half_states) graph->set_state_type(id, NPL_F16);
     }
     // The other backends of those layers have yet to accept the new type.
     workload.may_change_state = false;
-    plan.placements = place(workload);
+    plan.placements = place(workload, collect_offers(workload));
   }
   for (const Phase phase : kPhases)
     plan.schedules[phase] = make_schedule(workload, inputs_, plan.placements[phase].spans, compiled);

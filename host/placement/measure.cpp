@@ -4,7 +4,6 @@
 #include <map>
 
 #include "host/placement/estimate.h"
-#include "host/placement/offers.h"
 #include "host/placement/placement.h"
 #include "host/placement/trial.h"
 #include "host/safety/cross_check.h"
@@ -14,12 +13,6 @@ namespace nopal::host {
 namespace {
 
 constexpr double kMinSeconds = 1e-9;  // 0 stands for unknown
-
-using Offers = ByPhase<std::vector<LayerOffers>>;
-
-Offers collect_both(const Workload& workload) {
-  return {collect_offers(workload, Phase::kPrefill), collect_offers(workload, Phase::kDecode)};
-}
 
 class Timer {
  public:
@@ -156,7 +149,7 @@ void measure(const Runtime& runtime, std::span<const kit::Op> ops, std::span<con
              const npl_limits& limits, Reporter& reporter) {
   const std::vector<BackendExclusion> exclusions = failed_earlier_checks(runtime, ops);
   const Workload workload{runtime, ops, outputs, limits, exclusions, runtime.settings().cpu_only, true};
-  const Offers layers = collect_both(workload);
+  const Offers layers = collect_offers(workload);
   std::vector<const Backend*> backends = runtime.backends();
   std::erase_if(backends, [](const Backend* backend) {
     return !has_kind(backend, NPL_DEVICE_CPU) && !has_kind(backend, NPL_DEVICE_ACCELERATOR);
@@ -178,14 +171,15 @@ void measure(const Runtime& runtime, std::span<const kit::Op> ops, std::span<con
   reporter.progress("measuring", 1, 1);
 }
 
-void measure_new_accelerators(const Workload& workload) {
+Offers collect_measured_offers(const Workload& workload) {
   const Runtime& runtime = workload.runtime;
   std::vector<const Backend*> cpus, accelerators;
   for (const Backend* backend : runtime.backends()) {
     if (has_kind(backend, NPL_DEVICE_CPU)) cpus.push_back(backend);
     if (has_kind(backend, NPL_DEVICE_ACCELERATOR)) accelerators.push_back(backend);
   }
-  if (accelerators.empty() || cpus.empty() || workload.cpu_only || !runtime.settings().measure) return;
+  if (accelerators.empty() || cpus.empty() || workload.cpu_only || !runtime.settings().measure)
+    return collect_offers(workload);
 
   const Key shape = shape_fingerprint(workload.ops);
   const auto key_of = [&](const Backend* backend) { return measurement_key(workload, shape, *backend); };
@@ -194,9 +188,8 @@ void measure_new_accelerators(const Workload& workload) {
     return runtime.measurements().find(key_of(backend), count).has_value();
   };
   if (std::ranges::all_of(cpus, is_known)) std::erase_if(accelerators, is_known);
-  if (accelerators.empty()) return;
 
-  const Offers layers = collect_both(workload);
+  Offers layers = collect_offers(workload);
   std::erase_if(accelerators, [&](const Backend* backend) {
     const auto could_win = [&](const LayerOffers& layer) {
       const Offer* offer = layer.offer_of(backend->name());
@@ -204,7 +197,7 @@ void measure_new_accelerators(const Workload& workload) {
     };
     return std::ranges::none_of(layers.prefill, could_win) && std::ranges::none_of(layers.decode, could_win);
   });
-  if (accelerators.empty()) return;
+  if (accelerators.empty()) return layers;
 
   const Trace::Slice slice(runtime.trace(), "plan", [] { return "measure"; });
   const auto time = [&](const Backend* backend, const BackendTimes* cpu) {
@@ -216,6 +209,7 @@ void measure_new_accelerators(const Workload& workload) {
   BackendTimes cpu;
   for (const Backend* backend : cpus) cpu = time(backend, nullptr);
   for (const Backend* backend : accelerators) time(backend, &cpu);
+  return collect_offers(workload);
 }
 
 }  // namespace nopal::host

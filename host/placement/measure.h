@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/placement/workload.h"
+#include "host/placement/offers.h"
 #include "support/reporter.h"
 
 namespace nopal::host {
@@ -10,8 +10,9 @@ namespace nopal::host {
 void measure(const Runtime& runtime, std::span<const kit::Op> ops, std::span<const kit::Tensor> outputs,
              const npl_limits& limits, Reporter& reporter);
 
-// Times the accelerators that could be chosen by cost and have no times yet, and the CPU to compare them with. Throws a
-// BackendFailure if one of them fails for a reason other than a layer that it cannot compile.
-void measure_new_accelerators(const Workload& workload);
+// Like `collect_offers`, but first times the accelerators that could be chosen by cost and have no times yet, and the
+// CPU to compare them with. Throws a BackendFailure if one of them fails for a reason other than a layer that it cannot
+// compile.
+Offers collect_measured_offers(const Workload& workload);
 
 }  // namespace nopal::host

@@ -187,23 +187,7 @@ void distrust_unknown_accelerators(LayerOffers& layer) {
   }
 }
 
-}  // namespace
-
-const Offer* LayerOffers::offer_of(std::string_view backend) const {
-  const auto found = std::ranges::find_if(offers, [&](const Offer& offer) { return offer.backend->name() == backend; });
-  return found == offers.end() ? nullptr : &*found;
-}
-
-const Offer* LayerOffers::fastest_on_cpu() const {
-  const Offer* fastest = nullptr;
-  for (const Offer& offer : offers) {
-    if (offer.backend->device().kind != NPL_DEVICE_CPU || !offer.is_viable()) continue;
-    if (fastest == nullptr || offer.seconds < fastest->seconds) fastest = &offer;
-  }
-  return fastest;
-}
-
-std::vector<LayerOffers> collect_offers(const Workload& workload, Phase phase) {
+std::vector<LayerOffers> offers_for_phase(const Workload& workload, Phase phase) {
   const Settings& settings = workload.runtime.settings();
   const npl_limits one_token = kit::make_limits(1, 1, 1, workload.limits.context);
   const std::vector<double> boundaries =
@@ -232,6 +216,26 @@ std::vector<LayerOffers> collect_offers(const Workload& workload, Phase phase) {
   apply_measurements(workload, layers);
   for (LayerOffers& layer : layers) distrust_unknown_accelerators(layer);
   return layers;
+}
+
+}  // namespace
+
+const Offer* LayerOffers::offer_of(std::string_view backend) const {
+  const auto found = std::ranges::find_if(offers, [&](const Offer& offer) { return offer.backend->name() == backend; });
+  return found == offers.end() ? nullptr : &*found;
+}
+
+const Offer* LayerOffers::fastest_on_cpu() const {
+  const Offer* fastest = nullptr;
+  for (const Offer& offer : offers) {
+    if (offer.backend->device().kind != NPL_DEVICE_CPU || !offer.is_viable()) continue;
+    if (fastest == nullptr || offer.seconds < fastest->seconds) fastest = &offer;
+  }
+  return fastest;
+}
+
+Offers collect_offers(const Workload& workload) {
+  return {offers_for_phase(workload, Phase::kPrefill), offers_for_phase(workload, Phase::kDecode)};
 }
 
 double weight_of(Goal goal, const Backend& backend) {

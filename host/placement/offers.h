@@ -45,7 +45,10 @@ struct LayerOffers {
   const Offer* fastest_on_cpu() const;
 };
 
-std::vector<LayerOffers> collect_offers(const Workload& workload, Phase phase);
+using Offers = ByPhase<std::vector<LayerOffers>>;
+
+// Queries every eligible backend about every op. The offers point into each other, so move them and do not copy them.
+Offers collect_offers(const Workload& workload);
 
 // The weight of one second on this backend, under the goal.
 double weight_of(Goal goal, const Backend& backend);

@@ -55,8 +55,7 @@ void charge_for_half_caches(std::span<LayerOffers> prefill, std::span<const Laye
   }
 }
 
-std::map<const Backend*, std::uint32_t> find_min_tokens(const Workload& workload,
-                                                        const ByPhase<std::vector<LayerOffers>>& layers,
+std::map<const Backend*, std::uint32_t> find_min_tokens(const Workload& workload, const Offers& layers,
                                                         const Placement& prefill) {
   std::map<const Backend*, std::uint32_t> found;
   for (const Backend* backend : workload.runtime.backends()) {

@@ -10,8 +10,7 @@ namespace nopal::host {
 void charge_for_half_caches(std::span<LayerOffers> prefill, std::span<const LayerOffers> decode);
 
 // For Placement::min_tokens. A backend that the owner asked for has no entry.
-std::map<const Backend*, std::uint32_t> find_min_tokens(const Workload& workload,
-                                                        const ByPhase<std::vector<LayerOffers>>& layers,
+std::map<const Backend*, std::uint32_t> find_min_tokens(const Workload& workload, const Offers& layers,
                                                         const Placement& prefill);
 
 }  // namespace nopal::host

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "host/placement/offers.h"
 #include "host/placement/phases.h"
 #include "host/placement/planner.h"
 #include "host/placement/reasons.h"
@@ -169,7 +168,7 @@ std::vector<SpanChoice> spans_of(std::span<const Backend* const> backend_of_op, 
   return spans;
 }
 
-ByPhase<Placement> place(const Workload& workload) {
+ByPhase<Placement> place(const Workload& workload, Offers layers) {
   const Runtime& runtime = workload.runtime;
   const Settings& settings = runtime.settings();
   if (runtime.backends().empty()) {
@@ -190,8 +189,6 @@ ByPhase<Placement> place(const Workload& workload) {
   ByPhase<Placement> result;
   const Phase first = decode_first ? Phase::kDecode : Phase::kPrefill;
   const Phase second = decode_first ? Phase::kPrefill : Phase::kDecode;
-  ByPhase<std::vector<LayerOffers>> layers{collect_offers(workload, Phase::kPrefill),
-                                           collect_offers(workload, Phase::kDecode)};
   charge_for_half_caches(layers.prefill, layers.decode);
   result[first] = place_phase(workload, layers[first], problem);
   result[second] = place_phase(workload, layers[second], problem);

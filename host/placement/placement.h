@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "host/placement/workload.h"
+#include "host/placement/offers.h"
 
 namespace nopal::host {
 
@@ -40,17 +40,8 @@ struct Placement {
   std::vector<std::string> warnings;  // about pins that could not be kept
 };
 
-template <class T>
-struct ByPhase {
-  T prefill;
-  T decode;
-
-  T& operator[](Phase phase) { return phase == Phase::kPrefill ? prefill : decode; }
-  const T& operator[](Phase phase) const { return phase == Phase::kPrefill ? prefill : decode; }
-};
-
 // The phases are planned one after the other, and share each backend's memory.
-ByPhase<Placement> place(const Workload& workload);
+ByPhase<Placement> place(const Workload& workload, Offers layers);
 
 // Warns, with the reason, if a matmul runs on a last-resort backend that was not asked for.
 void warn_if_slow(const Runtime& runtime, std::span<const kit::Op> ops, const Placement& placement);

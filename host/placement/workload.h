@@ -9,6 +9,15 @@
 
 namespace nopal::host {
 
+template <class T>
+struct ByPhase {
+  T prefill;
+  T decode;
+
+  T& operator[](Phase phase) { return phase == Phase::kPrefill ? prefill : decode; }
+  const T& operator[](Phase phase) const { return phase == Phase::kPrefill ? prefill : decode; }
+};
+
 // Why a backend is out of a program's plan.
 struct BackendExclusion {
   const Backend* backend;

@@ -120,7 +120,8 @@ bool run_on_cpu(const Program& program, const BoundSpan& span, Phase phase, cons
   Dispatcher dispatcher;
   try {
     std::vector<std::shared_ptr<CompiledSpan>> compiled;
-    schedule = make_schedule(workload, checked.inputs, place(workload)[phase].spans, compiled);
+    const ByPhase<Placement> placements = place(workload, collect_offers(workload));
+    schedule = make_schedule(workload, checked.inputs, placements[phase].spans, compiled);
     dispatcher.reserve(schedule);
   } catch (const Error& error) {
     program.runtime().warn(fmt::format("the {} backend runs unchecked: {}", checked.backend.name(), error.what()));
