@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <thread>
 
 #include "host/execution/thread_team.h"
 #include "host/placement/estimate.h"
+#include "plugin-api/kit/busy.h"
 #include "support/reporter.h"
 
 namespace nopal::host {
@@ -25,16 +25,6 @@ std::uint32_t largest(const std::uint32_t* sizes, std::uint32_t count) {
 // How long a busy device is waited for. A step can run elsewhere, but a compile would lose the device for its model.
 constexpr double kBusyRunSeconds = 0.1;
 constexpr double kBusyCompileSeconds = 5;
-
-template <class Call>
-npl_status repeat_while_busy(double seconds, Call call) {
-  const Stopwatch time;
-  for (std::chrono::milliseconds pause(1);; pause *= 2) {
-    const npl_status status = call();
-    if (status != NPL_BUSY || time.seconds() > seconds) return status;
-    std::this_thread::sleep_for(pause);
-  }
-}
 
 double seconds_or(std::chrono::milliseconds chosen, double otherwise) {
   return chosen.count() > 0 ? std::chrono::duration<double>(chosen).count() : otherwise;
@@ -217,7 +207,7 @@ std::shared_ptr<Executable> Backend::compile(const npl_span& span, const Storage
 }
 
 void Backend::compile_here(Executable& made, const npl_span& span) const {
-  made.status = repeat_while_busy(kBusyCompileSeconds, [&] {
+  made.status = kit::repeat_while_busy(kBusyCompileSeconds, [&] {
     return enter(made.message,
                  [&] { return plugin_.compile(handle_, &span, &made.handle, &made.scratch_bytes, &made.message); });
   });
@@ -258,8 +248,8 @@ Copies Backend::run(Executable& executable, const npl_run& run) const {
 }
 
 npl_status Backend::run_here(npl_program* program, const npl_run& run, npl_message& message) const {
-  return repeat_while_busy(kBusyRunSeconds,
-                           [&] { return enter(message, [&] { return plugin_.run(program, &run, &message); }); });
+  return kit::repeat_while_busy(kBusyRunSeconds,
+                                [&] { return enter(message, [&] { return plugin_.run(program, &run, &message); }); });
 }
 
 void Backend::release(std::shared_ptr<Executable> executable) const noexcept {

@@ -5,13 +5,16 @@
 #include <cmath>
 #include <cstdio>
 #include <cstring>
-#include <thread>
 
 #include "plugin-api/conformance/isolation.h"
+#include "plugin-api/kit/busy.h"
 #include "plugin-api/kit/weights.h"
 
 namespace nopal::conformance {
 namespace {
+
+// How long a device is waited for while another program is using it.
+constexpr double kBusySeconds = 5;
 
 struct NotedCall {
   explicit NotedCall(const char* function) { note_call(function); }
@@ -23,17 +26,6 @@ std::string reason(const char* function, const npl_message& message) {
   require(length > 0, function, " did not return NPL_OK, and gave no message");
   require(length < sizeof message.text, function, " gave a message with no terminating NUL");
   return message.text;
-}
-
-// Another program may be using the device.
-template <class Call>
-npl_status repeat_while_busy(Call call) {
-  npl_status status = call();
-  for (int tries = 0; status == NPL_BUSY && tries < 100; ++tries) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(tries));
-    status = call();
-  }
-  return status;
 }
 
 void require_ok(const char* function, npl_status status, const npl_message& message) {
@@ -70,8 +62,8 @@ void Program::Release::operator()(npl_program* program) const {
 void Program::run(const npl_run& run) const {
   const NotedCall call("run");
   npl_message message{};
-  require_ok("run", repeat_while_busy([&] { return handle.get_deleter().plugin->run(handle.get(), &run, &message); }),
-             message);
+  const auto run_once = [&] { return handle.get_deleter().plugin->run(handle.get(), &run, &message); };
+  require_ok("run", kit::repeat_while_busy(kBusySeconds, run_once), message);
 }
 
 Backend::Backend(PluginFile file, HostSettings settings)
@@ -150,8 +142,8 @@ Program Backend::compile(const npl_span& span) {
   npl_message message{};
   ++compiles_;
   reported_.clear();
-  const npl_status status =
-      repeat_while_busy([&] { return plugin_.compile(handle_, &span, &program, &scratch_bytes, &message); });
+  const npl_status status = kit::repeat_while_busy(
+      kBusySeconds, [&] { return plugin_.compile(handle_, &span, &program, &scratch_bytes, &message); });
   Program made{{status == NPL_OK ? program : nullptr, Program::Release{&plugin_}}, scratch_bytes};
   for (const float done : reported_) require(done >= 0 && done <= 1, "compile reported a progress of ", done);
   if (is_cancelling_ && !reported_.empty() && reported_.front() < 1) {
