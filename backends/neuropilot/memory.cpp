@@ -10,8 +10,7 @@ SharedMemory::SharedMemory(const Adapter& adapter) : adapter_(adapter) {
                api::kGetOutputBytes))
     return;
   try {
-    const bool is_linked = adapter.library().find<api::AllocateBuffer>(api::kAllocateBuffer) != nullptr;
-    const npu::Library library = is_linked ? adapter.library() : npu::Library({api::kBufferLibrary}, "");
+    const npu::Library library = adapter.library().or_load(api::kAllocateBuffer, api::kBufferLibrary);
     lock_ = library.require<api::LockBuffer>(api::kLockBuffer);
     unlock_ = library.require<api::UnlockBuffer>(api::kUnlockBuffer);
     release_ = library.require<api::ReleaseBuffer>(api::kReleaseBuffer);

@@ -12,6 +12,11 @@ class Library {
   // Takes the first that loads. If none does, the plugin is unavailable, with `remedy` in the reason.
   Library(const std::vector<std::string>& names, const std::string& remedy);
 
+  // This library if it has `symbol`, itself or through its dependencies. Otherwise loads the library `name`.
+  Library or_load(const char* symbol, const char* name) const {
+    return address(symbol) != nullptr ? *this : Library({name}, "");
+  }
+
   // Null if the library lacks it.
   template <class Function>
   Function* find(const char* symbol) const {

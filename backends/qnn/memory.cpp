@@ -8,9 +8,8 @@ namespace nopal::qnn {
 
 SharedMemory::SharedMemory(const Driver& driver) : driver_(driver) {
   try {
-    const bool is_linked = driver.library().find<api::AllocateShared>(api::kAllocateShared) != nullptr;
-    if (kIsEmulator && !is_linked) return;
-    const npu::Library library = is_linked ? driver.library() : npu::Library({api::kRpcLibrary}, "");
+    const npu::Library library =
+        kIsEmulator ? driver.library() : driver.library().or_load(api::kAllocateShared, api::kRpcLibrary);
     free_ = library.require<api::FreeShared>(api::kFreeShared);
     find_descriptor_ = library.require<api::FindDescriptor>(api::kFindDescriptor);
     allocate_ = library.require<api::AllocateShared>(api::kAllocateShared);
