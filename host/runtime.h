@@ -37,7 +37,6 @@ class Runtime {
   // How plugins behaved when they were tried, and how fast they were.
   const Cache& verdicts() const { return shared_->verdicts; }
   Measurements& measurements() const { return shared_->measurements; }
-  const Cache& compiled() const { return shared_->compiled; }
   const std::shared_ptr<ArtifactWriter>& artifact_writer() const { return artifact_writer_; }
   void warn(std::string_view message) const { shared_->warn(message); }
 

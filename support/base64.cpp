@@ -1,8 +1,9 @@
 #include "support/base64.h"
 
 #include <array>
-#include <cctype>
 #include <cstdint>
+
+#include "support/strings.h"
 
 namespace nopal {
 namespace {
@@ -51,9 +52,7 @@ std::optional<DataUrl> read_base64_data(std::string_view text) {
   if (text.starts_with(kScheme)) {
     const std::string_view header = text.substr(0, text.find(',') + 1);
     if (!header.ends_with(";base64,")) return std::nullopt;
-    for (const unsigned char c : header.substr(0, header.find(';')).substr(kScheme.size())) {
-      data.media_type += static_cast<char>(std::tolower(c));
-    }
+    data.media_type = ascii_lower(header.substr(0, header.find(';')).substr(kScheme.size()));
     text.remove_prefix(header.size());
   }
   std::optional<std::string> bytes = from_base64(text);

@@ -77,13 +77,12 @@ void Mapping::commit(std::size_t size) {
   if (size != 0 && mprotect(base_, size, PROT_READ | PROT_WRITE) != 0) fail_memory(size);
 }
 
-void Mapping::release(std::size_t offset) const {
-  const std::size_t start = offset == 0 ? 0 : (lead_ + offset + page_size() - 1) / page_size() * page_size();
-  if (start >= lead_ + size_) return;
-  if (is_file_) return static_cast<void>(madvise(base_ + start, lead_ + size_ - start, MADV_DONTNEED));
+void Mapping::release() const {
+  if (size_ == 0) return;
+  if (is_file_) return static_cast<void>(madvise(base_, lead_ + size_, MADV_DONTNEED));
   // On Apple's systems only a new mapping lowers the footprint for which an app is killed; advice does not.
-  std::ignore = mmap(base_ + start, lead_ + size_ - start, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+  std::ignore =
+      mmap(base_, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
 }
 
 }  // namespace nopal

@@ -27,9 +27,9 @@ class Mapping {
 
   // Makes the first `size` bytes of a reservation readable and writable.
   void commit(std::size_t size);
-  // Gives resident pages back, from `offset` on. A file's are read again when next touched. Others become zeros, and
-  // must have been committed.
-  void release(std::size_t offset = 0) const;
+  // Gives resident pages back. A file's are read again when next touched. Others become zeros, and must have been
+  // committed.
+  void release() const;
 
  private:
   // Files are mapped only through MappedFile, which guards against their truncation.

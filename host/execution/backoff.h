@@ -3,8 +3,9 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cmath>
+
+#include "support/stopwatch.h"
 
 namespace nopal::host {
 
@@ -14,12 +15,13 @@ class Backoff {
  public:
   bool is_paused_for(const void* executor) const {
     const unsigned failures = failures_;
-    return failures > 0 && (failures > 1 || executor == victim_) && now() < until_;
+    return failures > 0 && (failures > 1 || executor == victim_) && clock_.seconds() < until_;
   }
 
   void fail(const void* executor) {
     victim_ = executor;
-    until_ = now() + std::min(std::ldexp(kFirstSeconds, static_cast<int>(std::min(failures_++, 30U))), kMaxSeconds);
+    until_ = clock_.seconds() +
+             std::min(std::ldexp(kFirstSeconds, static_cast<int>(std::min(failures_++, 30U))), kMaxSeconds);
   }
 
   void succeed() {
@@ -32,10 +34,7 @@ class Backoff {
  private:
   static constexpr double kFirstSeconds = 1, kMaxSeconds = 300;
 
-  static double now() {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-  }
-
+  Stopwatch clock_;
   std::atomic<unsigned> failures_ = 0;
   std::atomic<const void*> victim_ = nullptr;
   std::atomic<double> until_ = 0;

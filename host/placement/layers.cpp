@@ -6,15 +6,10 @@
 
 #include "support/error.h"
 #include "support/spelling.h"
+#include "support/strings.h"
 
 namespace nopal::host {
 namespace {
-
-std::string_view trimmed(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  return text;
-}
 
 std::optional<unsigned> number_in(std::string_view text) {
   unsigned number = 0;
@@ -63,7 +58,7 @@ std::vector<std::size_t> last_uses(std::span<const kit::Op> ops, std::span<const
 LayerPattern::LayerPattern(std::string_view text, LayerGroups groups) : text_(text), is_all_(text == "all") {
   for (std::size_t begin = 0; !is_all_ && begin <= text.size();) {
     const std::size_t end = std::min(text.find(',', begin), text.size());
-    ranges_.push_back(parse_range(trimmed(text.substr(begin, end - begin)), groups));
+    ranges_.push_back(parse_range(trim(text.substr(begin, end - begin)), groups));
     begin = end + 1;
   }
 }
@@ -79,8 +74,8 @@ LayerPattern::Range LayerPattern::parse_range(std::string_view text, LayerGroups
   }
   if (!name.empty() && name == text) return {std::string(name), true};
   const std::size_t dash = numbers.find('-');
-  const auto first = number_in(trimmed(numbers.substr(0, dash)));
-  const auto last = dash == std::string_view::npos ? first : number_in(trimmed(numbers.substr(dash + 1)));
+  const auto first = number_in(trim(numbers.substr(0, dash)));
+  const auto last = dash == std::string_view::npos ? first : number_in(trim(numbers.substr(dash + 1)));
   if (!first || !last || *first > *last || (!name.empty() && !group->is_numbered)) {
     const auto example = std::ranges::find(groups, true, &LayerGroup::is_numbered);
     fail(ErrorKind::kInvalidArgument, R"("{}" is not a rising range such as "0-11" or "{}.0-3")", text,

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <chrono>
 #include <cstdlib>
 #include <ctime>
 
@@ -11,22 +10,18 @@
 namespace nopal::host {
 namespace {
 
-double steady_seconds() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
 Key last_failure_key(const Backend& backend) { return fingerprint("last failure", backend.identity()); }
 Key hang_key(const Backend& backend) { return fingerprint("hang", backend.identity()); }
 
 }  // namespace
 
 Health::Run::Run(Health& health, const Backend& backend) : record_(health.records_.at(&backend)) {
-  if (record_.running == 0) record_.last_progress = steady_seconds();
+  if (record_.running == 0) record_.last_progress = record_.clock.seconds();
   ++record_.running;
 }
 
 Health::Run::~Run() {
-  record_.last_progress = steady_seconds();
+  record_.last_progress = record_.clock.seconds();
   ++record_.ended;
   --record_.running;
 }
@@ -58,7 +53,7 @@ std::optional<std::string> Health::earlier_hang(const Backend& backend) const {
 
 double Health::stalled_seconds(const Backend& backend) const {
   const Record& record = records_.at(&backend);
-  return record.running > 0 ? steady_seconds() - record.last_progress : 0;
+  return record.running > 0 ? record.clock.seconds() - record.last_progress : 0;
 }
 
 }  // namespace nopal::host

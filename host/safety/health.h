@@ -11,6 +11,7 @@
 
 #include "host/plugins/backend.h"
 #include "host/plugins/cache.h"
+#include "support/stopwatch.h"
 
 namespace nopal::host {
 
@@ -53,7 +54,8 @@ class Health {
  private:
   struct Record {
     std::atomic<std::uint64_t> running = 0, ended = 0, failures = 0;
-    std::atomic<double> last_progress = 0;
+    Stopwatch clock;
+    std::atomic<double> last_progress = 0;  // on that clock
     std::optional<Failure> last_failure;
   };
 
