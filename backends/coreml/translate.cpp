@@ -19,31 +19,31 @@ constexpr float kMinHalf = 0x1p-24F;
 
 // Apple's layout for the Neural Engine is (batch, channels, 1, tokens). A value of [tokens * k, n] or [tokens, k, n] is
 // held as (k, n, 1, tokens), so a product with a matrix is a convolution, and dividing a row into heads or blocks moves
-// nothing. A layout is named by its number of tokens. Inputs, outputs and attention's products stay as they are.
-constexpr std::uint32_t kAsItIs = 0;
+// nothing. A layout is named by its number of tokens. Inputs, outputs and attention's products stay row-major.
+constexpr std::uint32_t kRowMajor = 0;
 
 Shape in_layout(const Shape& shape, std::uint32_t tokens) {
-  if (tokens == kAsItIs) return shape;
+  if (tokens == kRowMajor) return shape;
   return {static_cast<std::uint32_t>(npu::element_count(shape) / shape.back() / tokens), shape.back(), 1, tokens};
 }
 
 bool fits_layout(const Shape& shape, std::uint32_t tokens) {
-  return tokens != kAsItIs && (shape.size() == 2 ? shape[0] % tokens == 0 : shape[0] == tokens);
+  return tokens != kRowMajor && (shape.size() == 2 ? shape[0] % tokens == 0 : shape[0] == tokens);
 }
 
 class Translation {
  public:
   Translation(const npu::Graph& graph, WeightFile& weights)
-      : graph_(graph), weights_(weights), layouts_(graph.values.size(), kAsItIs) {}
+      : graph_(graph), weights_(weights), layouts_(graph.values.size(), kRowMajor) {}
 
   Message run() {
-    for (const Id id : graph_.inputs) variables_[{id, kAsItIs}] = declare(id);
+    for (const Id id : graph_.inputs) variables_[{id, kRowMajor}] = declare(id);
     for (const npu::Node& node : graph_.nodes) {
       layouts_[node.output] = choose_layout(node);
       variables_[{node.output, layouts_[node.output]}] = add(node);
     }
     for (const Id id : graph_.outputs)
-      function_.output(function_.apply("identity", {{"x", get(id, kAsItIs)}}, graph_.shape(id), value_name(id)));
+      function_.output(function_.apply("identity", {{"x", get(id, kRowMajor)}}, graph_.shape(id), value_name(id)));
     return function_.finish();
   }
 
@@ -75,12 +75,12 @@ class Translation {
   Variable get(Id id, std::uint32_t tokens) {
     if (const auto known = variables_.find({id, tokens}); known != variables_.end()) return known->second;
     const Shape& shape = graph_.shape(id);
-    const Shape held = in_layout(shape, tokens == kAsItIs ? layouts_[id] : tokens);
-    const Variable x = get(id, tokens == kAsItIs ? layouts_[id] : kAsItIs);
+    const Shape held = in_layout(shape, tokens == kRowMajor ? layouts_[id] : tokens);
+    const Variable x = get(id, tokens == kRowMajor ? layouts_[id] : kRowMajor);
     const Shape rows{held[3], held[0], held[1], 1};
     if (held[3] == 1) return variables_[{id, tokens}] = reshape(x, in_layout(shape, tokens));
-    return variables_[{id, tokens}] = tokens == kAsItIs ? reshape(transpose(x, held, {3, 0, 1, 2}), shape)
-                                                        : transpose(reshape(x, rows), rows, {1, 2, 3, 0});
+    return variables_[{id, tokens}] = tokens == kRowMajor ? reshape(transpose(x, held, {3, 0, 1, 2}), shape)
+                                                          : transpose(reshape(x, rows), rows, {1, 2, 3, 0});
   }
 
   Variable constant(Id id, const Shape& shape) {
@@ -98,24 +98,24 @@ class Translation {
 
   // The second input of an elementwise primitive.
   Variable operand(Id id, std::uint32_t tokens) {
-    const std::uint32_t own = tokens != kAsItIs && graph_.shape(id)[0] == 1 ? 1 : tokens;
+    const std::uint32_t own = tokens != kRowMajor && graph_.shape(id)[0] == 1 ? 1 : tokens;
     return graph_.values[id].constant != nullptr ? constant(id, in_layout(graph_.shape(id), own)) : get(id, own);
   }
 
   // The layout in which an op should read a value.
   std::uint32_t preferred(Id id) const {
-    return layouts_[id] == kAsItIs && graph_.shape(id).size() == 2 ? graph_.shape(id)[0] : layouts_[id];
+    return layouts_[id] == kRowMajor && graph_.shape(id).size() == 2 ? graph_.shape(id)[0] : layouts_[id];
   }
 
   std::uint32_t choose_layout(const npu::Node& node) const {
     const Shape& shape = graph_.shape(node.output);
     const std::uint32_t tokens = preferred(node.inputs[0]);
     switch (node.primitive) {
-      case Primitive::kMatmul: return kAsItIs;
-      case Primitive::kReshape: return fits_layout(shape, tokens) ? tokens : kAsItIs;
-      case Primitive::kSwapAxes: return node.axis == 0 ? kAsItIs : tokens;
+      case Primitive::kMatmul: return kRowMajor;
+      case Primitive::kReshape: return fits_layout(shape, tokens) ? tokens : kRowMajor;
+      case Primitive::kSwapAxes: return node.axis == 0 ? kRowMajor : tokens;
       case Primitive::kSlice:
-      case Primitive::kConcat: return node.axis == 0 && tokens != kAsItIs ? shape[0] : tokens;
+      case Primitive::kConcat: return node.axis == 0 && tokens != kRowMajor ? shape[0] : tokens;
       default: return tokens;
     }
   }
@@ -153,13 +153,13 @@ class Translation {
     if (node.primitive == Primitive::kReshape) return reshape(get(x, tokens), shape);
     if (node.primitive == Primitive::kSwapAxes) {
       const Shape held = in_layout(graph_.shape(x), layouts_[x]);
-      if (layouts_[x] == kAsItIs) return transpose(get(x, kAsItIs), held, npu::permutation(node));
+      if (layouts_[x] == kRowMajor) return transpose(get(x, kRowMajor), held, npu::permutation(node));
       if (node.axis == 1) return transpose(get(x, tokens), held, {1, 0, 2, 3});
       return reshape(transpose(get(x, layouts_[x]), held, {2, 0, 3, 1}), shape);
     }
     const bool is_last = node.axis + 1 == graph_.shape(x).size();
-    const std::uint32_t axis = tokens == kAsItIs ? node.axis : node.axis == 0 ? 3 : is_last ? 1 : 0;
-    const auto part = [&](Id id) { return get(id, tokens != kAsItIs && axis == 3 ? graph_.shape(id)[0] : tokens); };
+    const std::uint32_t axis = tokens == kRowMajor ? node.axis : node.axis == 0 ? 3 : is_last ? 1 : 0;
+    const auto part = [&](Id id) { return get(id, tokens != kRowMajor && axis == 3 ? graph_.shape(id)[0] : tokens); };
     if (node.primitive == Primitive::kSlice) {
       Shape begin(shape.size());
       begin[axis] = node.first;
@@ -174,7 +174,7 @@ class Translation {
   Variable add(const npu::Node& node) {
     const std::uint32_t tokens = layouts_[node.output];
     const Shape shape = in_layout(graph_.shape(node.output), tokens);
-    const std::uint32_t axis = tokens == kAsItIs ? static_cast<std::uint32_t>(shape.size() - 1) : 1;  // along a row
+    const std::uint32_t axis = tokens == kRowMajor ? static_cast<std::uint32_t>(shape.size() - 1) : 1;  // along a row
     const float epsilon = std::max(node.epsilon, kMinHalf);
     const auto x = [&] { return get(node.inputs[0], tokens); };
     const auto emit = [&](const char* operation, std::vector<mil::Argument> arguments = {}) {
@@ -210,7 +210,7 @@ class Translation {
                                    {"epsilon", mil::half(epsilon)}});
       case Primitive::kLinear: return convolve(node, x(), shape);
       case Primitive::kMatmul:
-        return emit("matmul", {{"y", get(node.inputs[1], kAsItIs)},
+        return emit("matmul", {{"y", get(node.inputs[1], kRowMajor)},
                                {"transpose_x", mil::truth(false)},
                                {"transpose_y", mil::truth(node.transposed)}});
       default: return rearrange(node);

@@ -135,24 +135,25 @@ Id score(Builder& graph, Id queries, Id keys) {
   return graph.reshape(graph.matmul(grouped, keys, true), {heads, rows, state[1]});
 }
 
-Id mix(Builder& graph, Id shares, Id values) {
-  const Shape shape = graph.shape(shares), state = graph.shape(values);
+Id mix(Builder& graph, Id probabilities, Id values) {
+  const Shape shape = graph.shape(probabilities), state = graph.shape(values);
   const std::uint32_t heads = shape[0], rows = shape[1], width = state[2];
-  const Id mixed = graph.matmul(graph.reshape(shares, {state[0], heads / state[0] * rows, state[1]}), values, false);
+  const Id mixed =
+      graph.matmul(graph.reshape(probabilities, {state[0], heads / state[0] * rows, state[1]}), values, false);
   return graph.reshape(graph.swap_axes(graph.reshape(mixed, {heads, rows, width}), 0), {rows, heads * width});
 }
 
-Id listed_shares(Builder& graph, const npl_op& op, Id shares) {
+Id listed_probabilities(Builder& graph, const npl_op& op, Id probabilities) {
   const auto& options = kit::parameters<npl_attention>(op);
   const std::uint32_t positions = op.outputs[1]->width / options.listed_head_count;
-  const std::uint32_t rows = graph.shape(shares)[1], known = std::min(positions, graph.shape(shares)[2]);
+  const std::uint32_t rows = graph.shape(probabilities)[1], known = std::min(positions, graph.shape(probabilities)[2]);
   std::optional<Id> all;
   for (const std::uint32_t head : std::span(options.listed_heads, options.listed_head_count)) {
-    Id x = graph.slice(graph.slice(shares, 0, head, 1), 2, 0, known);
+    Id x = graph.slice(graph.slice(probabilities, 0, head, 1), 2, 0, known);
     if (known < positions) x = graph.concat(x, graph.times(repeated_column(graph, x, 0, positions - known), 0), 2);
     all = all ? graph.concat(*all, x, 2) : x;
   }
-  return graph.reshape(all.value_or(shares), {rows, op.outputs[1]->width});
+  return graph.reshape(all.value_or(probabilities), {rows, op.outputs[1]->width});
 }
 
 Id biases_of_step(Builder& graph, Id biases) {

@@ -17,12 +17,12 @@ Id activate(Builder& graph, std::uint32_t function, Id x);
 
 // [rows, heads * width] as [heads, rows, width].
 Id split_heads(Builder& graph, Id x, std::uint32_t width);
-// Attention, in two halves. Keys and values are [heads, positions, width]; scores and their softmax, the shares, are
+// Attention, in two halves. Keys and values are [heads, positions, width]; scores and their probabilities are
 // [the queries' heads, rows, positions].
 Id score(Builder& graph, Id queries, Id keys);
-Id mix(Builder& graph, Id shares, Id values);
+Id mix(Builder& graph, Id probabilities, Id values);
 // The second output of an attention.
-Id listed_shares(Builder& graph, const npl_op& op, Id shares);
+Id listed_probabilities(Builder& graph, const npl_op& op, Id probabilities);
 
 // Relative attention's biases, from [heads, rows, 2n + 1] by distance to [heads, rows, positions].
 Id biases_of_step(Builder& graph, Id biases);

@@ -242,9 +242,9 @@ class Lowering {
     const float factor = kit::parameters<npl_attention>(op).scale / queries.scale;
     Id scores = score(graph_, graph_.times(queries.id, factor), keys);
     if (op.kind == NPL_OP_RELATIVE_ATTENTION) scores = add_relative_biases(op, scores);
-    const Id shares = graph_.apply(Primitive::kSoftmax, {graph_.add(scores, mask)});
-    if (op.output_count > 1) tensors_[op.outputs[1]] = {listed_shares(graph_, op, shares)};
-    return mix(graph_, shares, values);
+    const Id probabilities = graph_.apply(Primitive::kSoftmax, {graph_.add(scores, mask)});
+    if (op.output_count > 1) tensors_[op.outputs[1]] = {listed_probabilities(graph_, op, probabilities)};
+    return mix(graph_, probabilities, values);
   }
 
   const npl_span& span_;

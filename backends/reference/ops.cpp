@@ -133,29 +133,29 @@ void attention(const RowCall& c, float* probabilities) {
   const auto& options = parameters<npl_attention>(c.op);
   const auto [begin, end] = kit::visible_positions(c.op, *c.row.sequence, c.row.position);
   const std::size_t width = state.width, heads = c.width / width, group = heads / state.heads;
-  float *key = c.workspace, *value = key + width, *shares = value + width;
+  float *key = c.workspace, *value = key + width, *scores = value + width;
   std::fill_n(c.y, c.width, 0.0F);
   for (std::size_t head = 0; head < heads; ++head) {
     float largest = -INFINITY;
     for (std::size_t p = begin; p < end; ++p) {
       kit::read_kv(state, c.memory(), head / group, p, key, value);
-      shares[p] = options.scale * dot(c.a + head * width, key, width);
-      if (c.op.kind == NPL_OP_RELATIVE_ATTENTION) shares[p] += relative_bias(c, head, p);
-      if (c.op.weight_count > 0) shares[p] = *floats(c.op.weights[0]) * std::tanh(shares[p] / *floats(c.op.weights[0]));
-      largest = std::max(largest, shares[p]);
+      scores[p] = options.scale * dot(c.a + head * width, key, width);
+      if (c.op.kind == NPL_OP_RELATIVE_ATTENTION) scores[p] += relative_bias(c, head, p);
+      if (c.op.weight_count > 0) scores[p] = *floats(c.op.weights[0]) * std::tanh(scores[p] / *floats(c.op.weights[0]));
+      largest = std::max(largest, scores[p]);
     }
     double total = 0;
-    for (std::size_t p = begin; p < end; ++p) total += shares[p] = std::exp(shares[p] - largest);
+    for (std::size_t p = begin; p < end; ++p) total += scores[p] = std::exp(scores[p] - largest);
     for (std::size_t p = begin; p < end; ++p) {
-      shares[p] /= total;
+      scores[p] /= total;
       kit::read_kv(state, c.memory(), head / group, p, key, value);
-      for (std::size_t d = 0; d < width; ++d) c.y[head * width + d] += shares[p] * value[d];
+      for (std::size_t d = 0; d < width; ++d) c.y[head * width + d] += scores[p] * value[d];
     }
     for (std::size_t i = 0; i < options.listed_head_count; ++i) {
       if (options.listed_heads[i] != head) continue;
       const std::size_t positions = c.op.outputs[1]->width / options.listed_head_count;
       for (std::size_t p = 0; p < positions; ++p)
-        probabilities[i * positions + p] = p >= begin && p < end ? shares[p] : 0;
+        probabilities[i * positions + p] = p >= begin && p < end ? scores[p] : 0;
     }
   }
 }

@@ -15,11 +15,11 @@ class Backoff {
  public:
   bool is_paused_for(const void* executor) const {
     const unsigned failures = failures_;
-    return failures > 0 && (failures > 1 || executor == victim_) && clock_.seconds() < until_;
+    return failures > 0 && (failures > 1 || executor == last_executor_) && clock_.seconds() < until_;
   }
 
   void fail(const void* executor) {
-    victim_ = executor;
+    last_executor_ = executor;
     until_ = clock_.seconds() +
              std::min(std::ldexp(kFirstSeconds, static_cast<int>(std::min(failures_++, 30U))), kMaxSeconds);
   }
@@ -29,14 +29,14 @@ class Backoff {
   }
 
   // Ends the pause that is this executor's alone.
-  void forgive(const void* executor) { victim_.compare_exchange_strong(executor, nullptr); }
+  void resume_for(const void* executor) { last_executor_.compare_exchange_strong(executor, nullptr); }
 
  private:
   static constexpr double kFirstSeconds = 1, kMaxSeconds = 300;
 
   Stopwatch clock_;
   std::atomic<unsigned> failures_ = 0;
-  std::atomic<const void*> victim_ = nullptr;
+  std::atomic<const void*> last_executor_ = nullptr;
   std::atomic<double> until_ = 0;
 };
 

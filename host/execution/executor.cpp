@@ -202,7 +202,7 @@ void Executor::run_span(const Schedule& schedule, const BoundSpan& span, std::sp
 
 void Executor::begin_request() {
   backends_used_.clear();
-  for (const BackendExclusion& setback : setbacks_) program_.backoff(*setback.backend).forgive(this);
+  for (const BackendExclusion& setback : setbacks_) program_.backoff(*setback.backend).resume_for(this);
   setbacks_.clear();
 }
 

@@ -43,7 +43,7 @@ struct Range {
   std::uint32_t size() const { return end - begin; }
   // Claims a quarter of the remaining tasks. That keeps atomic operations few, and leaves work to steal if this core is
   // slow.
-  std::uint32_t bite() const { return (size() + 3) / 4; }
+  std::uint32_t chunk_size() const { return (size() + 3) / 4; }
 };
 
 Range claim(std::atomic<std::uint64_t>& tasks, bool from_front) {
@@ -51,7 +51,7 @@ Range claim(std::atomic<std::uint64_t>& tasks, bool from_front) {
   for (;;) {
     const Range all = Range::of(seen);
     if (all.size() == 0) return all;
-    const std::uint32_t cut = from_front ? all.begin + all.bite() : all.end - all.bite();
+    const std::uint32_t cut = from_front ? all.begin + all.chunk_size() : all.end - all.chunk_size();
     const Range front{all.begin, cut}, back{cut, all.end};
     if (tasks.compare_exchange_weak(seen, (from_front ? back : front).word(), std::memory_order_acquire,
                                     std::memory_order_relaxed)) {
@@ -67,8 +67,8 @@ ThreadTeam::ThreadTeam(Threads threads, bool low_power)
 
 ThreadTeam::~ThreadTeam() {
   stopping_ = true;
-  ++alarm_;
-  alarm_.notify_all();
+  ++wakeups_;
+  wakeups_.notify_all();
   for (const Member& member : members_) {
     if (member.started) pthread_join(member.thread, nullptr);
   }
@@ -86,9 +86,9 @@ void ThreadTeam::run(std::uint32_t count, npl_task task, void* argument) {
     return Range{edge(member), edge(member + 1)};
   };
   // The caller's first tasks are reserved for it, so it can start while the other cores receive these stores.
-  const std::uint32_t first_bite = share(0).bite();
+  const std::uint32_t first_chunk = share(0).chunk_size();
   for (unsigned i = size(); i-- > 0;) {
-    const Range range = i == 0 ? Range{first_bite, share(0).end} : share(i);
+    const Range range = i == 0 ? Range{first_chunk, share(0).end} : share(i);
     if (range.size() == 0) continue;
     members_[i].task = task;
     members_[i].argument = argument;
@@ -96,12 +96,12 @@ void ThreadTeam::run(std::uint32_t count, npl_task task, void* argument) {
   }
   // A worker that falls asleep just now misses this job, and its share is stolen.
   if (sleepers_.load(std::memory_order_relaxed) > 0) {
-    ++alarm_;
-    alarm_.notify_all();
+    ++wakeups_;
+    wakeups_.notify_all();
   }
 
-  for (std::uint32_t index = 0; index < first_bite; ++index) task(argument, index, 0);
-  given_to_workers_ += count - first_bite;
+  for (std::uint32_t index = 0; index < first_chunk; ++index) task(argument, index, 0);
+  given_to_workers_ += count - first_chunk;
   for (unsigned owner = 0; owner < size(); ++owner) given_to_workers_ -= drain(0, owner);
   await_workers();
   busy_.store(false, std::memory_order_release);
@@ -153,18 +153,20 @@ void ThreadTeam::serve(unsigned self) {
 }
 
 void ThreadTeam::await_job(const Member& member) {
-  const auto has_news = [&] { return Range::of(member.tasks.load(std::memory_order_relaxed)).size() > 0 || stopping_; };
+  const auto should_wake = [&] {
+    return Range::of(member.tasks.load(std::memory_order_relaxed)).size() > 0 || stopping_;
+  };
   if (!low_power_) {
-    if (spin_until(has_news)) return;
+    if (spin_until(should_wake)) return;
     const auto deadline = std::chrono::steady_clock::now() + kStayAwake;
     while (std::chrono::steady_clock::now() < deadline) {
       sched_yield();
-      if (spin_until(has_news)) return;
+      if (spin_until(should_wake)) return;
     }
   }
   ++sleepers_;
-  const std::uint32_t alarm = alarm_;
-  if (!has_news()) alarm_.wait(alarm);
+  const std::uint32_t wakeups = wakeups_;
+  if (!should_wake()) wakeups_.wait(wakeups);
   --sleepers_;
 }
 

@@ -68,7 +68,7 @@ class ThreadTeam {
   std::atomic<std::uint32_t> reports_{0};  // with low power, a worker raises it to wake the caller
   std::atomic<bool> stopping_{false};
   std::atomic<std::uint32_t> sleepers_{0};
-  std::atomic<std::uint32_t> alarm_{0};
+  std::atomic<std::uint32_t> wakeups_{0};
   alignas(kCacheLine) std::atomic<bool> busy_{false};
   std::uint32_t given_to_workers_ = 0;
   bool workers_started_ = false;

@@ -20,7 +20,7 @@ struct Route {
   std::size_t first_layer = 0;  // of those that it adds to `before`
 };
 
-bool makes_needless(const Route& a, const Route& b) {
+bool dominates(const Route& a, const Route& b) {
   return a.option == b.option && a.must_leave == b.must_leave &&
          std::ranges::equal(a.memory_left, b.memory_left, std::greater_equal());
 }
@@ -31,7 +31,7 @@ void prune(std::vector<Route>& routes) {
   std::ranges::stable_sort(routes, {}, &Route::cost);
   std::vector<Route> kept;
   for (Route& route : routes) {
-    if (std::ranges::none_of(kept, [&](const Route& other) { return makes_needless(other, route); })) {
+    if (std::ranges::none_of(kept, [&](const Route& other) { return dominates(other, route); })) {
       kept.push_back(std::move(route));
     }
   }

@@ -36,7 +36,7 @@ std::string describe_full(const Workload& workload, const Backend& backend) {
 }
 
 // Why the backend is not eligible. Empty if it is.
-std::string describe_setback(const Workload& workload, const Backend& backend) {
+std::string describe_exclusion(const Workload& workload, const Backend& backend) {
   const auto exclusion = std::ranges::find(workload.exclusions, &backend, &BackendExclusion::backend);
   if (exclusion != workload.exclusions.end()) return fmt::format("{} {}", backend.name(), exclusion->reason);
   if (backend.has_hung()) return fmt::format("{} has hung", backend.name());
@@ -47,34 +47,37 @@ std::string compare(const Workload& workload, const LayerOffers& layer, const Of
                     std::span<const std::uint64_t> memory_left) {
   const Goal goal = workload.runtime.settings().goal;
   const auto weighed = [&](const Offer& offer) { return offer.seconds * weight_of(goal, *offer.backend); };
-  const Offer* rival = nullptr;
+  const Offer* alternative = nullptr;
   for (const Offer& offer : layer.offers) {
     if (&offer == &chosen || !offer.is_viable() || offer.backend->device().kind == NPL_DEVICE_LAST_RESORT) continue;
-    if (rival == nullptr || weighed(offer) < weighed(*rival)) rival = &offer;
+    if (alternative == nullptr || weighed(offer) < weighed(*alternative)) alternative = &offer;
   }
   const bool is_last_resort = chosen.backend->device().kind == NPL_DEVICE_LAST_RESORT;
-  if (rival == nullptr) {
+  if (alternative == nullptr) {
     const std::string role = is_last_resort ? "the last resort" : "the only fast backend that takes it";
     return chosen.basis == Basis::kMeasured ? fmt::format("{}: {}", role, cost_text(chosen)) : role;
   }
 
-  const char* other = rival->backend->name();
+  const char* other = alternative->backend->name();
   const auto& backends = workload.runtime.backends();
-  const bool is_full = rival->memory > memory_left[std::ranges::find(backends, rival->backend) - backends.begin()];
-  if (is_full && (is_last_resort || weighed(*rival) < weighed(chosen))) return describe_full(workload, *rival->backend);
-  if (weighed(*rival) == weighed(chosen))
+  const bool is_full =
+      alternative->memory > memory_left[std::ranges::find(backends, alternative->backend) - backends.begin()];
+  if (is_full && (is_last_resort || weighed(*alternative) < weighed(chosen)))
+    return describe_full(workload, *alternative->backend);
+  if (weighed(*alternative) == weighed(chosen))
     return fmt::format("ties with {}, and is preferred or avoids a change of backend", other);
-  if (weighed(*rival) < weighed(chosen)) {
-    return fmt::format("{} would take {} against {}, but launching it and moving data cost {}", other,
-                       cost_text(*rival), cost_text(chosen),
-                       time_text(std::max(rival->launch_seconds, chosen.launch_seconds) + layer.boundary_seconds));
+  if (weighed(*alternative) < weighed(chosen)) {
+    return fmt::format(
+        "{} would take {} against {}, but launching it and moving data cost {}", other, cost_text(*alternative),
+        cost_text(chosen),
+        time_text(std::max(alternative->launch_seconds, chosen.launch_seconds) + layer.boundary_seconds));
   }
-  if (is_guess(*rival)) return fmt::format("{} is not measured on this layer", other);
-  if (chosen.seconds > rival->seconds) {
-    return fmt::format("saves energy: {} against {} on {}", cost_text(chosen), cost_text(*rival), other);
+  if (is_guess(*alternative)) return fmt::format("{} is not measured on this layer", other);
+  if (chosen.seconds > alternative->seconds) {
+    return fmt::format("saves energy: {} against {} on {}", cost_text(chosen), cost_text(*alternative), other);
   }
-  return fmt::format("cheapest by {}: {} against {} on {}", time_text(rival->seconds - chosen.seconds),
-                     cost_text(chosen), cost_text(*rival), other);
+  return fmt::format("cheapest by {}: {} against {} on {}", time_text(alternative->seconds - chosen.seconds),
+                     cost_text(chosen), cost_text(*alternative), other);
 }
 
 }  // namespace
@@ -99,7 +102,7 @@ std::string explain_broken_pin(const Workload& workload, const LayerOffers& laye
   const Backend* backend = workload.runtime.find(layer.wanted);
   if (backend == nullptr) return workload.runtime.explain_absence(layer.wanted);
   const Offer* offer = layer.offer_of(layer.wanted);
-  if (offer == nullptr) return describe_setback(workload, *backend);
+  if (offer == nullptr) return describe_exclusion(workload, *backend);
   return offer->is_viable() ? describe_full(workload, *backend) : describe_refusal(*offer);
 }
 
@@ -109,7 +112,7 @@ std::string list_refusals(const Workload& workload, const LayerOffers& layer) {
     if (!offer.is_whole()) text += "; " + describe_refusal(offer);
   }
   for (const Backend* backend : workload.runtime.backends()) {
-    if (const std::string exclusion = describe_setback(workload, *backend); !exclusion.empty())
+    if (const std::string exclusion = describe_exclusion(workload, *backend); !exclusion.empty())
       text += "; " + exclusion;
   }
   return text;

@@ -10,8 +10,8 @@
 namespace nopal::host {
 namespace {
 
-constexpr std::chrono::milliseconds kMoment{50};
-// A longer pause between two looks means that the process was suspended, which is not the plugin's fault.
+constexpr std::chrono::milliseconds kPollInterval{50};
+// A longer pause between two polls means that the process was suspended, which is not the plugin's fault.
 constexpr double kMaxCountedPause = 0.25;
 // After a cancel, the time that a call gets to end by itself.
 constexpr double kGraceSeconds = 0.5;
@@ -39,7 +39,7 @@ CallThread::Turn::Turn(CallThread& thread) : thread_(thread) {
   for (std::optional<Stopwatch> since_cancel; thread.is_overdue_ || thread.is_taken_ || !thread.is_idle();) {
     if (thread.is_overdue_) throw Overdue{thread.allowed_seconds_};
     if (should_leave(since_cancel)) fail(ErrorKind::kCancelled, "cancelled");
-    thread.wait_a_moment(lock);
+    thread.wait_and_check_deadline(lock);
   }
   thread.is_taken_ = true;
 }
@@ -59,7 +59,7 @@ void CallThread::Turn::call(std::function<void()> work, double seconds, std::str
 
   bool has_shown = false;
   for (std::optional<Stopwatch> since_cancel; thread_.is_working_;) {
-    thread_.wait_a_moment(lock);
+    thread_.wait_and_check_deadline(lock);
     if (!thread_.is_working_) break;
     if (thread_.is_overdue_ || should_leave(since_cancel)) {
       thread_.is_abandoned_ = thread_.should_stop_call_ = true;
@@ -102,7 +102,7 @@ bool CallThread::finish() noexcept {
   Lock lock(mutex_);
   while (!is_idle()) {
     if (is_abandoned_ || (is_overdue_ && is_working_)) return false;
-    wait_a_moment(lock);
+    wait_and_check_deadline(lock);
   }
   return true;
 }
@@ -141,8 +141,8 @@ void CallThread::begin(double seconds) {
   since_counted_ = {};
 }
 
-void CallThread::wait_a_moment(Lock& lock) {
-  changed_.wait_for(lock, kMoment);
+void CallThread::wait_and_check_deadline(Lock& lock) {
+  changed_.wait_for(lock, kPollInterval);
   spent_seconds_ += std::min(std::exchange(since_counted_, {}).seconds(), kMaxCountedPause);
   if (is_working_ && spent_seconds_ > allowed_seconds_) is_overdue_ = true;
 }

@@ -72,7 +72,7 @@ class CallThread {
   void start();
   void serve();
   void begin(double seconds);
-  void wait_a_moment(Lock& lock);
+  void wait_and_check_deadline(Lock& lock);
   bool is_idle() const { return !is_working_ && posted_.empty(); }
 
   std::mutex mutex_;

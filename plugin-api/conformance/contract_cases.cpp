@@ -31,7 +31,7 @@ struct FutureFeature {
   bool (*apply)(const npl_op&);
 };
 
-constexpr FutureFeature kNovelties[] = {
+constexpr FutureFeature kFutureFeatures[] = {
     {"op", [](const npl_op& op) { return make_unknown(&op, &npl_op::kind); }},
     {"revision", [](const npl_op& op) { return make_unknown(&op, &npl_op::revision); }},
     {"tensor-type", [](const npl_op& op) { return make_unknown(op.inputs[0], &npl_tensor::type); }},
@@ -44,7 +44,7 @@ constexpr FutureFeature kNovelties[] = {
               make_unknown(&kit::parameters<npl_activation>(op), &npl_activation::function);
      }}};
 
-Verdict check_declines(const PluginUnderTest& subject, const FutureFeature& novelty) {
+Verdict check_declines(const PluginUnderTest& subject, const FutureFeature& feature) {
   Backend plugin(subject.plugin);
   for (const Format format : {Format{NPL_F32}, Format{NPL_F16}, codebook_format(4)}) {
     for (const Decoder::Kind kind : {Decoder::kPlain, Decoder::kHybrid}) {
@@ -52,10 +52,10 @@ Verdict check_declines(const PluginUnderTest& subject, const FutureFeature& nove
       for (const kit::Op original : model.graph.ops()) {
         Structs structs(0);
         const npl_op& op = *structs.op(original);
-        if (!novelty.apply(op)) continue;
+        if (!feature.apply(op)) continue;
         note_variant(text("made from ", kit::op_name(original->kind)));
         require(plugin.decline_reason(op, kit::make_limits(1, 1, 1, 1)).has_value(), "query accepted an unknown ",
-                novelty.name);
+                feature.name);
       }
     }
   }
@@ -92,7 +92,7 @@ Verdict check_leaks(const PluginUnderTest& subject) {
   Backend reference(subject.reference);
   const Model half(Decoder{{NPL_F16}, Decoder::kHybrid}, Guard::kAfter),
       quantized(Decoder{codebook_format(4)}, Guard::kAfter);
-  const auto live_once = [&] {
+  const auto run_round = [&] {
     Backend plugin(subject.plugin, {.features = kOwnCopy | kSharedMemory});
     const Schedule schedule = fit_to(plugin.device(), steps_of({2}));
     for (const Model* model : {&half, &quantized}) {
@@ -103,14 +103,14 @@ Verdict check_leaks(const PluginUnderTest& subject) {
     }
   };
   // What is allocated once, on first use, is no leak.
-  constexpr int kWarmUps = 2, kLives = 8;
-  for (int i = 0; i < kWarmUps; ++i) live_once();
+  constexpr int kWarmUps = 2, kRounds = 8;
+  for (int i = 0; i < kWarmUps; ++i) run_round();
   const std::int64_t blocks_before = heap_counts()->live_blocks, descriptors_before = open_descriptors();
-  for (int i = 0; i < kLives; ++i) live_once();
+  for (int i = 0; i < kRounds; ++i) run_round();
   const std::int64_t blocks = heap_counts()->live_blocks - blocks_before,
                      descriptors = open_descriptors() - descriptors_before;
-  require(blocks < kLives && descriptors < kLives, "leaked ", blocks, " blocks of memory and ", descriptors,
-          " file descriptors in ", kLives, " rounds of open, compile, run, release and close");
+  require(blocks < kRounds && descriptors < kRounds, "leaked ", blocks, " blocks of memory and ", descriptors,
+          " file descriptors in ", kRounds, " rounds of open, compile, run, release and close");
   return {};
 }
 
@@ -170,9 +170,9 @@ void add_contract_cases(Cases& cases) {
   }
   larger_structs.trials.push_back({"encoder", Encoder{{NPL_F16}}, whole_sequences()});
   cases.push_back({"versions/larger-structs", larger_structs});
-  for (const FutureFeature& novelty : kNovelties) {
-    cases.push_back({text("versions/unknown-", novelty.name),
-                     [&](const PluginUnderTest& s) { return check_declines(s, novelty); }});
+  for (const FutureFeature& feature : kFutureFeatures) {
+    cases.push_back({text("versions/unknown-", feature.name),
+                     [&](const PluginUnderTest& s) { return check_declines(s, feature); }});
   }
   cases.push_back({"versions/unknown-extension", check_unknown_extension});
   cases.push_back({"unknown-option", check_unknown_option});

@@ -59,11 +59,11 @@ void GuardedBuffer::explain_fault(const void* address, char* explanation, std::s
   const auto* byte = static_cast<const std::byte*>(address);
   for (const GuardedBuffer* buffer : live_buffers) {
     if (byte < buffer->mapping_ || byte >= buffer->mapping_ + buffer->mapped_bytes_) continue;
-    const char* deed = byte < buffer->data_                     ? "went before the start of"
-                       : byte >= buffer->data_ + buffer->bytes_ ? "went past the end of"
-                       : buffer->access_ == Access::kRead       ? "wrote to read-only"
-                                                                : "touched uncommitted";
-    std::snprintf(explanation, capacity, "%s %s (byte %td of %zu)", deed, buffer->name_.c_str(), byte - buffer->data_,
+    const char* action = byte < buffer->data_                     ? "went before the start of"
+                         : byte >= buffer->data_ + buffer->bytes_ ? "went past the end of"
+                         : buffer->access_ == Access::kRead       ? "wrote to read-only"
+                                                                  : "touched uncommitted";
+    std::snprintf(explanation, capacity, "%s %s (byte %td of %zu)", action, buffer->name_.c_str(), byte - buffer->data_,
                   buffer->bytes_);
   }
 }
