@@ -1,6 +1,16 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+#include <tuple>
+
+#include "support/fault_signals.h"
 #include "support/file.h"
 #include "support/json.h"
+#include "support/log.h"
 #include "support/mapped_file.h"
+#include "support/percent_encoding.h"
+#include "support/spelling.h"
 #include "tests/support/helpers.h"
 
 namespace nopal {
@@ -88,6 +98,45 @@ TEST(Json, ValuesAreBoundedButNotTheCommasOfAString) {
 TEST(Json, DepthIsBounded) {
   EXPECT_THAT([] { parse_json(std::string(100000, '['), "the text"); }, fails_with("levels deep"));
   EXPECT_TRUE(parse_json("\"\\\"" + std::string(1000, '[') + "\"", "the text").is_string());
+}
+
+TEST(PercentEncoding, OnlyTwoHexDigitsMakeAnEscape) {
+  EXPECT_EQ(percent_decoded("a%20b%2F"), "a b/");
+  EXPECT_EQ(percent_decoded("50%discount, 5%, %zz, %4"), "50%discount, 5%, %zz, %4");
+}
+
+TEST(FaultSignalDeathTest, AOneShotHandlerOfTheAppRunsOnce) {
+  const auto raise_twice = [] {
+    struct sigaction action{};
+    action.sa_sigaction = [](int, siginfo_t*, void*) { std::ignore = write(STDERR_FILENO, "handled", 7); };
+    action.sa_flags = SA_SIGINFO | SA_RESETHAND;
+    sigaction(SIGUSR1, &action, nullptr);
+    const FaultSignalHook hook(SIGUSR1);  // unlike a fault, it leaves no core file
+    std::raise(SIGUSR1);
+    std::raise(SIGUSR1);
+  };
+  EXPECT_EXIT(raise_twice(), ::testing::KilledBySignal(SIGUSR1), "handled");
+}
+
+TEST(Log, LongLinesOfSeveralWritersDoNotMix) {
+  constexpr std::size_t kLines = 300, kBytes = 10'000;  // more than a stream's buffer
+  const TempFolder folder;
+  const auto line_of = [](char letter) { return std::string(kBytes - 1, letter) + '\n'; };
+  const auto append = [&](char letter) {
+    for (std::size_t i = 0; i < kLines; ++i) append_line(folder / "log", line_of(letter));
+  };
+  std::thread other(append, 'a');
+  append('b');
+  other.join();
+  const std::string log = read_file(folder / "log");
+  ASSERT_EQ(log.size(), 2 * kLines * kBytes);
+  for (std::size_t at = 0; at < log.size(); at += kBytes) ASSERT_EQ(log.compare(at, kBytes, line_of(log[at])), 0);
+}
+
+TEST(Spelling, AHugeWordIsNotCompared) {
+  const std::vector<std::string_view> known(1000, "threads");
+  EXPECT_EQ(did_you_mean("Threadsss", known), "; did you mean \"threads\"?");
+  EXPECT_EQ(did_you_mean(std::string(1 << 20, 't'), known), "");  // which would otherwise take minutes
 }
 
 }  // namespace
