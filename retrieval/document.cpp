@@ -46,6 +46,15 @@ std::string xml_encoding(std::string_view bytes) {
 
 }  // namespace
 
+void CellCounter::add(std::size_t cells, std::size_t repeated_bytes) {
+  cells_ += cells;
+  repeated_bytes_ += repeated_bytes;
+  if (cells_ > kMaxCells) fail(ErrorKind::kTooLong, "a table has over {} cells; split it", kMaxCells);
+  if (repeated_bytes_ > kMaxTextBytes) {
+    fail(ErrorKind::kTooLong, "a table repeats over {} MiB of text in cells that span rows", kMaxTextBytes >> 20);
+  }
+}
+
 void Document::add(std::string_view text, int level) {
   text = trim(text);
   if (!text.empty()) blocks.push_back({level, std::string(text), false, {{0, position}}});

@@ -34,6 +34,16 @@ struct Block {
   std::vector<Anchor> anchors;
 };
 
+// A small file can describe a huge table, through cells that span many rows or columns. So a reader counts the cells
+// as it makes them, and the text that it repeats in them. Too many of either is a kTooLong error.
+class CellCounter {
+ public:
+  void add(std::size_t cells, std::size_t repeated_bytes = 0);
+
+ private:
+  std::size_t cells_ = 0, repeated_bytes_ = 0;
+};
+
 struct Document {
   // Ignores a blank text.
   void add(std::string_view text, int level = 0);

@@ -42,7 +42,7 @@ std::string grouped(const std::string& term) {
 
 class HtmlRenderer {
  public:
-  HtmlRenderer(const HtmlStyle& style, int depth) : style_(style), depth_(depth) {}
+  HtmlRenderer(const HtmlStyle& style, CellCounter& cells, int depth) : style_(style), cells_(cells), depth_(depth) {}
 
   Document render_children(const GumboNode& node) && {
     visit_children(node);
@@ -51,7 +51,9 @@ class HtmlRenderer {
   }
 
  private:
-  Document render_apart(const GumboNode& node) const { return HtmlRenderer(style_, depth_ + 1).render_children(node); }
+  Document render_apart(const GumboNode& node) const {
+    return HtmlRenderer(style_, cells_, depth_ + 1).render_children(node);
+  }
   std::string inline_text(const GumboNode& node) const { return on_one_line(render_apart(node)); }
 
   void visit_children(const GumboNode& node) {
@@ -138,7 +140,7 @@ class HtmlRenderer {
     std::string_view operators = name == "mfrac" ? " /" : name == "msup" ? " ^" : " _^";
     for (const GumboNode* operand : children_of(node)) {
       if (operand->type != GUMBO_NODE_ELEMENT) continue;
-      HtmlRenderer renderer(style_, depth_);
+      HtmlRenderer renderer(style_, cells_, depth_);
       renderer.visit(*operand);
       renderer.end_paragraph();
       write(operators[0] + grouped(on_one_line(renderer.document_)));
@@ -193,6 +195,7 @@ class HtmlRenderer {
     const auto repeat_spanning_cell = [&] {
       RowSpan& span = spans[row.size()];
       row.push_back(span.rows_left-- > 0 ? span.text : "");
+      cells_.add(1, row.back().size());
     };
     std::vector<Block> blocks;
     bool is_layout = false;
@@ -213,6 +216,7 @@ class HtmlRenderer {
         spans.resize(std::max(spans.size(), row.size() + 1));
         spans[row.size()] = {row_span > 1 ? text : "", std::max(row_span, 1) - 1};
         row.push_back(std::exchange(text, {}));
+        cells_.add(1);
       }
     }
     while (row.size() < spans.size()) repeat_spanning_cell();
@@ -248,6 +252,7 @@ class HtmlRenderer {
   void end_paragraph() { document_.add(std::exchange(paragraph_, {})); }
 
   const HtmlStyle& style_;
+  CellCounter& cells_;
   int depth_;
   Document document_;
   std::string paragraph_;
@@ -261,7 +266,8 @@ class HtmlRenderer {
 Document read_html(std::string_view text, const Poll& poll) {
   const HtmlTree tree(text, poll);
   const HtmlStyle style(tree.root());
-  return HtmlRenderer(style, 0).render_children(tree.root());
+  CellCounter cells;
+  return HtmlRenderer(style, cells, 0).render_children(tree.root());
 }
 
 }  // namespace nopal::retrieval

@@ -240,9 +240,14 @@ bool Index::read_into_store(const Path& base, const FoundFile& file, const std::
     document = read_document(base / file.name, encoding, poll);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kCancelled) throw;
-    changes.skipped.emplace_back(error.what());
+    std::string reason = error.what();
+    // A reader that is given only the text cannot name the file.
+    if (error.kind() == ErrorKind::kTooLong && reason.find(file.name) == kNoPosition) {
+      reason = fmt::format("{}: {}", (base / file.name).string(), reason);
+    }
+    changes.skipped.push_back(reason);
     const bool is_own_fault = error.kind() == ErrorKind::kBadFile || error.kind() == ErrorKind::kTooLong;
-    if (is_own_fault && !file.stamp.empty()) unreadable_[file.name] = {file.stamp, error.what()};
+    if (is_own_fault && !file.stamp.empty()) unreadable_[file.name] = {file.stamp, reason};
     return false;
   }
   if (!document.warning.empty()) changes.skipped.push_back(document.warning);

@@ -18,6 +18,7 @@ struct Markup {
   std::function<std::string(const XmlNode&)> text;
   std::function<int(const XmlNode&)> level;         // of a paragraph
   std::function<std::size_t(const XmlNode&)> span;  // the columns of a cell
+  mutable CellCounter cells{};                      // of the whole document
 };
 
 bool is_unseen(const XmlNode& node) {
@@ -39,8 +40,10 @@ void add_blocks(const XmlNode& node, const Markup& markup, Document& document) {
   for (const XmlNode* row : node.all(markup.row)) {
     TableRow& cells = rows.emplace_back();
     for (const XmlNode* cell : row->all(markup.cell)) {
+      const std::size_t span = std::clamp<std::size_t>(markup.span(*cell), 1, kMaxSpan);
+      markup.cells.add(span);
       cells.emplace_back(trim(markup.text(*cell)));
-      cells.resize(cells.size() + std::clamp<std::size_t>(markup.span(*cell), 1, kMaxSpan) - 1);
+      cells.resize(cells.size() + span - 1);
     }
   }
   document.add_table(rows);

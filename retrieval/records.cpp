@@ -12,9 +12,10 @@ namespace {
 constexpr std::size_t kSampleRows = 50;
 
 // RFC 4180, leniently: a quote that does not start a cell is text.
-TableRow take_row(std::string_view& text, char separator) {
+TableRow take_row(std::string_view& text, char separator, CellCounter& cells) {
   TableRow row;
   for (char end = separator; end == separator;) {
+    cells.add(1);
     std::string cell;
     while (text.starts_with('"')) {
       text.remove_prefix(1);
@@ -35,8 +36,9 @@ char choose_separator(std::string_view text) {
   for (const char separator : {'\t', ';', '|', ','}) {
     std::map<std::size_t, std::size_t> rows_by_size;
     std::string_view rest = text;
+    CellCounter cells;
     for (std::size_t i = 0; i < kSampleRows && !rest.empty(); ++i) {
-      const std::size_t size = take_row(rest, separator).size();
+      const std::size_t size = take_row(rest, separator, cells).size();
       if (size < 2 || ++rows_by_size[size] <= best_count) continue;
       best = separator;
       best_count = rows_by_size[size];
@@ -96,10 +98,9 @@ Document read_csv(std::string_view text, const Poll& poll) {
   const char separator = choose_separator(text);
   std::vector<TableRow> rows;
   std::vector<std::uint32_t> numbers;
-  for (std::size_t cells = 0, number = 1; !text.empty(); poll(), ++number) {
-    TableRow row = take_row(text, separator);
-    cells += row.size();
-    if (cells > kMaxCells) fail(ErrorKind::kTooLong, "a table has over {} cells; split it", kMaxCells);
+  CellCounter cells;
+  for (std::size_t number = 1; !text.empty(); poll(), ++number) {
+    TableRow row = take_row(text, separator, cells);
     if (filled_cells(row) == 0) continue;
     rows.push_back(std::move(row));
     numbers.push_back(number);

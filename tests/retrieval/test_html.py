@@ -108,3 +108,11 @@ def test_deep_nesting_keeps_the_text_and_can_be_interrupted(docs):
     time.sleep(1)
     process.terminate()
     assert process.wait(60) == 1
+
+
+def test_a_small_page_with_a_huge_table_is_skipped_and_named(docs):
+    docs.write("wide.html", "<table><tr>" + "<td colspan=64>a" * 100 + "<tr>" * 1300)
+    docs.write("tall.html", "<table><tr>" + f"<td rowspan=9999>{'a' * 1000}" * 10 + "<tr>" * 4000)
+    assert docs.chunks() == {}
+    assert "wide.html: a table has over 8000000 cells" in docs.nopal.stderr
+    assert "tall.html: a table repeats over 32 MiB" in docs.nopal.stderr
