@@ -44,6 +44,11 @@ const Expat& expat() {
   return library;
 }
 
+void require_within_limit(std::size_t bytes, const std::string& name) {
+  if (bytes <= kMaxPackageBytes) return;
+  fail(ErrorKind::kTooLong, "{} holds over {} MiB of XML; split it", name, kMaxPackageBytes >> 20);
+}
+
 std::string local_name(std::string_view name) {
   return std::string(name == "r:id" ? name : name.substr(name.find(':') + 1));
 }
@@ -141,15 +146,17 @@ Package::Package(const Path& path, const Poll& poll) : name_(path.string()), pol
       require(size > 0);
       bytes.append(block, 0, size);
       total += size;
-      if (total > kMaxPackageBytes)
-        fail(ErrorKind::kTooLong, "{} holds over {} MiB of XML; split it", name_, kMaxPackageBytes >> 20);
+      require_within_limit(total, name_);
     }
   }
 }
 
 const std::string& Package::bytes(const std::string& part) const {
   if (!has(part)) fail(ErrorKind::kBadFile, "{} is damaged: it lacks {:.200}", name_, part);
-  return parts_.at(part);
+  const std::string& text = parts_.at(part);
+  bytes_read_ += text.size();
+  require_within_limit(bytes_read_, name_);
+  return text;
 }
 
 XmlNode Package::xml(const std::string& part) const {

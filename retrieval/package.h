@@ -47,6 +47,8 @@ class Package {
   std::string name_;
   const Poll& poll_;
   std::map<std::string, std::string> parts_;
+  // A document can list one slide or chapter any number of times, so each reading counts towards the size limit.
+  mutable std::size_t bytes_read_ = 0;
 };
 
 }  // namespace nopal::retrieval

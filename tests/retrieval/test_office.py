@@ -104,3 +104,12 @@ def test_a_row_of_csv_keeps_its_header(docs, separator):
     docs.write("bare.csv", "1~2\n3~4".replace("~", separator))
     records = 'name: Ana; note: says "hi", twice\nor more; desk: 132\n\nname: Ben; desk: 7'
     assert docs.chunks() == {"a.csv": {("Staff list", records)}, "bare.csv": {("", "1 | 2\n3 | 4")}}
+
+
+def test_a_part_counts_each_time_that_it_is_listed(docs):
+    with zipfile.ZipFile(docs.folder / "a.pptx", "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("ppt/presentation.xml", "<p><sldIdLst>" + '<sldId r:id="a"/>' * 200 + "</sldIdLst></p>")
+        file.writestr("ppt/_rels/presentation.xml.rels", '<links><link Id="a" Target="slide.xml"/></links>')
+        file.writestr("ppt/slide.xml", f"<slide>{'a' * 2**20}</slide>")
+    assert docs.chunks() == {}
+    assert "a.pptx holds over 128 MiB of XML" in docs.nopal.stderr
