@@ -8,10 +8,14 @@
 
 #include "retrieval/document.h"
 #include "retrieval/text.h"
+#include "support/error.h"
 #include "support/system_library.h"
 
 namespace nopal::retrieval {
 namespace {
+
+// Each use of a link reference repeats its target, so the HTML can be far longer than its source.
+constexpr std::size_t kMaxHtmlBytes = 8 * kMaxTextBytes;
 
 struct Md4c {
   SystemLibrary library{"md4c", {"libmd4c.so.0", "libmd4c.so", "libmd4c.dylib"}};
@@ -44,16 +48,22 @@ class MarkdownToHtml {
                          void* self) { return call(self, &MarkdownToHtml::span, type, detail, false); },
         .text = [](MD_TEXTTYPE type, const char* start, MD_SIZE size,
                    void* self) { return call(self, &MarkdownToHtml::text, type, std::string_view(start, size)); }};
-    if (kMd4c.md_parse(text.data(), text.size(), &parser, this) != 0) throw std::bad_alloc();
+    const int status = kMd4c.md_parse(text.data(), text.size(), &parser, this);
+    if (is_too_long()) fail(ErrorKind::kTooLong, "the Markdown expands to over {} MiB; split it", kMaxHtmlBytes >> 20);
+    if (status != 0) throw std::bad_alloc();
     return std::move(html_);
   }
 
  private:
+  bool is_too_long() const { return html_.size() > kMaxHtmlBytes; }
+
   // An exception must not cross md4c's frames.
   template <class Method, class... Arguments>
   static int call(void* self, Method method, Arguments... arguments) {
+    auto* converter = static_cast<MarkdownToHtml*>(self);
+    if (converter->is_too_long()) return -1;
     try {
-      (static_cast<MarkdownToHtml*>(self)->*method)(arguments...);
+      (converter->*method)(arguments...);
       return 0;
     } catch (const std::bad_alloc&) {
       return -1;
