@@ -101,7 +101,8 @@ Document read_text(const Path& name, std::string_view bytes, std::string_view en
   if (is_html) return read_html(text, with_time_limit(poll, name));
   if (is_one_of(extension, {".md", ".markdown", ".mdx"})) return read_markdown(text, with_time_limit(poll, name));
   if (is_one_of(extension, {".csv", ".tsv"})) return read_csv(text, with_time_limit(poll, name));
-  return is_one_of(extension, {".srt", ".vtt"}) ? read_subtitles(text) : read_plain(text);
+  if (is_one_of(extension, {".srt", ".vtt"})) return read_subtitles(text, with_time_limit(poll, name));
+  return read_plain(text);
 }
 
 Document read_document(const Path& path, std::string_view encoding, const Poll& poll) {

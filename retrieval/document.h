@@ -64,7 +64,7 @@ Document read_plain(std::string_view text);
 Document read_markdown(std::string_view text, const Poll& poll);
 Document read_html(std::string_view text, const Poll& poll);
 Document read_csv(std::string_view text, const Poll& poll);
-Document read_subtitles(std::string_view text);
+Document read_subtitles(std::string_view text, const Poll& poll);
 // Runs Poppler's programs, so that a damaged file can crash only them.
 Document read_pdf(const Path& path, const Poll& poll);
 

@@ -49,7 +49,7 @@ std::string spoken(std::string_view line) {
 
 }  // namespace
 
-Document read_subtitles(std::string_view text) {
+Document read_subtitles(std::string_view text, const Poll& poll) {
   if (text.find("-->") == kNoPosition) return read_plain(text);
   Document document{.unit = Unit::kSecond};
   std::string paragraph, previous;
@@ -61,7 +61,7 @@ Document read_subtitles(std::string_view text) {
   };
   double silent_since = 0;
   bool is_in_cue = false;
-  while (!text.empty()) {
+  for (; !text.empty(); poll()) {
     std::string_view line = take_until(text, "\n");
     if (is_timing(line)) {
       const double start = seconds_of(take_until(line, "-->"));
