@@ -116,6 +116,7 @@ class PatternCompiler {
   std::string_view take_through(char end) {
     const std::string_view taken = rest_.substr(0, rest_.find(end));
     if (taken.size() == rest_.size()) refuse_pattern();
+    counter_.spend(taken.size());  // each copy of a repeated atom reads it again
     rest_.remove_prefix(taken.size() + 1);
     return taken;
   }
@@ -203,7 +204,7 @@ class PatternCompiler {
   }
 
   CodeSet characters() {
-    if (rest_.find_first_of("*+?{") == 0) refuse_pattern();
+    if (rest_.substr(0, 1).find_first_of("*+?{") == 0) refuse_pattern();
     if (take(".")) return all_but({{'\n', '\n'}, {'\r', '\r'}, {0x2028, 0x2029}});
     if (!take("[")) return member();
     const bool is_negated = take("^");
@@ -330,20 +331,26 @@ class PatternCompiler {
 
 Automaton compile_pattern(std::string_view pattern, StepCounter& counter) {
   counter.spend(pattern.size());
-  return PatternCompiler(with_short_categories(std::string(pattern)), counter).compile();
+  return PatternCompiler(with_short_categories(pattern), counter).compile();
 }
 
-std::string with_short_categories(std::string pattern) {
+std::string with_short_categories(std::string_view pattern) {
   constexpr std::pair<std::string_view, std::string_view> kNames[] = {
       {"{Letter}", "{L}"}, {"{Lowercase_Letter}", "{Ll}"}, {"{Uppercase_Letter}", "{Lu}"}, {"{Mark}", "{M}"},
       {"{Number}", "{N}"}, {"{Decimal_Number}", "{Nd}"},   {"{Punctuation}", "{P}"},       {"{Symbol}", "{S}"}};
-  for (const auto& [name, short_name] : kNames) {
-    for (std::size_t at = 2; (at = pattern.find(name, at)) != std::string::npos; ++at) {
-      const std::string before = pattern.substr(at - 2, 2);
-      if (before == "\\p" || before == "\\P") pattern.replace(at, name.size(), short_name);
+  std::string result;
+  while (!pattern.empty()) {
+    result += pattern[0];
+    pattern.remove_prefix(1);
+    if (!result.ends_with("\\p") && !result.ends_with("\\P")) continue;
+    for (const auto& [name, short_name] : kNames) {
+      if (!pattern.starts_with(name)) continue;
+      result += short_name;
+      pattern.remove_prefix(name.size());
+      break;
     }
   }
-  return pattern;
+  return result;
 }
 
 }  // namespace nopal::grammar

@@ -13,6 +13,6 @@ namespace nopal::grammar {
 Automaton compile_pattern(std::string_view pattern, StepCounter& counter);
 
 // Spells \p{Letter} as \p{L}, and likewise the other common categories.
-std::string with_short_categories(std::string pattern);
+std::string with_short_categories(std::string_view pattern);
 
 }  // namespace nopal::grammar

@@ -6,6 +6,7 @@ import itertools
 import json
 import random
 import re
+import time
 import uuid
 
 import pydantic
@@ -90,6 +91,12 @@ def test_a_pattern_without_a_small_automaton_is_named(ask, pattern):
         "accepted": [True],
         "unenforced": ["schema.pattern"],
     }
+
+
+def test_a_long_pattern_is_left_out_quickly(ask):
+    start = time.monotonic()
+    assert ask(schema={"pattern": "a" * 500_000}, texts=[])["unenforced"] == ["schema.pattern"]
+    assert time.monotonic() - start < 10
 
 
 def test_a_format_is_named_only_if_it_is_left_out(ask):
