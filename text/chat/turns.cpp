@@ -1,6 +1,7 @@
 #include "text/chat/turns.h"
 
 #include <algorithm>
+#include <iterator>
 
 namespace nopal::chat {
 
@@ -30,7 +31,9 @@ std::vector<Message> alternating(Messages messages, bool keeps_system) {
     const bool continues_turn = !turns.empty() && turns.back().role == message.role && message.role != "tool" &&
                                 turns.back().tool_calls.empty();
     if (continues_turn) {
-      message.content.insert(message.content.begin(), turns.back().content.begin(), turns.back().content.end());
+      std::vector<Part>& joined = turns.back().content;
+      std::ranges::move(message.content, std::back_inserter(joined));
+      message.content = std::move(joined);
       turns.pop_back();
     }
     turns.push_back(std::move(message));
