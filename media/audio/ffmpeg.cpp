@@ -44,8 +44,6 @@ Input output_of(const Process& process, const File& file) {
   return Input(File::duplicate(process.output().descriptor(), file.path()));
 }
 
-File make_log() { return File::temporary(std::filesystem::temp_directory_path()); }
-
 struct Contents {
   double seconds;           // as the file states it, or 0
   std::vector<int> tracks;  // their numbers, with the main one first
@@ -57,7 +55,7 @@ Contents probe(const File& file, Reporter& reporter) {
   const Process ffprobe = start_on(file, {"ffprobe"},
                                    {"-of", "json", "-select_streams", "a", "-show_entries",
                                     "format=duration:stream=channels:stream_disposition=default"},
-                                   make_log());
+                                   temporary_file());
   const Json report = Json::parse(output_of(ffprobe, file).peek(kMaxReportBytes, reporter), nullptr, false);
   if (!report.contains("streams")) fail(ErrorKind::kBadFile, "{} {}", file.path().string(), kUnreadable);
   const Json& streams = report["streams"];
@@ -110,7 +108,7 @@ class FfmpegDecoder : public Decoder {
   }
 
  private:
-  File errors_ = make_log();
+  File errors_ = temporary_file();
   Process ffmpeg_;
   std::unique_ptr<Decoder> wav_;
 };

@@ -20,6 +20,13 @@ constexpr std::string_view kWaiting = "waiting for audio";
 
 }  // namespace
 
+File temporary_file() {
+  std::error_code error;
+  const Path folder = std::filesystem::temp_directory_path(error);
+  if (error) fail(ErrorKind::kIo, "there is no folder for temporary files: {}; check TMPDIR", error.message());
+  return File::temporary(folder);
+}
+
 Input::Input(File file) : file_(std::move(file)) {
   struct stat status{};
   if (fstat(file_.descriptor(), &status) != 0) return;
@@ -59,7 +66,7 @@ void Input::consume(std::size_t count) {
 
 File Input::seekable(Reporter& reporter) && {
   if (size_) return std::move(file_);
-  File copy = File::temporary(std::filesystem::temp_directory_path());
+  File copy = temporary_file();
   while (!is_closed_ || !buffer_.empty()) {
     reporter.progress(kWaiting, 0, 0);
     const std::string_view bytes = peek(kPipeBytes, reporter);

@@ -10,6 +10,9 @@
 
 namespace nopal::audio {
 
+// A file without a name, in the system's folder for temporary files.
+File temporary_file();
+
 class Input {
  public:
   explicit Input(File file);

@@ -140,10 +140,7 @@ std::unique_ptr<Reader> open_file(const Path& path, Reporter& reporter, int trac
 
 // The decoders' libraries read only files. This one has no name, so it goes when it is closed.
 std::unique_ptr<Reader> open_bytes(std::string_view bytes, const std::string& name, Reporter& reporter) {
-  std::error_code error;
-  const Path folder = std::filesystem::temp_directory_path(error);
-  if (error) fail(ErrorKind::kIo, "there is no folder for temporary files: {}; check TMPDIR", error.message());
-  File file = File::temporary(folder);
+  File file = temporary_file();
   file.write_at(0, std::as_bytes(std::span(bytes)));
   return open_reader(File::duplicate(file.descriptor(), name), false, kDefaultTracks, reporter);
 }
