@@ -288,7 +288,11 @@ void Store::convert_again(std::string_view model, const Path& file, Reporter& re
 
 std::vector<Entry> Store::list() const {
   std::vector<Entry> entries;
-  for (const Slot& slot : Slot::all(home_)) entries.push_back(describe(slot));
+  for (const Slot& slot : Slot::all(home_)) {
+    Entry entry = describe(slot);
+    const bool was_only_inspected = entry.unfinished && path_exists(slot.preview()) && !path_exists(slot.partial());
+    if (!was_only_inspected) entries.push_back(std::move(entry));
+  }
   std::ranges::sort(entries, {}, &Entry::name);
   return entries;
 }

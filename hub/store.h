@@ -71,7 +71,7 @@ class Store {
   // Makes that file again, with this store's importer. Until the new one is whole, `resolve` gives the old one.
   void convert_again(std::string_view model, const Path& file, Reporter& reporter) const;
 
-  // Sorted by name.
+  // Sorted by name. A model of which only `preview` has fetched anything is left out.
   std::vector<Entry> list() const;
   // Deletes a model's download and conversion, or the index of the documents at that path, and never a file outside the
   // home. Returns the bytes freed. Fails rather than waits while any of these is being written.

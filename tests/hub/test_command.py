@@ -58,6 +58,7 @@ def test_looking_at_a_hub_id_fetches_no_weights(online, hub, tiny):
     assert looks(online, "owner/repo") == looks(online, tiny)
     assert "weights are not on this machine" in online.run("inspect", "owner/repo")
     assert (hub.ranges("model.safetensors"), hub.ranges("tokenizer.json")) == ([], [None])
+    assert states(online) == {}
     online.run("download", "owner/repo")
     assert online.json("inspect", "owner/repo")["parameters"] > 0
     assert states(online) == {"owner/repo": "downloaded"}
