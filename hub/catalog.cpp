@@ -1,8 +1,7 @@
 #include "hub/catalog.h"
 
-#include <algorithm>
-
 #include "support/json.h"
+#include "support/strings.h"
 
 namespace nopal::hub {
 namespace {
@@ -10,8 +9,6 @@ namespace {
 constexpr std::string_view kCatalog =
 #include "catalog.inc"
     ;
-
-char to_lower(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter; }
 
 }  // namespace
 
@@ -21,7 +18,7 @@ std::optional<HubId> find_hub_id(std::string_view model) {
   if (model.find('/') != std::string_view::npos) return HubId::parse(model);
   for (const Json& entry : catalog()) {
     const JsonFields fields(entry, "the catalog");
-    if (std::ranges::equal(model, fields.string("name"), {}, to_lower)) return HubId::parse(fields.string("id"));
+    if (ascii_lower(model) == fields.string("name")) return HubId::parse(fields.string("id"));
   }
   return std::nullopt;
 }

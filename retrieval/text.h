@@ -16,7 +16,6 @@ constexpr std::size_t kNoPosition = std::string_view::npos;
 
 inline bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
-inline bool is_alphanumeric(char c) { return is_digit(c) || (ascii_lower(c) >= 'a' && ascii_lower(c) <= 'z'); }
 
 inline bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, word) != words.end();

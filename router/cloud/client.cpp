@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "router/cloud/refusal.h"
+#include "support/strings.h"
 #include "support/url.h"
 
 namespace nopal::router {
@@ -16,11 +17,7 @@ constexpr double kSecondsToLinger = 0.25;
 constexpr double kFirstRetrySeconds = 0.5;
 
 // Keys are often pasted with the end of their line.
-std::string trimmed(std::string_view key) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  key.remove_prefix(std::min(key.find_first_not_of(kSpace), key.size()));
-  return std::string(key.substr(0, key.find_last_not_of(kSpace) + 1));
-}
+std::string trimmed(std::string_view key) { return std::string(trim(key)); }
 
 std::string key_in_environment(const std::string& variable) {
   const char* value = variable.empty() ? nullptr : std::getenv(variable.c_str());
