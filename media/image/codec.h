@@ -42,6 +42,8 @@ void lay_over_white(std::vector<std::uint8_t>& bytes);
 
 std::string encode_jpeg(const Image& image);
 std::string encode_png(const Image& image);
+// A whole PNG chunk: its length, then this, then its CRC.
+std::string png_chunk(const std::string& type_and_data);
 
 // libjpeg and libpng need an error handler that does not return, and no exception may pass through their frames.
 class Escape {

@@ -1,6 +1,7 @@
 #include "media/image/metadata.h"
 
 #include <algorithm>
+#include <array>
 
 #include "media/image/codec.h"
 #include "media/image/orientation.h"
@@ -22,15 +23,6 @@ std::string four_bytes(std::uint32_t number, ByteOrder order) {
 bool is_any(std::string_view name, auto... names) { return ((name == names) || ...); }
 bool has_at(std::string_view bytes, std::size_t offset, std::string_view text) {
   return bytes.size() >= offset && bytes.substr(offset).starts_with(text);
-}
-
-std::uint32_t png_crc(std::string_view bytes) {
-  std::uint32_t crc = UINT32_MAX;
-  for (const unsigned char byte : bytes) {
-    crc ^= byte;
-    for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ (crc % 2 == 1 ? 0xEDB88320 : 0);
-  }
-  return ~crc;
 }
 
 // Each format has a list of the parts to keep, so that a kind of metadata that we do not know is dropped too, and so is
@@ -77,10 +69,7 @@ class MetadataRemover {
       if (type == "eXIf") read_exif(chunk.substr(8));
       if (is_any(type, "PLTE", "IDAT", "IEND", "tRNS", "gAMA", "cHRM", "sRGB", "acTL", "fcTL", "fdAT")) body += chunk;
     }
-    if (!is_upright()) {
-      const std::string chunk = "eXIf" + orientation_;
-      head += four_bytes(orientation_.size(), ByteOrder::kBig) + chunk + four_bytes(png_crc(chunk), ByteOrder::kBig);
-    }
+    if (!is_upright()) head += png_chunk("eXIf" + orientation_);
     return head + body;
   }
 
@@ -164,6 +153,17 @@ class MetadataRemover {
 };
 
 }  // namespace
+
+std::string png_chunk(const std::string& type_and_data) {
+  std::array<std::uint32_t, 256> table{};
+  for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
+    table[byte] = byte;
+    for (int bit = 0; bit < 8; ++bit) table[byte] = table[byte] >> 1 ^ (table[byte] & 1) * 0xEDB88320;
+  }
+  std::uint32_t crc = ~0U;
+  for (const unsigned char byte : type_and_data) crc = crc >> 8 ^ table[(crc ^ byte) & 255];
+  return four_bytes(type_and_data.size() - 4, ByteOrder::kBig) + type_and_data + four_bytes(~crc, ByteOrder::kBig);
+}
 
 bool looks_like_image(std::string_view bytes) {
   const bool is_tiff_or_raw = is_any(bytes.substr(0, 4), "II*\0"sv, "MM\0*"sv, "IIRO", "IIU\0"sv, "FUJI");

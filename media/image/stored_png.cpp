@@ -1,6 +1,4 @@
 // PNG without compression, so that a build with no codecs can still send an app's pixels to the cloud.
-#include <array>
-
 #include "media/image/codec.h"
 
 namespace nopal::vision {
@@ -9,17 +7,6 @@ namespace {
 std::string big_endian_bytes(std::uint32_t value) {
   return {static_cast<char>(value >> 24), static_cast<char>(value >> 16), static_cast<char>(value >> 8),
           static_cast<char>(value)};
-}
-
-std::string checked_chunk(const std::string& type_and_data) {
-  std::array<std::uint32_t, 256> table{};
-  for (std::uint32_t byte = 0; byte < table.size(); ++byte) {
-    table[byte] = byte;
-    for (int bit = 0; bit < 8; ++bit) table[byte] = table[byte] >> 1 ^ (table[byte] & 1) * 0xEDB88320;
-  }
-  std::uint32_t crc = ~0U;
-  for (const unsigned char byte : type_and_data) crc = crc >> 8 ^ table[(crc ^ byte) & 255];
-  return big_endian_bytes(type_and_data.size() - 4) + type_and_data + big_endian_bytes(~crc);
 }
 
 std::string stored_zlib_stream(std::string_view bytes) {
@@ -50,8 +37,8 @@ std::string encode_png(const Image& image) {
   for (std::size_t y = 0; y < height; ++y)
     rows.append(1, '\0').append(reinterpret_cast<const char*>(image.at(0, y)), width * kChannels);
   return "\x89PNG\r\n\x1A\n" +
-         checked_chunk("IHDR" + big_endian_bytes(width) + big_endian_bytes(height) + "\x08\x02\0\0\0"s) +
-         checked_chunk("IDAT" + stored_zlib_stream(rows)) + checked_chunk("IEND");
+         png_chunk("IHDR" + big_endian_bytes(width) + big_endian_bytes(height) + "\x08\x02\0\0\0"s) +
+         png_chunk("IDAT" + stored_zlib_stream(rows)) + png_chunk("IEND");
 }
 
 }  // namespace nopal::vision
