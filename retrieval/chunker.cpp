@@ -7,10 +7,10 @@
 namespace nopal::retrieval {
 namespace {
 
-// One vector stands for one idea, and five chunks must suit a small model's context.
+// Short enough for one vector to represent, and for five chunks to fit a small model's context.
 constexpr std::size_t kMaxTokens = 256;
 constexpr std::size_t kMaxBytes = 1600;
-// A paragraph of fewer says too little alone, and takes the next one in.
+// A paragraph with fewer tokens says too little alone, so the next one joins its chunk.
 constexpr std::size_t kEnoughTokens = 40;
 constexpr std::size_t kMaxHeadingBytes = 160;
 

@@ -37,7 +37,7 @@ struct Term {
 };
 
 // The rarest first. Those in more than `most` chunks say little, and are left out.
-std::vector<Term> telling_terms(Database& database, std::string_view query, std::int64_t most) {
+std::vector<Term> selective_terms(Database& database, std::string_view query, std::int64_t most) {
   const std::string all = terms_of_query(query);
   std::set<std::string_view> seen;
   std::vector<Term> terms;
@@ -64,13 +64,13 @@ Scores score_vectors(Store& store, std::span<const float> query) {
   return scores;
 }
 
-// The rarest terms choose the candidates, and all that tell anything score them.
+// The rarest terms choose the candidates, and all the selective terms score them.
 Scores score_words(Store& store, std::string_view query) {
   const std::int64_t chunks = store.count_chunks();
   const std::int64_t most = std::max(kCandidates, chunks / kChunksPerCandidate);
   std::string scoring, choosing;
   std::int64_t candidates = 0;
-  for (const Term& term : telling_terms(store.database(), query, most)) {
+  for (const Term& term : selective_terms(store.database(), query, most)) {
     scoring += (scoring.empty() ? "" : " OR ") + term.phrase;
     candidates += term.chunks;
     if (std::min(candidates, chunks) <= most) choosing = scoring;

@@ -1,4 +1,4 @@
-// The one door to the cloud: all that leaves the device passes the owner's policy here.
+// Every request to the cloud goes through here, and is checked against the owner's policy.
 #pragma once
 
 #include <deque>

@@ -1,4 +1,4 @@
-// What providers mean when they say no.
+// Turns a provider's error reply into a message, and a decision whether to retry.
 #pragma once
 
 #include <string>

@@ -30,7 +30,7 @@ void Evidence::add(std::int32_t token, TokenOdds odds, std::span<const float> hi
 double Evidence::mean_log_probability() const { return log_probability_ / std::min(tokens_, doubt_window_); }
 
 // Squaring keeps the few tokens that carry the answer from drowning in those that restate the question. Entropy runs at
-// about twice the surprise, so halving it gives the two an equal say.
+// about twice the surprise, so halving it gives the two equal weight.
 double Evidence::doubt() const {
   return (std::sqrt(squared_entropy_ / std::min(tokens_, doubt_window_)) / 2 - mean_log_probability()) / 2;
 }

@@ -15,7 +15,7 @@ namespace {
 using Vector = std::vector<float>;
 
 constexpr std::size_t kFolds = 5;
-// For each dimension. There are more of those than examples, and a weaker penalty also travels worse to other
+// For each dimension. There are more of those than examples, and a weaker penalty also generalises worse to other
 // questions.
 constexpr float kRidge = 3, kRidgeOfKinds = 1;
 

@@ -57,8 +57,8 @@ double Scorer::confidence(double doubt, std::span<const float> states, std::size
   const Probe::Reading reading = probe.read(states, probe.weights);
   double chance = std::exp(-doubt);
   if (is_version_1()) {
-    const double say = std::clamp(2 - reading.novelty / familiar_novelty, 0.0, 1.0);
-    chance = logistic(std::lerp(without_probe.at(doubt, 0), with_probe.at(doubt, reading.value), say));
+    const double probe_weight = std::clamp(2 - reading.novelty / familiar_novelty, 0.0, 1.0);
+    chance = logistic(std::lerp(without_probe.at(doubt, 0), with_probe.at(doubt, reading.value), probe_weight));
   } else if (is_fitted()) {
     chance = mix_kinds(*this, states,
                        [&](const RequestKind& kind) { return kind.after_answer.at(log_doubt(doubt), reading.value); });

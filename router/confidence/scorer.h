@@ -78,7 +78,7 @@ struct Scorer {
   Probe probe;
   std::vector<RequestKind> kinds;
 
-  // Of version 1. The probe's say fades from `familiar_novelty`, and is gone at twice that.
+  // Of version 1. The probe's weight falls from 1 at `familiar_novelty` to 0 at twice that.
   LogOdds with_probe;
   LogOdds without_probe;
   double familiar_novelty = 1;

@@ -41,9 +41,10 @@ struct Syntax {
 // What follows a value between tags.
 constexpr std::string_view kParameterEnd = "\n</parameter>";
 
-// What a chat template can do with tools. The rest is left to a plain prompt.
+// The tags around a tool's result, for a dialect that `needs_result_tags`.
 constexpr std::string_view kResultStart = "<tool_response>", kResultEnd = "</tool_response>";
 
+// What a chat template can do with tools. The rest is left to a plain prompt.
 struct Dialect {
   const Syntax* syntax;
   bool shows_tools = false;  // and their results

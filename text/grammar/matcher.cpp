@@ -9,7 +9,7 @@
 namespace nopal::grammar {
 namespace {
 
-constexpr std::uint64_t kDearest = 1 << 30;
+constexpr std::uint64_t kMaxCost = 1 << 30;
 constexpr std::size_t kMaxFrames = 1 << 22;
 constexpr std::size_t kMaxStates = 1 << 18;
 constexpr std::size_t kMaxStacks = 1 << 24;
@@ -17,7 +17,7 @@ constexpr std::size_t kMaxStacks = 1 << 24;
 // `times` of `each`, and then `rest`.
 Cost total(std::uint64_t times, Cost each, Cost rest) {
   if (rest == kUnbounded || (times > 0 && each == kUnbounded)) return kUnbounded;
-  return std::min(times * each + rest, kDearest);
+  return std::min(times * each + rest, kMaxCost);
 }
 
 std::vector<Cost> measure_suffixes(std::string_view text, const Matcher::FirstTokenSize& first_token_size) {

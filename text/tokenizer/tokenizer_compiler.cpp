@@ -16,7 +16,7 @@ namespace {
 using SortedJson = nlohmann::json;
 using Vocabulary = std::unordered_map<std::string, Token>;
 
-constexpr int kDeepest = 32;
+constexpr int kMaxJsonDepth = 32;
 // Room for the most tokens and merges. Each costs memory before anything can be checked.
 constexpr std::size_t kMaxValues = 10'000'000;
 
@@ -38,7 +38,8 @@ SortedJson parse(std::string_view text) {
   } catch (const SortedJson::out_of_range&) {
     fail(ErrorKind::kBadFile, "the tokenizer holds a number that is too large");
   }
-  if (is_deeper_than(json, kDeepest)) fail(ErrorKind::kBadFile, "the tokenizer is over {} levels deep", kDeepest);
+  if (is_deeper_than(json, kMaxJsonDepth))
+    fail(ErrorKind::kBadFile, "the tokenizer is over {} levels deep", kMaxJsonDepth);
   return json;
 }
 
