@@ -46,6 +46,15 @@ std::string xml_encoding(std::string_view bytes) {
 
 }  // namespace
 
+void CellCounter::add(std::size_t cells, std::size_t repeated_bytes) {
+  cells_ += cells;
+  repeated_bytes_ += repeated_bytes;
+  if (cells_ > kMaxCells) fail(ErrorKind::kTooLong, "a table has over {} cells; split it", kMaxCells);
+  if (repeated_bytes_ > kMaxTextBytes) {
+    fail(ErrorKind::kTooLong, "a table repeats over {} MiB of text in cells that span rows", kMaxTextBytes >> 20);
+  }
+}
+
 void Document::add(std::string_view text, int level) {
   text = trim(text);
   if (!text.empty()) blocks.push_back({level, std::string(text), false, {{0, position}}});
@@ -92,7 +101,8 @@ Document read_text(const Path& name, std::string_view bytes, std::string_view en
   if (is_html) return read_html(text, with_time_limit(poll, name));
   if (is_one_of(extension, {".md", ".markdown", ".mdx"})) return read_markdown(text, with_time_limit(poll, name));
   if (is_one_of(extension, {".csv", ".tsv"})) return read_csv(text, with_time_limit(poll, name));
-  return is_one_of(extension, {".srt", ".vtt"}) ? read_subtitles(text) : read_plain(text);
+  if (is_one_of(extension, {".srt", ".vtt"})) return read_subtitles(text, with_time_limit(poll, name));
+  return read_plain(text);
 }
 
 Document read_document(const Path& path, std::string_view encoding, const Poll& poll) {
