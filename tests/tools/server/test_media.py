@@ -8,6 +8,8 @@ import openai
 import pytest
 from openai.types.audio import TranscriptionVerbose
 
+from tests.models.speech.test_speakers import installed, package  # noqa: F401
+
 # The client calls the older endpoints deprecated.
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")
 
@@ -90,6 +92,12 @@ def test_the_sides_of_a_call_and_what_was_left_out(transcribe, sentence, tool, t
         transcribe(tmp_path / "call.mka", extra_body={"speaker_count": 3})
     [warning] = transcribe(record("film.mka", 0)).nopal["warnings"]
     assert warning.startswith("the file has 2 audio tracks; left out: 2")
+
+
+@pytest.mark.usefixtures("installed")
+def test_the_first_request_for_speakers_converts_their_model(serve, whisper_tiny, sentence):
+    create = serve(f"whisper={whisper_tiny}").client.audio.transcriptions.create
+    assert WORDS in create(model="whisper", file=sentence, extra_body={"speakers": True}).text
 
 
 def test_a_long_prompt_is_cut(transcribe):

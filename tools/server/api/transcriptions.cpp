@@ -88,10 +88,12 @@ class Transcription {
     const Reply::Canceller canceller(context_.reply, [&] { audio.cancel(); });
     bool is_too_long = false;
     const RuntimeListener listener([&](const Json& event) {
+      keep_warning(event, path);
+      // Other stages, such as converting the speaker model, do not count in seconds.
+      if (event["type"] != "progress" || event["stage"] != "transcribing") return;
       is_too_long |= std::max(event.value("done", 0.0), event.value("total", 0.0)) > kMaxAudioHours * 3600;
       if (is_too_long) audio.cancel();
-      if (event["type"] == "progress") report_progress(event);
-      keep_warning(event, path);
+      report_progress(event);
     });
     Json result = Json::parse(
         model.transcribe(audio, dump_json(options_), [&](std::string_view segment) { add(Json::parse(segment)); }));
