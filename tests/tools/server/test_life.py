@@ -29,6 +29,13 @@ def test_what_stops_a_start(server, nopal, tiny):
     assert "NAME=MODEL" in nopal.error("serve", tiny, tiny, "--port", 0, status=2)
 
 
+def test_the_budget_counts_a_draft_model(nopal, tiny):
+    flags = ["--memory", 1.5 * tiny.stat().st_size / 1e6, "--port", 0]
+    config = nopal.write("nopal.toml", f'[models.chat]\nsource = "{tiny}"\ndraft_model = "{tiny}"\n')
+    for models in [[tiny, "--draft-model", tiny], ["--config", config]]:
+        assert "with its draft model" in nopal.error("serve", *models, *flags)
+
+
 def test_the_names_of_models(serve, nopal, tiny):
     path = nopal.write("small.v2.cact", tiny.read_bytes())
     server = serve(path, f"owner/name={tiny}", "--context", 100)

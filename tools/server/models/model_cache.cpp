@@ -44,9 +44,10 @@ ModelCache::Lease ModelCache::touch(const ModelInfo& info) {
 }
 
 void ModelCache::require_fit(const ModelInfo& info) const {
-  if (info.bytes <= limits_.bytes) return;
-  refuse(kNoMemory, "\"{}\" takes {}, and the budget is {}; raise memory_mb or --memory", info.id,
-         cli::format_bytes(info.bytes), cli::format_bytes(limits_.bytes));
+  if (info.bytes_with_draft() <= limits_.bytes) return;
+  refuse(kNoMemory, "\"{}\" takes {}{}, and the budget is {}; raise memory_mb or --memory", info.id,
+         cli::format_bytes(info.bytes_with_draft()), info.draft_bytes > 0 ? " with its draft model" : "",
+         cli::format_bytes(limits_.bytes));
 }
 
 void ModelCache::sweep() {
@@ -76,7 +77,7 @@ std::uint64_t ModelCache::open_bytes() const {
 
 std::uint64_t ModelCache::file_bytes() const {
   std::uint64_t bytes = 0;
-  for (const Lease& loaded : models_) bytes += loaded->info.bytes;
+  for (const Lease& loaded : models_) bytes += loaded->info.bytes_with_draft();
   return bytes;
 }
 

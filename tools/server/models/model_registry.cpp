@@ -33,9 +33,16 @@ ModelInfo ModelRegistry::add(const std::string& argument, const std::optional<st
   const std::string usual_name = path_exists(model) && !configured_.contains(model) ? short_name(model) : model;
   ModelInfo info = describe(model);
   info.id = sign == std::string::npos || sign == 0 ? usual_name : argument.substr(0, sign);
-  // Opening the two together now finds a mismatch before any request does.
-  info.draft_model = draft_model && !draft_model->empty() ? describe(*draft_model).path : draft_model;
-  if (draft_model) Model(runtime_, info.path, dump_json({{"draft_model", *info.draft_model}})).inspect();
+  if (draft_model) {
+    const ModelInfo draft = draft_model->empty() ? ModelInfo() : describe(*draft_model);
+    info.draft_model = draft.path;
+    info.draft_bytes = draft.bytes;
+    // Opening the two together now finds a mismatch before any request does.
+    Model(runtime_, info.path, dump_json({{"draft_model", draft.path}})).inspect();
+  } else if (configured_.contains(model)) {
+    const Json& name = configured_[model]["draft_model"];
+    if (name.is_string() && name != "") info.draft_bytes = describe(name).bytes;
+  }
   info.aliases = {model, usual_name, Path(model).filename()};
 
   const std::lock_guard lock(mutex_);

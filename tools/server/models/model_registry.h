@@ -18,6 +18,8 @@ struct ModelInfo {
   bool has_name(std::string_view name) const;
   // What opens it with its settings.
   const std::string& source() const { return configured_name.empty() ? path : configured_name; }
+  // What its files take of the memory budget.
+  std::uint64_t bytes_with_draft() const { return bytes + draft_bytes; }
 
   std::string id;
   std::vector<std::string> aliases;
@@ -26,6 +28,7 @@ struct ModelInfo {
   std::string kind;
   std::string family;
   std::uint64_t bytes = 0;
+  std::uint64_t draft_bytes = 0;  // of the draft model that a flag or the configuration names
   std::uint32_t context = 0;
   std::uint64_t parameters = 0;
   double bits = 0;
