@@ -44,9 +44,7 @@ void account_for(Service& service, const Json& result) {
 Json generate(const RequestContext& context, LoadedModel& loaded, const Json& request, const OnEvent& on_event) {
   const PathFilter& paths = context.service.paths;
   Json warnings = Json::array(), logprobs, sources;
-  const RuntimeListener listener([&](const Json& event) {
-    if (event["type"] == "warning") warnings.push_back(paths.apply(event["message"]));
-  });
+  const RuntimeListener listener = collect_warnings(context, warnings);
   const OnText relay = [&](std::string_view text) {
     Json event = Json::parse(text);
     const std::string type = event["type"];

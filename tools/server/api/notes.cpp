@@ -18,11 +18,9 @@ void make_notes(const RequestContext& context) {
   const Admission admission = context.admit(info);
   const SessionPool::Lease session(admission.loaded->sessions, text);
   const Reply::Canceller canceller(context.reply, [&] { session->cancel(); });
-  Json metadata = {{"warnings", Json::array()}};
-  const RuntimeListener listener([&](const Json& event) {
-    if (event["type"] == "warning") metadata["warnings"].push_back(context.service.paths.apply(event["message"]));
-  });
-  Json notes = Json::parse(session->make_notes(text));
+  Json warnings = Json::array();
+  const RuntimeListener listener = collect_warnings(context, warnings);
+  Json notes = Json::parse(session->make_notes(text)), metadata = {{"warnings", warnings}};
   for (const char* key : {"finish_reason", "decode_tps"}) {
     metadata[key] = notes[key];
     notes.erase(key);

@@ -9,6 +9,16 @@ namespace {
 
 constexpr std::size_t kMaxDocuments = 2048, kDocumentsPerCall = 32;
 
+// Each call tokenizes the query again, and the model reads only the two ends of a long one. So its middle is dropped
+// here, well outside what any model reads.
+std::string read_query(const JsonFields& body) {
+  constexpr std::size_t kBytesAtEachEnd = 64 << 10;
+  std::string query = body.string("query");
+  check_text_size(query.size());
+  if (query.size() > 2 * kBytesAtEachEnd) query.erase(kBytesAtEachEnd, query.size() - 2 * kBytesAtEachEnd);
+  return query;
+}
+
 std::vector<std::string> read_documents(const JsonFields& body) {
   const Json& documents = body.at("documents");
   if (!documents.is_array() || documents.size() > kMaxDocuments) {
@@ -28,8 +38,7 @@ std::vector<std::string> read_documents(const JsonFields& body) {
 
 void rerank(const RequestContext& context) {
   const JsonBody body(context.request);
-  const std::string query = body->string("query");
-  check_text_size(query.size());
+  const std::string query = read_query(*body);
   const std::vector<std::string> texts = read_documents(*body);
   const std::size_t top = body->integer("top_n", 1, INT32_MAX, INT32_MAX);
   const bool returns_documents = body->boolean("return_documents", true);
@@ -37,6 +46,8 @@ void rerank(const RequestContext& context) {
 
   const Admission admission = context.admit(info);
   const Stopwatch time;
+  Json warnings = Json::array();
+  const RuntimeListener listener = collect_warnings(context, warnings);
   Json result = {{"tokens", 0}, {"backends", Json::array()}};
   std::vector<double> scores;
   // A few at a time, so that the work stops soon after a client has left.
@@ -48,6 +59,7 @@ void rerank(const RequestContext& context) {
     result = {{"tokens", result.value("tokens", 0) + part.value("tokens", 0)}, {"backends", part["backends"]}};
   }
   result["total_time_ms"] = std::round(time.seconds() * 1e3);
+  result["warnings"] = warnings;
   mark_origin(context, result);
 
   std::vector<std::size_t> order(texts.size());
