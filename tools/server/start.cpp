@@ -109,7 +109,9 @@ std::shared_ptr<Service> start_service(cli::Invocation& invocation, const Json& 
       "memory", configured_budget.is_null() ? default_memory_budget() / 1e6 : configured_budget.get<double>());
   options["memory_mb"] = megabytes;
   const Runtime runtime = create_runtime(options, invocation.console);
-  const auto parked = [runtime]() -> std::size_t { return Json::parse(runtime.backends())["memory"]["waiting"]; };
+  const auto waiting_for_memory = [runtime]() -> std::size_t {
+    return Json::parse(runtime.backends())["memory"]["waiting"];
+  };
   const std::size_t parallel = settings["parallel"], queue = settings["queue"];
   std::shared_ptr<Service> service(new Service{
       .runtime = runtime,
@@ -124,7 +126,7 @@ std::shared_ptr<Service> start_service(cli::Invocation& invocation, const Json& 
       .cache{runtime,
              {megabytes > 0 ? static_cast<std::uint64_t>(megabytes * 1e6) : UINT64_MAX, parallel,
               settings.value("context", UINT32_MAX)}},
-      .text_queue{parallel, queue, parked},
+      .text_queue{parallel, queue, waiting_for_memory},
       .audio_queue{std::min(parallel, kMaxConcurrentRecordings), queue, [] { return std::size_t{0}; }},
       .download = lasting.download,
       .captions = lasting.captions,

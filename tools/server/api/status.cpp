@@ -104,12 +104,13 @@ void show_metrics(const RequestContext& context) {
   Service& service = context.service;
   Metrics& metrics = service.metrics;
   const Json runtime = Json::parse(service.runtime.backends()), &memory = runtime["memory"];
-  const double parked = memory["waiting"];
+  const double waiting_for_memory = memory["waiting"];
   set_backend_metrics(runtime["backends"], service);
   metrics.set(kBudgetBytes, memory["budget_bytes"].is_null() ? 0 : memory["budget_bytes"].get<double>());
   metrics.set(kUsedBytes, memory["used_bytes"]);
-  metrics.set(kRunning, std::max(0.0, service.text_queue.running() + service.audio_queue.running() - parked));
-  metrics.set(kWaiting, service.text_queue.waiting() + service.audio_queue.waiting() + parked);
+  metrics.set(kRunning,
+              std::max(0.0, service.text_queue.running() + service.audio_queue.running() - waiting_for_memory));
+  metrics.set(kWaiting, service.text_queue.waiting() + service.audio_queue.waiting() + waiting_for_memory);
   metrics.set(kLiveStreams, service.captions.size());
   metrics.set(kModelBytes, service.cache.open_bytes());
   if (double size = 0, pages = 0; std::ifstream("/proc/self/statm") >> size >> pages) {

@@ -16,9 +16,13 @@ AdmissionQueue::Slot AdmissionQueue::enter(const Reply& reply) {
     refuse(kBusy, "the server is busy, with {} requests running and {} waiting", running_, queue_.size());
   }
   const auto place = queue_.insert(queue_.end(), &reply);
-  while (!reply.is_abandoned() &&
-         (place != queue_.begin() || (running_ >= max_running_ && running_ >= max_running_ + parked_())))
-    changed_.wait_for(lock, kPollInterval);
+  const auto has_room = [&] { return running_ < max_running_ || running_ < max_running_ + waiting_for_memory_(); };
+  try {
+    while (!reply.is_abandoned() && (place != queue_.begin() || !has_room())) changed_.wait_for(lock, kPollInterval);
+  } catch (...) {
+    queue_.erase(place);  // or every later request would wait behind it
+    throw;
+  }
   queue_.erase(place);
   changed_.notify_all();
   reply.stop_if_abandoned();

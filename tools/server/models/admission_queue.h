@@ -18,9 +18,9 @@ class AdmissionQueue {
   };
   using Slot = std::unique_ptr<AdmissionQueue, Release>;
 
-  // `parked` counts the requests that were let in and now wait for memory. They keep nobody else from running.
-  AdmissionQueue(std::size_t max_running, std::size_t max_waiting, std::function<std::size_t()> parked)
-      : max_running_(max_running), max_waiting_(max_waiting), parked_(std::move(parked)) {}
+  // `waiting_for_memory` counts the admitted requests that wait for memory. They do not count as running.
+  AdmissionQueue(std::size_t max_running, std::size_t max_waiting, std::function<std::size_t()> waiting_for_memory)
+      : max_running_(max_running), max_waiting_(max_waiting), waiting_for_memory_(std::move(waiting_for_memory)) {}
 
   // Refuses if the queue is full, or once the client has gone.
   [[nodiscard]] Slot enter(const Reply& reply);
@@ -30,7 +30,7 @@ class AdmissionQueue {
  private:
   const std::size_t max_running_;
   const std::size_t max_waiting_;
-  const std::function<std::size_t()> parked_;
+  const std::function<std::size_t()> waiting_for_memory_;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::size_t running_ = 0;
