@@ -12,6 +12,7 @@ from tests.sdk.bindings.test_python import environment  # noqa: F401
 class Place(TypedDict):
     city: str
     floor: NotRequired[int]
+    room: "NotRequired[int]"
 
 
 def book(

@@ -24,6 +24,14 @@ def _object(hints: Mapping[str, Any], required: Sequence[str], place: str) -> di
     return {"type": "object", "properties": properties, "required": required}
 
 
+def _is_required(hint: Any, default: bool) -> bool:
+    """`__required_keys__` does not see the marks in annotations that are strings, as postponed ones are."""
+    origin: object = typing.get_origin(hint)
+    if origin is Annotated:
+        return _is_required(typing.get_args(hint)[0], default)
+    return origin is typing.Required or (default and origin is not typing.NotRequired)
+
+
 def _schema(hint: Any, place: str) -> dict[str, Any]:
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
     if hint is Any:
@@ -40,7 +48,8 @@ def _schema(hint: Any, place: str) -> dict[str, Any]:
         return {"anyOf": [_schema(option, place) for option in arguments]}
     if typing.is_typeddict(hint):
         hints = typing.get_type_hints(hint, include_extras=True)
-        return _object(hints, [name for name in hints if name in hint.__required_keys__], place)
+        required = [name for name in hints if _is_required(hints[name], name in hint.__required_keys__)]
+        return _object(hints, required, place)
     if origin not in _TYPE_NAMES:
         raise TypeError(f"{place} has the type {hint!r}, but a tool takes only the types of JSON")
     schema: dict[str, Any] = {"type": _TYPE_NAMES[origin]}
