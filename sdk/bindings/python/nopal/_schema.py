@@ -13,6 +13,7 @@ class RuntimeOptions(TypedDict, total=False):
     threads: int
     cores: Literal["performance", "all"] | Sequence[int]
     low_power: bool
+    memory_mb: float
     backend: str
     plugin_dirs: Sequence[StrPath]
     plugin_libraries: Sequence[str]

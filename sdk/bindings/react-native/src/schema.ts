@@ -12,6 +12,7 @@ export interface RuntimeOptions {
   threads?: number;
   cores?: "performance" | "all" | number[];
   low_power?: boolean;
+  memory_mb?: number;
   backend?: string;
   config?: string;
   home?: string;
