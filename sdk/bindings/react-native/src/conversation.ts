@@ -10,6 +10,17 @@ export interface Tool {
   run(values: Record<string, unknown>): string | Promise<string>;
 }
 
+/** If `onText` throws, the answer is stopped, so that the session's next call does not wait for it. */
+async function drain(stream: AsyncGenerator<string, Completion>, onText?: (text: string) => void): Promise<Completion> {
+  try {
+    let piece = await stream.next();
+    for (; !piece.done; piece = await stream.next()) onText?.(piece.value);
+    return piece.value;
+  } finally {
+    await stream.return(undefined as never);
+  }
+}
+
 /** A chat that keeps its `messages`, and runs the tools that the model calls. */
 export class Conversation {
   messages: Message[] = [];
@@ -28,13 +39,11 @@ export class Conversation {
     const request: Request = { ...this.options, messages, tools: this.tools.map(({ run: _, ...rest }) => rest) };
     for (let turn = 0; ; turn++) {
       if (turn >= this.maxTurns) request.tool_choice = "none";
-      const stream = this.session.stream(request, signal);
-      let piece = await stream.next();
-      for (; !piece.done; piece = await stream.next()) onText?.(piece.value);
-      const { response: content, function_calls: calls } = piece.value;
+      const completion = await drain(this.session.stream(request, signal), onText);
+      const { response: content, function_calls: calls } = completion;
       if (calls.length === 0) {
         this.messages = [...messages, { role: "assistant", content }];
-        return piece.value;
+        return completion;
       }
       messages.push({ role: "assistant", content, tool_calls: calls });
       for (const call of calls) {
