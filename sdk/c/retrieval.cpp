@@ -46,16 +46,21 @@ Json describe(const retrieval::Changes& changes) {
           {"total_chunks", changes.chunks}};
 }
 
-std::vector<retrieval::NamedText> read_documents(const Request& request) {
-  if (!request->at("documents").is_array()) request->reject("documents", "a list");
-  std::vector<retrieval::NamedText> documents;
-  for (const Json& document : request->at("documents")) {
-    const JsonFields fields(document, fmt::format("document {}", documents.size() + 1), ErrorKind::kInvalidArgument);
-    fields.reject_unknown({"source", "text", "date"});
-    if (fields.string("source").empty()) fields.reject("source", "a name");
-    documents.push_back({fields.string("source"), fields.string("text"), read_date(fields, "date")});
-  }
-  return documents;
+// `read` gets each item of the list, and its name for errors, such as "image 2".
+template <class Item>
+std::vector<Item> read_each(const JsonFields& fields, const char* key, const char* noun,
+                            Item (*read)(const Json&, const std::string&)) {
+  if (!fields.at(key).is_array()) fields.reject(key, "a list");
+  std::vector<Item> items;
+  for (const Json& item : fields.at(key)) items.push_back(read(item, fmt::format("{} {}", noun, items.size() + 1)));
+  return items;
+}
+
+retrieval::NamedText read_document(const Json& document, const std::string& name) {
+  const JsonFields fields(document, name, ErrorKind::kInvalidArgument);
+  fields.reject_unknown({"source", "text", "date"});
+  if (fields.string("source").empty()) fields.reject("source", "a name");
+  return {fields.string("source"), fields.string("text"), read_date(fields, "date")};
 }
 
 retrieval::Signals read_signals(const JsonFields& fields) {
@@ -90,28 +95,14 @@ std::vector<std::string> read_list(const JsonFields& fields, const char* key) {
   return fields.strings(key);
 }
 
-// Each is a path, or an object with pixels.
-std::vector<vision::ImageFile> read_images(const JsonFields& fields) {
-  if (!fields.at("images").is_array()) fields.reject("images", "a list");
-  std::vector<vision::ImageFile> images;
-  for (const Json& image : fields.at("images")) {
-    const std::string name = fmt::format("image {}", images.size() + 1);
-    images.push_back(image.is_string() ? vision::ImageFile{image.get<std::string>(), {}}
-                                       : read_pixels({image, name, ErrorKind::kInvalidArgument}, name));
-  }
-  return images;
+vision::ImageFile read_path_or_pixels(const Json& image, const std::string& name) {
+  if (image.is_string()) return {image.get<std::string>(), {}};
+  return read_pixels({image, name, ErrorKind::kInvalidArgument}, name);
 }
 
-// Each is a path, or an object with PCM.
-std::vector<engine::Recording> read_recordings(const JsonFields& fields) {
-  if (!fields.at("audio").is_array()) fields.reject("audio", "a list");
-  std::vector<engine::Recording> recordings;
-  for (const Json& recording : fields.at("audio")) {
-    const std::string name = fmt::format("recording {}", recordings.size() + 1);
-    recordings.push_back(recording.is_string() ? engine::Recording{recording.get<std::string>(), {}}
-                                               : engine::Recording{name, read_pcm_samples(recording, name)});
-  }
-  return recordings;
+engine::Recording read_path_or_pcm(const Json& recording, const std::string& name) {
+  if (recording.is_string()) return {recording.get<std::string>(), {}};
+  return {name, read_pcm_samples(recording, name)};
 }
 
 engine::EmbeddingResult embed_any(engine::Model& model, const JsonFields& fields,
@@ -120,8 +111,12 @@ engine::EmbeddingResult embed_any(engine::Model& model, const JsonFields& fields
   if (std::ranges::count_if(std::array{"texts", "images", "audio"}, has) > 1) {
     fail(ErrorKind::kInvalidArgument, R"(give only one of "texts", "images" and "audio")");
   }
-  if (has("images")) return engine::embed_images(model, read_images(fields), on_rows, call);
-  if (has("audio")) return engine::embed_recordings(model, read_recordings(fields), on_rows, call);
+  if (has("images")) {
+    return engine::embed_images(model, read_each(fields, "images", "image", read_path_or_pixels), on_rows, call);
+  }
+  if (has("audio")) {
+    return engine::embed_recordings(model, read_each(fields, "audio", "recording", read_path_or_pcm), on_rows, call);
+  }
   return engine::embed(model, {read_list(fields, "texts"), fields.boolean("truncate", false)}, on_rows, call);
 }
 
@@ -233,7 +228,8 @@ nopal_status nopal_index_sync(nopal_index* index, const char* request, nopal_res
 
 nopal_status nopal_index_add(nopal_index* index, const char* request, nopal_result** result) {
   return use(index, result, [&](Index& self, CallContext& call) {
-    return describe(self.add(read_documents(Request(request, "the request", {"documents"})), call));
+    const Request fields(request, "the request", {"documents"});
+    return describe(self.add(read_each(*fields, "documents", "document", read_document), call));
   });
 }
 
