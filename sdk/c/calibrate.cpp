@@ -104,7 +104,7 @@ nopal_status nopal_calibrate(nopal_model* model, const char* request, nopal_resu
     const engine::CalibrationResult made = engine::calibrate(*self, asked, call);
     Json json = describe(made.calibration);
     json["guarantee"] = describe_guarantee(asked.max_error);
-    json["path"] = made.path.empty() ? Json() : Json(made.path.string());
+    json["path"] = null_if_empty(made.path.string());
     json["held_out"] = describe_held_out(made);
     return json;
   });

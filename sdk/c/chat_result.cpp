@@ -9,11 +9,6 @@ namespace {
 // In the order of engine::FinishReason.
 constexpr const char* kFinishReasons[] = {"stop", "tool_calls", "length", "repetition", "cancelled"};
 
-template <class Value>
-Json or_null(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
-}
-
 // A token may hold part of a character, so only its bytes are exact.
 Json describe_logprob(const engine::Logprob& token) {
   constexpr double kImpossible = -9999;  // JSON has no infinity
@@ -69,10 +64,10 @@ Json describe(const engine::ChatResult& result) {
   Json json = {{"success", true},
                {"error", nullptr},
                {"response", result.response},
-               {"reasoning", result.reasoning.empty() ? Json() : Json(result.reasoning)},
+               {"reasoning", null_if_empty(result.reasoning)},
                {"function_calls", list_from(result.calls, describe_call)},
                {"finish_reason", kFinishReasons[static_cast<int>(result.finish_reason)]},
-               {"stop_string", result.stop_string.empty() ? Json() : Json(result.stop_string)},
+               {"stop_string", null_if_empty(result.stop_string)},
                {"sources", list_from(result.sources, describe_passage)},
                {"confidence", or_null(result.confidence)},
                {"confidence_calibrated", result.confidence_calibrated},
@@ -103,7 +98,7 @@ Json describe(const engine::ChatResult& result) {
     json["route"] = {{"destination", route->destination},
                      {"cause", route->cause != nullptr ? Json(route->cause) : Json()},
                      {"obstacle", or_null(route->obstacle)},
-                     {"kind", route->kind.empty() ? Json() : Json(route->kind)},
+                     {"kind", null_if_empty(route->kind)},
                      {"prompt_confidence", or_null(route->prompt_confidence)}};
   }
   if (result.logprobs) json["logprobs"] = list_from(*result.logprobs, describe_token);

@@ -1,18 +1,12 @@
 // What a configuration means, and preparing a home for it.
 #include "engine/prepare.h"
 #include "sdk/c/boundary.h"
+#include "sdk/c/figures.h"
 #include "sdk/c/handles.h"
 #include "sdk/c/settings.h"
 
 namespace nopal::sdk {
 namespace {
-
-template <class Value>
-Json given(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
-}
-
-Json path_or_null(const Path& path) { return path.empty() ? Json() : Json(path.string()); }
 
 Json describe_pins(std::span<const host::Pin> pins) {
   Json list = Json::array();
@@ -31,7 +25,7 @@ Json describe_model_settings(const engine::ModelSettings& model) {
   return {{"source", model.source},
           {"context", model.context > 0 ? Json(model.context) : Json()},
           {"sampling", sampling},
-          {"draft_model", given(model.draft_model)},
+          {"draft_model", or_null(model.draft_model)},
           {"pins", describe_pins(model.pins)},
           {"preload", model.preload}};
 }
@@ -43,25 +37,26 @@ Json describe_settings(const engine::Settings& settings) {
     indexes[name] = {{"path", index.path.string()}, {"model", index.model}};
   const engine::ServerSettings& server = settings.server;
   const std::uint64_t budget = settings.host.memory_bytes;
-  return {{"file", path_or_null(settings.file)},
-          {"home", path_or_null(settings.home)},
-          {"probe", given(settings.probe)},
-          {"memory_mb", budget > 0 ? Json(static_cast<double>(budget) / 1e6) : Json()},
-          {"pins", describe_pins(settings.host.pins)},
-          {"models", models},
-          {"indexes", indexes},
-          {"router", {{"mode", router::name_of(settings.router.policy.mode)}}},
-          {"server",
-           {{"host", given(server.host)},
-            {"port", given(server.port)},
-            {"api_key_env", given(server.api_key_env)},
-            {"allow_hosts", server.allow_hosts},
-            {"allow_origins", server.allow_origins},
-            {"parallel", given(server.parallel)},
-            {"queue", given(server.queue)},
-            {"index", given(server.index)},
-            {"stall_seconds", given(server.stall_seconds)}}},
-          {"log", {{"level", Log::kLevelNames[settings.log.level]}, {"file", path_or_null(settings.log.file)}}}};
+  return {
+      {"file", null_if_empty(settings.file.string())},
+      {"home", null_if_empty(settings.home.string())},
+      {"probe", or_null(settings.probe)},
+      {"memory_mb", budget > 0 ? Json(static_cast<double>(budget) / 1e6) : Json()},
+      {"pins", describe_pins(settings.host.pins)},
+      {"models", models},
+      {"indexes", indexes},
+      {"router", {{"mode", router::name_of(settings.router.policy.mode)}}},
+      {"server",
+       {{"host", or_null(server.host)},
+        {"port", or_null(server.port)},
+        {"api_key_env", or_null(server.api_key_env)},
+        {"allow_hosts", server.allow_hosts},
+        {"allow_origins", server.allow_origins},
+        {"parallel", or_null(server.parallel)},
+        {"queue", or_null(server.queue)},
+        {"index", or_null(server.index)},
+        {"stall_seconds", or_null(server.stall_seconds)}}},
+      {"log", {{"level", Log::kLevelNames[settings.log.level]}, {"file", null_if_empty(settings.log.file.string())}}}};
 }
 
 Json describe_items(std::span<const engine::PreparedItem> items) {

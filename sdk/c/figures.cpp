@@ -12,7 +12,6 @@
 #include <optional>
 
 #include "engine/store.h"
-#include "support/json.h"
 
 namespace nopal::sdk {
 namespace {
@@ -49,6 +48,8 @@ Json megabytes(std::optional<double> bytes) { return bytes ? Json(rounded(*bytes
 
 }  // namespace
 
+Json null_if_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 Json describe_file(const cact::Reader& reader) {
   const JsonFields metadata(reader.metadata(), "the metadata of " + reader.name());
   // A source that was opened without converting it has only a list of its tensors, which is empty if it lacks them.
@@ -66,12 +67,12 @@ Json describe_file(const cact::Reader& reader) {
           {"format_version", listed != nullptr ? Json() : Json(reader.header().version)},
           {"family", metadata.string("family")},
           {"source", metadata.string("source", "")},
-          {"license", license.empty() ? Json() : Json(license)},
+          {"license", null_if_empty(license)},
           {"parameters", parameters},
           {"bytes", listed != nullptr ? weight_bytes : reader.header().file_bytes},
           {"weight_bytes", weight_bytes},
           {"bits", rounded(bits, 4)},
-          {"method", method.empty() ? Json() : Json(method)},
+          {"method", null_if_empty(method)},
           {"quality", quality}};
 }
 

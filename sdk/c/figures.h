@@ -3,9 +3,16 @@
 
 #include "host/placement/placement.h"
 #include "models/cact/reader.h"
-#include "support/json_fwd.h"
+#include "support/json.h"
 
 namespace nopal::sdk {
+
+template <class Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json null_if_empty(const std::string& text);
 
 // Where it came from, its size, and what conversion cost in quality.
 Json describe_file(const cact::Reader& reader);

@@ -155,7 +155,7 @@ Json describe_passage(const engine::Passage& passage) {
           {"page", in(kPage)},
           {"row", in(kRow)},
           {"seconds", in(kSecond)},
-          {"date", passage.date.empty() ? Json() : Json(passage.date)}};
+          {"date", null_if_empty(passage.date)}};
 }
 
 }  // namespace nopal::sdk

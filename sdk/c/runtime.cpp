@@ -22,7 +22,7 @@ Json describe(const host::Candidate& candidate) {
   const bool available = candidate.backend != nullptr;
   return {{"name", candidate.name},
           {"path", candidate.path.string()},
-          {"abi", candidate.abi.empty() ? Json() : Json(candidate.abi)},
+          {"abi", null_if_empty(candidate.abi)},
           {"available", available},
           {"reason", available ? Json() : Json(candidate.reason)},
           {"description", available ? Json(candidate.backend->device().description) : Json()}};

@@ -4,6 +4,7 @@
 #include "hub/download.h"
 #include "hub/indexes.h"
 #include "sdk/c/boundary.h"
+#include "sdk/c/figures.h"
 #include "sdk/c/handles.h"
 
 using namespace nopal;
@@ -17,8 +18,7 @@ Json describe_method(const hub::Entry& entry) {
     const cact::Reader file(File::open(entry.path));
     const std::string method = engine::conversion_method(file);
     const bool has_source = !entry.name.ends_with(".cact");
-    return {{"method", method.empty() ? Json() : Json(method)},
-            {"optimizable", has_source && engine::is_optimizable(file)}};
+    return {{"method", null_if_empty(method)}, {"optimizable", has_source && engine::is_optimizable(file)}};
   } catch (const Error&) {
     return {{"method", nullptr}, {"optimizable", false}};
   }

@@ -1,6 +1,4 @@
 // Ollama's API, but for /api/embed, which is with the other embeddings.
-#include <fmt/chrono.h>
-
 #include <cmath>
 
 #include "tools/server/api/completion_request.h"
@@ -14,8 +12,6 @@ namespace {
 
 // Clients compare it with the releases of Ollama to choose the features that they use.
 constexpr const char* kOllamaApiVersion = "0.12.11";
-
-std::string rfc3339(std::time_t time) { return fmt::format("{:%FT%TZ}", fmt::gmtime(time)); }
 
 // The keys that hold an answer, or a piece of one.
 using AnswerFormat = Json (*)(const Json& text, const Json& thinking, const Json& calls);
@@ -38,7 +34,7 @@ Json chat_answer(const Json& text, const Json& thinking, const Json& calls) {
 }
 
 Json ollama_chunk(const ModelInfo& info, const Json& answer, const Json& logprobs) {
-  Json chunk = {{"model", info.id}, {"created_at", rfc3339(std::time(nullptr))}};
+  Json chunk = {{"model", info.id}, {"created_at", utc_time(std::time(nullptr))}};
   chunk.update(answer);
   if (!logprobs.is_null()) chunk["logprobs"] = logprobs;
   chunk["done"] = false;
@@ -132,7 +128,7 @@ void ollama_tags(const RequestContext& context) {
     const std::size_t digest = std::hash<std::string>()(fmt::format("{} {} {}", info.id, info.bytes, info.created));
     models.push_back({{"name", info.id},
                       {"model", info.id},
-                      {"modified_at", rfc3339(info.created)},
+                      {"modified_at", utc_time(info.created)},
                       {"size", info.bytes},
                       {"digest", fmt::format("{:016x}", digest)},
                       {"details", model_details(info)}});
@@ -154,7 +150,7 @@ void ollama_show(const RequestContext& context) {
                                   {"embedding", info.kind == "embedding"}}) {
     if (has) capabilities.push_back(name);
   }
-  send_json(context.reply, {{"modified_at", rfc3339(info.created)},
+  send_json(context.reply, {{"modified_at", utc_time(info.created)},
                             {"details", model_details(info)},
                             {"model_info", facts},
                             {"capabilities", capabilities}});
