@@ -13,7 +13,7 @@ namespace nopal::cactus {
 namespace {
 
 constexpr std::int64_t kIndexVersion = 1;
-constexpr std::size_t kWidestEmbedding = 1 << 20;
+constexpr std::size_t kMaxEmbeddingWidth = 1 << 20;
 
 struct Document {
   std::string text;
@@ -80,7 +80,7 @@ class VectorIndex {
     return {std::string(rows.bytes(2)), std::string(rows.bytes(1)), embedding_in(rows)};
   }
 
-  std::vector<Match> nearest(const float* embedding, std::size_t most, double threshold) {
+  std::vector<Match> nearest(const float* embedding, std::size_t top_k, double threshold) {
     const std::vector<float> unit = normalized(embedding, width_);
     std::vector<Match> matches;
     for (retrieval::Rows rows = database_.select("SELECT embedding, id FROM documents"); rows.next();) {
@@ -89,7 +89,7 @@ class VectorIndex {
       if (score >= threshold) matches.push_back({score, static_cast<int>(rows.integer(1))});
     }
     std::ranges::stable_sort(matches, std::greater(), &Match::score);
-    matches.resize(std::min(most, matches.size()));
+    matches.resize(std::min(top_k, matches.size()));
     return matches;
   }
 
@@ -125,7 +125,7 @@ int use_index(cactus_index_t index, const Work& work) {
 }
 
 // Lists for the app's buffers. None is written unless all fit.
-class Delivery {
+class PendingWrites {
  public:
   template <class Item>
   void add(const Item* items, std::size_t count, Item** buffers, std::size_t* sizes, std::size_t place) {
@@ -155,8 +155,8 @@ using namespace nopal::cactus;
 cactus_index_t cactus_index_init(const char* folder, size_t width) {
   return guard<void*>(nullptr, [&] {
     if (!is_given(folder)) fail(ErrorKind::kInvalidArgument, "the index needs a folder");
-    if (width == 0 || width > kWidestEmbedding) {
-      fail(ErrorKind::kInvalidArgument, "an embedding has 1 to {} dimensions, not {}", kWidestEmbedding, width);
+    if (width == 0 || width > kMaxEmbeddingWidth) {
+      fail(ErrorKind::kInvalidArgument, "an embedding has 1 to {} dimensions, not {}", kMaxEmbeddingWidth, width);
     }
     return make_handle<VectorIndex>(folder, width);
   });
@@ -191,14 +191,14 @@ int cactus_index_delete(cactus_index_t index, const int* ids, size_t count) {
 int cactus_index_get(cactus_index_t index, const int* ids, size_t count, char** documents, size_t* document_sizes,
                      char** metadata, size_t* metadata_sizes, float** embeddings, size_t* embedding_sizes) {
   return use_index(index, [&](VectorIndex& self) {
-    Delivery delivery;
+    PendingWrites pending;
     for (std::size_t i = 0; i < count; ++i) {
       const Document found = self.get(required(ids, "the list of ids")[i]);
-      delivery.add(found.text.c_str(), found.text.size() + 1, documents, document_sizes, i);
-      delivery.add(found.metadata.c_str(), found.metadata.size() + 1, metadata, metadata_sizes, i);
-      delivery.add(found.embedding.data(), found.embedding.size(), embeddings, embedding_sizes, i);
+      pending.add(found.text.c_str(), found.text.size() + 1, documents, document_sizes, i);
+      pending.add(found.metadata.c_str(), found.metadata.size() + 1, metadata, metadata_sizes, i);
+      pending.add(found.embedding.data(), found.embedding.size(), embeddings, embedding_sizes, i);
     }
-    delivery.write();
+    pending.write();
   });
 }
 
@@ -207,20 +207,20 @@ int cactus_index_query(cactus_index_t index, const float** embeddings, size_t co
   return use_index(index, [&](VectorIndex& self) {
     self.require_width(width);
     const Options fields(options);
-    const std::size_t most = fields->integer("top_k", 1, INT32_MAX, 10);
+    const std::size_t top_k = fields->integer("top_k", 1, INT32_MAX, 10);
     const double threshold = fields->number("score_threshold", -HUGE_VAL, HUGE_VAL, -1);
-    Delivery delivery;
+    PendingWrites pending;
     for (std::size_t i = 0; i < count; ++i) {
       std::vector<int> found_ids;
       std::vector<float> found_scores;
-      for (const Match& match : self.nearest(required(embeddings, "the list of embeddings")[i], most, threshold)) {
+      for (const Match& match : self.nearest(required(embeddings, "the list of embeddings")[i], top_k, threshold)) {
         found_ids.push_back(match.id);
         found_scores.push_back(match.score);
       }
-      delivery.add(found_ids.data(), found_ids.size(), ids, id_sizes, i);
-      delivery.add(found_scores.data(), found_scores.size(), scores, score_sizes, i);
+      pending.add(found_ids.data(), found_ids.size(), ids, id_sizes, i);
+      pending.add(found_scores.data(), found_scores.size(), scores, score_sizes, i);
     }
-    delivery.write();
+    pending.write();
   });
 }
 

@@ -16,7 +16,7 @@ namespace {
 // Some millions of tokens, which is more than any model reads.
 constexpr std::size_t kMaxPipedBytes = 16 << 20;
 constexpr int kPollMilliseconds = 200;
-constexpr double kPatienceSeconds = 3;
+constexpr double kSecondsBeforeHint = 3;
 
 // It returns now and then, since a signal that came just before the wait would not end it.
 bool input_is_ready() {
@@ -74,7 +74,7 @@ std::string read_piped_input(Invocation& invocation) {
              "the piped input is larger than {} MiB; put it in a file, for `run --rag` or `embed --file`",
              kMaxPipedBytes >> 20);
       }
-    } else if (!hinted && text.empty() && waiting.seconds() > kPatienceSeconds) {
+    } else if (!hinted && text.empty() && waiting.seconds() > kSecondsBeforeHint) {
       invocation.console.note("nopal: waiting for piped input; if there is none, add < /dev/null");
       hinted = true;
     }

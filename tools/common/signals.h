@@ -5,8 +5,7 @@
 
 namespace nopal::cli {
 
-// Also turns a closed pipe and a file-size limit into errors of the write that met them, and a mapped file that
-// shrinks into a line and status 1.
+// Also turns a closed pipe and a file-size limit into errors of the write that met them.
 void handle_signals();
 // From now on SIGHUP does not end the process. The second function says whether one has come since its last call.
 void catch_hangups();

@@ -48,12 +48,13 @@ void announce(const std::string& url, const std::vector<ModelInfo>& models, cli:
 }
 
 // Reads the configuration again on another thread, since that may convert a model. A bad file changes nothing.
-void reload(cli::Invocation& invocation, const Json& listening, bool is_loopback, Lasting& lasting, Routes& routes) {
+void reload(cli::Invocation& invocation, const Json& listening, bool is_loopback, PersistentState& persistent,
+            Routes& routes) {
   notify_service_manager("RELOADING=1");
   const std::shared_ptr<Service> old = routes.service();
   try {
     const Json configuration = invocation.configuration(), settings = read_server_settings(invocation, configuration);
-    const std::shared_ptr<Service> fresh = start_service(invocation, configuration, is_loopback, lasting);
+    const std::shared_ptr<Service> fresh = start_service(invocation, configuration, is_loopback, persistent);
     if (settings["host"] != listening["host"] || settings["port"] != listening["port"]) {
       invocation.console.warn("a new host or port takes a restart");
     }
@@ -75,7 +76,8 @@ void wait_a_tick(const Routes& routes, unsigned tick) {
     notify_service_manager("WATCHDOG=1");
 }
 
-void run_until_stopped(HttpServer& http, Routes& routes, Lasting& lasting, const std::function<void()>& on_hangup) {
+void run_until_stopped(HttpServer& http, Routes& routes, PersistentState& persistent,
+                       const std::function<void()>& on_hangup) {
   std::future<void> reloading;
   unsigned tick = 1;
   for (; cli::stop_signals() == 0; ++tick) {
@@ -85,13 +87,13 @@ void run_until_stopped(HttpServer& http, Routes& routes, Lasting& lasting, const
     if (!is_reloading && cli::take_hangup()) reloading = std::async(std::launch::async, on_hangup);
     if (tick % kTicksBetweenSweeps != 0) continue;
     http.sweep();
-    lasting.captions.sweep();
+    persistent.captions.sweep();
     routes.service()->cache.sweep();
     trim_heap();
   }
   notify_service_manager("STOPPING=1");
   http.refuse_new_requests();
-  lasting.download.cancel();
+  persistent.download.cancel();
   if (http.open_requests() > 0) routes.service()->log.warn("finishing the open requests; a second signal cancels them");
   while (http.open_requests() > 0 && cli::stop_signals() == 1) wait_a_tick(routes, ++tick);
 }
@@ -105,12 +107,12 @@ void serve(cli::Invocation& invocation) {
   const bool is_loopback = port.is_loopback();
   keep_heap_small();
 
-  Lasting lasting{.download{invocation.runtime_options(), invocation.console}};
-  Routes routes(start_service(invocation, configuration, is_loopback, lasting));
+  PersistentState persistent{.download{invocation.runtime_options(), invocation.console}};
+  Routes routes(start_service(invocation, configuration, is_loopback, persistent));
   HttpServer http(port, routes);
   announce(port.url(), routes.service()->registry.list(), invocation);
   notify_service_manager("READY=1");
-  run_until_stopped(http, routes, lasting, [&] { reload(invocation, settings, is_loopback, lasting, routes); });
+  run_until_stopped(http, routes, persistent, [&] { reload(invocation, settings, is_loopback, persistent, routes); });
 }
 
 }  // namespace nopal::server

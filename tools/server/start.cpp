@@ -100,7 +100,7 @@ Json read_server_settings(const cli::Invocation& invocation, const Json& configu
 }
 
 std::shared_ptr<Service> start_service(cli::Invocation& invocation, const Json& configuration, bool is_loopback,
-                                       Lasting& lasting) {
+                                       PersistentState& persistent) {
   const Json settings = read_server_settings(invocation, configuration), rag = read_served_rag(invocation, settings);
   const AccessPolicy access = read_access(settings, is_loopback);
   Json options = invocation.runtime_options();
@@ -128,10 +128,10 @@ std::shared_ptr<Service> start_service(cli::Invocation& invocation, const Json& 
               settings.value("context", UINT32_MAX)}},
       .text_queue{parallel, queue, waiting_for_memory},
       .audio_queue{std::min(parallel, kMaxConcurrentRecordings), queue, [] { return std::size_t{0}; }},
-      .download = lasting.download,
-      .captions = lasting.captions,
-      .metrics = lasting.metrics,
-      .named_requests = lasting.named_requests});
+      .download = persistent.download,
+      .captions = persistent.captions,
+      .metrics = persistent.metrics,
+      .named_requests = persistent.named_requests});
 
   const RuntimeListener listener([&](const Json& event) {
     if (cli::interrupted()) runtime.cancel();

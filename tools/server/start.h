@@ -14,6 +14,6 @@ Json read_server_settings(const cli::Invocation& invocation, const Json& configu
 // Downloads, conversions and the first indexing take minutes, so they happen here, where no request waits for them.
 // Ctrl-C stops them.
 std::shared_ptr<Service> start_service(cli::Invocation& invocation, const Json& configuration, bool is_loopback,
-                                       Lasting& lasting);
+                                       PersistentState& persistent);
 
 }  // namespace nopal::server

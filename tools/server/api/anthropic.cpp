@@ -115,7 +115,7 @@ void count_message_tokens(const RequestContext& context) {
   const CompletionRequest asked = read_anthropic_request(context);
   const Admission admission = context.admit(context.service.registry.find(asked.model, "language"));
   const Json request = asked.request(0);
-  const Json prompt = blaming_images(
+  const Json prompt = call_mapping_image_errors(
       *admission.loaded, request, [&] { return admission.loaded->model.tokenize(dump_json({{"request", request}})); });
   send_json(context.reply, {{"input_tokens", prompt["ids"].size()}});
 }

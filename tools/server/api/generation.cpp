@@ -22,7 +22,8 @@ bool has_images(const Json& request) {
 Json complete_in_session(Reply& reply, LoadedModel& loaded, const Json& request, const OnText& on_event) {
   const SessionPool::Lease session(loaded.sessions, cache_key(request));
   const Reply::Canceller canceller(reply, [&] { session->cancel(); });
-  return blaming_images(loaded, request, [&] { return session->complete_events(dump_json(request), on_event); });
+  return call_mapping_image_errors(loaded, request,
+                                   [&] { return session->complete_events(dump_json(request), on_event); });
 }
 
 Json without_folders(Json sources, const PathFilter& paths) {
@@ -65,7 +66,8 @@ Json generate(const RequestContext& context, LoadedModel& loaded, const Json& re
   return result;
 }
 
-Json blaming_images(const LoadedModel& loaded, const Json& request, const std::function<std::string()>& call) {
+Json call_mapping_image_errors(const LoadedModel& loaded, const Json& request,
+                               const std::function<std::string()>& call) {
   try {
     return Json::parse(call());
   } catch (const Exception& error) {

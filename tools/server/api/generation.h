@@ -16,8 +16,9 @@ using OnEvent = std::function<void(const Json& event)>;
 // Without `on_event`, nothing is streamed.
 Json generate(const RequestContext& context, LoadedModel& loaded, const Json& request, const OnEvent& on_event);
 
-// Parses what a call of the library's with this request returns. An image that cannot be read is the client's fault.
-Json blaming_images(const LoadedModel& loaded, const Json& request, const std::function<std::string()>& call);
+// Makes a library call with this request, and parses its result. An unreadable image gets status 400, not 500.
+Json call_mapping_image_errors(const LoadedModel& loaded, const Json& request,
+                               const std::function<std::string()>& call);
 
 // What is left of a result without its answer. The APIs have no place for it, so it goes under the key "nopal".
 Json metadata_of(Json result);

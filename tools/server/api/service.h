@@ -15,7 +15,7 @@
 namespace nopal::server {
 
 // What outlasts a reload of the configuration.
-struct Lasting {
+struct PersistentState {
   Download download;
   CaptionStreams captions;
   Metrics metrics;

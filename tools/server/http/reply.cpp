@@ -8,7 +8,7 @@ namespace {
 // Each write wakes this server's connection and the client, and takes a core from the model. So once a stream is under
 // way, the events of a fast model are sent a few at a time, still more often than an eye can tell.
 constexpr std::chrono::milliseconds kWriteInterval(40);
-constexpr std::size_t kPromptWrites = 3;
+constexpr std::size_t kUndelayedWrites = 3;
 
 }  // namespace
 
@@ -93,7 +93,7 @@ std::optional<std::size_t> Reply::read(std::span<char> buffer) {
   bytes_read_ += count;
   if (count > 0 && bytes_read_ == body_.size()) {
     body_.resize(bytes_read_ = 0);
-    if (++writes_ >= kPromptWrites) next_write_ = std::chrono::steady_clock::now() + kWriteInterval;
+    if (++writes_ >= kUndelayedWrites) next_write_ = std::chrono::steady_clock::now() + kWriteInterval;
   }
   return count;
 }
