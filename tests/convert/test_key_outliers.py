@@ -41,3 +41,12 @@ def test_outliers_cost_no_quality(nopal, with_outliers, load, divergence, method
 def test_a_file_without_key_scales_keeps_such_layers_at_half_precision(with_outliers, load, divergence):
     """The first release made this file, with --bits 8, and had a KL of 0.020 on it."""
     assert divergence(load(with_outliers(gain=100)), Path(__file__).with_name("key-outliers-v1.cact"), WINDOWS) < 0.008
+
+
+def test_key_scales_in_a_source_are_refused(nopal, make_tiny_llama, load):
+    folder = make_tiny_llama()
+    model = load(folder)
+    attention = model.model.layers[0].self_attn
+    attention.register_buffer("key_scales", attention.k_proj.weight.data[:, 0].clone())
+    model.save_pretrained(folder)
+    assert "key_scales that a model of its configuration" in nopal.error("convert", folder, "-o", "model.cact")

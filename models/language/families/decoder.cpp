@@ -130,8 +130,11 @@ Tensor Decoder::attend(Tensor x, const Attention& attention) {
 Tensor Decoder::scale_keys(Tensor keys, const npl_state* cache) {
   const std::string name = key_scales_name(std::to_string(layer_));
   if (!graph_.has(name)) return keys;
-  key_scales_[cache] = &graph_.floats(name, 1, keys->width);
-  return graph_.affine(keys, *key_scales_[cache]);
+  const npl_weight& scales = graph_.floats(name, 1, keys->width);
+  // An import knows only the shapes. Key scales are measured later, so it refuses a source's own as unused.
+  if (scales.data == nullptr) return keys;
+  key_scales_[cache] = &scales;
+  return graph_.affine(keys, scales);
 }
 
 Tensor Decoder::scale_queries(Tensor queries, const npl_state* cache) {

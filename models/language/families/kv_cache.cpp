@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "plugin-api/kit/weights.h"
+#include "support/error.h"
 
 namespace nopal::language {
 namespace {
@@ -93,6 +94,8 @@ std::string key_scales_name(std::string_view layer) {
 }
 
 std::vector<float> query_scales(const npl_weight& key_scales, const npl_state& cache, std::uint32_t width) {
+  if (width % (cache.heads * cache.width) != 0)
+    fail(ErrorKind::kBadFile, "the model's query heads are not a multiple of its {} key heads", cache.heads);
   const std::uint32_t group = width / cache.heads;
   std::vector<float> inverses(width);
   for (std::uint32_t i = 0; i < width; ++i)
