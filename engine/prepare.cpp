@@ -38,6 +38,7 @@ void run_each_phase(const language::Model& model, Reporter& reporter) {
   std::vector<text::Token> tokens = model.file().tokenizer().encode("The ferry to the island leaves at ten.");
   tokens.resize(std::min<std::size_t>(tokens.size(), model.context() - 1));
   if (tokens.empty()) return;
+  model.require_known(tokens);
   language::Sequence sequence(model);
   sequence.prefill(tokens, reporter);
   sequence.step(host::Phase::kDecode, std::span(tokens).last(1), 1);
