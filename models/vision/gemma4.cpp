@@ -57,6 +57,7 @@ class Gemma4 final : public Family {
     language::require_one_of(encoder, "hidden_activation", {"gelu_pytorch_tanh"});
     epsilon = encoder.number("rms_norm_eps", 0, 1, 1e-6);
     merge = encoder.integer("pooling_kernel_size", 1, 8, 3);
+    if (position_side < merge) encoder.reject("position_embedding_size", "at least pooling_kernel_size");
     kv_heads_ = encoder.integer("num_key_value_heads", 1, heads, heads);
     head_width_ = encoder.integer("head_dim", 4, 1024, 64);
     if (head_width_ % 4 != 0) encoder.reject("head_dim", "a multiple of 4");
