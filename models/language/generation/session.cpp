@@ -227,6 +227,7 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
     reserve(reserved = size + std::min(answer.room(), kTokensPerReservation), options);
   };
   std::optional<BatchMembership> membership;
+  completion.cached_tokens = sequence_.size();
   Stopwatch time;
   try {
     prefix_.begin_prompt(reusable, reporter);
@@ -250,11 +251,16 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
     if (drafter != nullptr) drafter->start_request(options.sampling, prompt);
     answer.add_forced();
     if (answer.forced_tokens() == 0) answer.extend(sequence_, 0);
-    decode(sequence_, *membership, answer, can_draft ? 1 + kMaxDraftLength : 1, drafter, make_room, completion);
+    try {
+      decode(sequence_, *membership, answer, can_draft ? 1 + kMaxDraftLength : 1, drafter, make_room, completion);
+    } catch (const Error& error) {
+      // An answer that is cancelled while it waits for memory keeps its text, as any cancelled answer does.
+      if (error.kind() != ErrorKind::kCancelled) throw;
+    }
     completion.decode_seconds = time.seconds();
     completion.decode_tokens = answer.history().size() - prompt.size();
     completion.forced_tokens = answer.forced_tokens();
-    completion.finish_reason = *answer.finish_reason();
+    completion.finish_reason = answer.finish_reason().value_or(FinishReason::kCancelled);
     completion.text = answer.text(prompt.size());
   }
   completion.backends = sequence_.executor().backends_used();

@@ -164,6 +164,21 @@ TEST_P(SessionTest, KeepsWhatACancelledPrefillFinished) {
   EXPECT_EQ(resumed.text, generate_afresh(prompt).text);
 }
 
+TEST_P(SessionTest, KeepsAnAnswerThatIsCancelledWhileItWaitsForMemory) {
+  const std::vector<Token> prompt = random_prompt(10);
+  GenerationOptions options{.max_tokens = 300, .stop_repetition = false};
+  const std::string whole = generate_afresh(prompt, options).text;
+  int admissions = 0;
+  options.admit = [&](std::uint64_t /*bytes*/, std::uint64_t /*held*/) {
+    if (++admissions > 1) fail(ErrorKind::kCancelled, "cancelled");
+    return host::Memory::Charge();
+  };
+  const Completion cancelled = generate(session, prompt, options);
+  EXPECT_EQ(cancelled.finish_reason, FinishReason::kCancelled);
+  EXPECT_FALSE(cancelled.text.empty());
+  EXPECT_TRUE(whole.starts_with(cancelled.text));
+}
+
 TEST_P(SessionTest, StaysUsableWhereverItIsStopped) {
   const std::vector<Token> prompt = random_prompt(10);
   const std::string whole = generate_afresh(prompt, {.max_tokens = 60}).text;
