@@ -54,9 +54,12 @@ FollowedIndex::Warnings FollowedIndex::sync() {
 // A sync that began before this request may have missed the newest change, so it is followed by another.
 bool FollowedIndex::sync_in_background(Reporter& reporter) {
   for (const Clock::time_point arrival = Clock::now();; std::this_thread::sleep_for(kIndexPollInterval)) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     if (syncing_.valid() && syncing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
-      for (const std::string& warning : syncing_.get()) reporter.warn(warning);
+      const Warnings warnings = syncing_.get();
+      lock.unlock();  // a warning calls the app, which may be slow or may use this index
+      for (const std::string& warning : warnings) reporter.warn(warning);
+      lock.lock();
     }
     if (syncing_.valid()) {
       if (Clock::now() > std::min(started_, arrival) + kWaitForSync) return false;
