@@ -1,5 +1,6 @@
 #include "engine/search/rag.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "engine/prepare.h"
@@ -13,7 +14,7 @@ namespace nopal::engine {
 namespace {
 
 // A small model heeds most what it read last: the best passage, and then the question.
-std::string with_passages(const std::vector<Passage>& passages, const std::string& question) {
+std::string with_passages(std::span<const Passage> passages, const std::string& question) {
   std::string text = "Use these passages from my documents to answer the question after them.\n\n";
   for (const Passage& passage : std::views::reverse(passages)) {
     text += "From " + Path(passage.source).filename().string();
@@ -103,14 +104,15 @@ std::vector<Passage> Rag::search(const RagOptions& options, chat::Messages messa
 Rag::Augmented Rag::augment(const RagOptions& options, chat::Messages messages, std::size_t budget,
                             Reporter& reporter) {
   const std::string question = messages.back().text();
-  const std::vector<Passage> found = search(options, messages, reporter);
-  std::vector<Passage> passages;
-  for (const Passage& passage : found) {
-    passages.push_back(passage);
-    if (model_->file().tokenizer().encode_plain(with_passages(passages, question)).size() <= budget) continue;
-    passages.pop_back();
-    reporter.warn(fmt::format("the context has room for {} of the {} best passages", passages.size(), found.size()));
-    break;
+  std::vector<Passage> passages = search(options, messages, reporter);
+  const auto fits = [&](std::size_t count) {
+    return model_->file().tokenizer().encode_plain(with_passages(std::span(passages).first(count), question)).size() <=
+           budget;
+  };
+  if (const std::size_t found = passages.size(); found > 0 && !fits(found)) {
+    const auto counts = std::views::iota(std::size_t{1}, found);
+    passages.resize(std::ranges::partition_point(counts, fits) - counts.begin());
+    reporter.warn(fmt::format("the context has room for {} of the {} best passages", passages.size(), found));
   }
   return {passages, with_passages(passages, question)};
 }
