@@ -11,6 +11,7 @@ namespace {
 
 // Each axis has half of a head, with its own pairs. Here all the pairs lie half a head apart.
 void interleave_axes(source::DerivedSource& source, const source::TensorInfo& tensor, std::int64_t quarter) {
+  if (tensor.columns() == 0) return;  // it may claim millions of rows, and the graph refuses it by its shape
   const std::int64_t length = tensor.shape.size() == 1 ? tensor.columns() : tensor.rows();
   std::vector<source::DerivedSource::Run> runs;
   for (std::int64_t head = 0; head < length; head += 4 * quarter) {

@@ -76,8 +76,12 @@ void add_dense(const source::DerivedSource& source, const std::string& path, Mod
 }
 
 Modules read_modules(const source::DerivedSource& source, const Shape& shape, cact::Writer& writer) {
+  constexpr std::size_t kMaxModules = 16;  // a Dense module is written again each time that it is listed
+  const Json listed = source.side_file("modules.json");
+  if (listed.size() > kMaxModules)
+    fail(ErrorKind::kUnsupported, "modules.json lists more than {} modules", kMaxModules);
   Modules modules{.width = shape.width};
-  for (const Json& module : source.side_file("modules.json")) {
+  for (const Json& module : listed) {
     const JsonFields fields(module, "a module of modules.json");
     const std::string type = fields.string("type");
     if (type.ends_with(".Normalize")) {

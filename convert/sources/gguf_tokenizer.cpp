@@ -52,13 +52,20 @@ struct GgufVocabulary : BpeVocabulary {
   void retype_markers() {
     constexpr std::size_t kMaxTemplateBytes = 1 << 16;  // bounds the search
     const std::string_view chat_template = file.string("tokenizer.chat_template", "").substr(0, kMaxTemplateBytes);
+    std::set<std::string_view> suffixes;
+    for (std::size_t i = 0; i < chat_template.size(); ++i) {
+      if (chat_template[i] == '<') suffixes.insert(chat_template.substr(i));
+    }
+    const auto is_in_template = [&](std::string_view marker) {
+      const auto found = suffixes.lower_bound(marker);
+      return found != suffixes.end() && found->starts_with(marker);
+    };
     for (std::size_t id = 0; id < tokens.size(); ++id) {
       const std::string_view token = tokens[id];
       if (types[id] != kNormal || token.size() < 5) continue;
       if (token == "<start_of_turn>" || std::ranges::count(kEndTokens, token) > 0) {
         types[id] = kControl;
-      } else if (token.starts_with('<') && token.ends_with('>') &&
-                 chat_template.find(token) != std::string_view::npos) {
+      } else if (token.starts_with('<') && token.ends_with('>') && is_in_template(token)) {
         types[id] = kUserDefined;
       }
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "convert/sources/input.h"
 #include "convert/sources/vocabulary_files.h"
@@ -87,9 +88,14 @@ Json TokenizerFiles::added_tokens() const {
     }
   }
 
+  std::set<std::string> special;
+  for (const Json& text : named) {
+    if (text.is_string()) special.insert(text.get<std::string>());
+  }
   Json tokens = Json::array();
   for (auto& [id, token] : by_id) {
-    if (std::count(named.begin(), named.end(), token_text(token)) > 0) token["special"] = true;
+    const Json text = token_text(token);
+    if (text.is_string() && special.contains(text.get<std::string>())) token["special"] = true;
     tokens.push_back(std::move(token));
   }
   for (const Json& text : named) {

@@ -11,6 +11,7 @@ namespace nopal::source {
 namespace {
 
 constexpr std::uint64_t kMaxPickleBytes = 16 << 20;
+constexpr std::size_t kMaxNameBytes = 1024;
 
 struct StorageType {
   std::string_view name;
@@ -45,8 +46,10 @@ class StateDictionary {
     }
     for (std::size_t i = 0; i + 1 < items.size(); i += 2) add(*items[i], *items[i + 1]);
     for (const PickleValue& value : pickle.values()) {
-      if (value.kind == PickleValue::kPersistent)
-        value_bytes[item(item(value, 0), 2).text] = type_of(value).value_bytes;
+      if (value.kind != PickleValue::kPersistent) continue;
+      const std::string_view key = item(item(value, 0), 2).text;
+      if (key.size() > kMaxNameBytes) reject();
+      value_bytes[key] = type_of(value).value_bytes;
     }
   }
 
@@ -110,7 +113,7 @@ class StateDictionary {
 
   // The arguments are the storage, the offset in it, the shape and the strides.
   void add(const PickleValue& name, const PickleValue& value) {
-    constexpr std::size_t kMaxNameBytes = 1024, kMaxTensors = 1 << 16;
+    constexpr std::size_t kMaxTensors = 1 << 16;
     const bool is_parameter = function_of(value) == "torch._utils._rebuild_parameter";
     const PickleValue& call = is_parameter ? item(item(value, 1), 0) : value;
     require_call(call, "torch._utils._rebuild_tensor_v2");

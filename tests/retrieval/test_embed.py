@@ -158,6 +158,8 @@ def test_what_would_be_ignored_is_refused(nopal, make_tiny_bert):
     source = make_tiny_bert()
     save_modules(source, [*MODULES, "LayerNorm"])
     assert "LayerNorm is not supported" in refusal()
+    save_modules(source, [*MODULES[:2], *["Dense"] * 15])
+    assert "more than 16 modules" in refusal()
     save_modules(source, [*MODULES, "Dense"])
     assert "Dense module after Normalize" in refusal()
     save_modules(source, [*MODULES[:2], "Dense"])

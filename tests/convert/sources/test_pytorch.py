@@ -86,3 +86,10 @@ def test_a_file_that_was_compressed_is_refused(driver, folder):
     with zipfile.ZipFile(folder / NAME, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("archive/data.pkl", b"}.")
     assert "was compressed" in driver.error(folder)
+
+
+def test_a_long_key_of_an_unused_storage_is_refused(driver, folder):
+    storage = b"(Nctorch\nFloatStorage\nX" + (2000).to_bytes(4, "little") + b"k" * 2000 + b"tQ"
+    with zipfile.ZipFile(folder / NAME, "w") as archive:
+        archive.writestr("archive/data.pkl", storage + b"}.")
+    assert "not a dictionary of tensors" in driver.error(folder)
