@@ -6,6 +6,7 @@
 
 #include "convert/recipes/gemma4_arrangement.h"
 #include "convert/recipes/speech_sample.h"
+#include "convert/sources/transpose.h"
 #include "models/language/families/configuration.h"
 #include "models/speech/gemma4/encoder.h"
 
@@ -112,10 +113,7 @@ class AudioRecipe final : public convert::EncoderRecipe {
       return distance_matrix(shape_, original("self_attn.relative_k_proj.weight", {width, width}));
     });
     source.define(prefix + "lconv1d.depthwise_conv1d.weight", {taps, width}, [=] {
-      const std::vector<float> by_channel = original("lconv1d.depthwise_conv1d.weight", {width, 1, taps});
-      std::vector<float> by_tap(by_channel.size());
-      for (std::int64_t i = 0; i < width * taps; ++i) by_tap[i % taps * width + i / taps] = by_channel[i];
-      return by_tap;
+      return source::transposed(original("lconv1d.depthwise_conv1d.weight", {width, 1, taps}), width, taps);
     });
     for (const char* name : {"self_attn.per_dim_scale", "self_attn.relative_k_proj.weight"}) source.drop(prefix + name);
   }

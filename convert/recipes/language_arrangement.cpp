@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "convert/sources/transpose.h"
+
 namespace nopal::convert {
 namespace {
 
@@ -99,8 +101,7 @@ void adapt_tensor(DerivedSource& source, const std::string& name, const language
     for (float& value : values) value += 1;
   } else if (how == Import::kTransposed) {
     shape = {columns, rows};
-    const std::vector<float> before = values;
-    for (std::int64_t i = 0; i < std::ssize(before); ++i) values[i % columns * rows + i / columns] = before[i];
+    values = source::transposed(values, rows, columns);
   } else if (values.size() == 1) {
     shape = {family.width};
     values = std::vector(family.width, values[0]);

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "convert/recipes/lstm_arrangement.h"
+#include "convert/sources/transpose.h"
 #include "models/speech/parakeet/features.h"
 #include "models/speech/parakeet/graphs.h"
 
@@ -13,21 +14,10 @@ namespace {
 
 using Floats = std::vector<float>;
 using source::DerivedSource;
+using source::transposed;
 
 constexpr float kBatchNormEpsilon = 1e-5F;
 constexpr double kMaxWavelength = 10000;
-
-// Of each matrix of this shape among the values.
-Floats transposed(std::span<const float> values, std::size_t rows, std::size_t columns) {
-  Floats result;
-  result.reserve(values.size());
-  for (std::size_t first = 0; first < values.size(); first += rows * columns) {
-    for (std::size_t column = 0; column < columns; ++column) {
-      for (std::size_t row = 0; row < rows; ++row) result.push_back(values[first + row * columns + column]);
-    }
-  }
-  return result;
-}
 
 // A cache-aware model has the same convolutions under other names.
 std::string published_module(const Shape::Encoder& shape, std::uint32_t index) {

@@ -2,6 +2,7 @@
 
 #include "convert/recipes/gemma4_arrangement.h"
 #include "convert/recipes/vision_sample.h"
+#include "convert/sources/transpose.h"
 #include "models/vision/model.h"
 #include "support/json.h"
 
@@ -21,16 +22,6 @@ std::string renamed(const std::string& name, std::span<const Renaming> renamings
     if (name.starts_with(theirs)) return std::string(ours) + name.substr(theirs.size());
   }
   return {};
-}
-
-// Each run of `rows` by `columns` values, transposed.
-std::vector<float> transposed(const std::vector<float>& values, std::size_t rows, std::size_t columns) {
-  std::vector<float> result(values.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const std::size_t within = i % (rows * columns);
-    result[i - within + within % columns * rows + within / columns] = values[i];
-  }
-  return result;
 }
 
 // transformers has kept these settings in each of three places.
@@ -111,11 +102,12 @@ class VisionRecipe final : public convert::EncoderRecipe {
     const std::int64_t width = family_->width, patch = family_->patch, side = family_->position_side;
     if (name == std::string(kPatchModule) + ".weight" && stored.shape.size() == 4) {
       source.define(name, {width, family_->patch_values()}, [=, &source] {
-        return transposed(source.original(stored.name, {width, kChannels, patch, patch}), kChannels, patch * patch);
+        return source::transposed(source.original(stored.name, {width, kChannels, patch, patch}), kChannels,
+                                  patch * patch);
       });
     } else if (name == std::string(kPositionModule) + ".weight" && family_->positions == Positions::kResized) {
       source.define(name, {width, side * side}, [=, &source] {
-        return transposed(source.original(stored.name, {side * side, width}), side * side, width);
+        return source::transposed(source.original(stored.name, {side * side, width}), side * side, width);
       });
     }
   }

@@ -7,6 +7,7 @@
 #include "convert/sources/gguf_source.h"
 #include "convert/sources/gguf_split.h"
 #include "convert/sources/input.h"
+#include "convert/sources/transpose.h"
 #include "support/json.h"
 
 namespace nopal::source {
@@ -183,13 +184,7 @@ class Gemma4Source final : public DerivedSource {
       // It is stored as a convolution, with a plane for each colour.
       const std::int64_t rows = dimension(stored.name, 0), colours = dimension(stored.name, 1),
                          pixels = stored.rows() / rows / colours * stored.columns();
-      define(name, {rows, pixels * colours}, [=] {
-        const std::vector<float> planes = read();
-        std::vector<float> values(planes.size());
-        for (std::int64_t i = 0; i < std::ssize(values); ++i)
-          values[i] = planes[(i / (pixels * colours) * colours + i % colours) * pixels + i / colours % pixels];
-        return values;
-      });
+      define(name, {rows, pixels * colours}, [=] { return transposed(read(), colours, pixels); });
     } else {
       define(name, stored.shape, read);
     }

@@ -4,6 +4,7 @@
 
 #include "convert/sources/input.h"
 #include "convert/sources/lora_config.h"
+#include "convert/sources/transpose.h"
 #include "convert/sources/weights.h"
 #include "support/error.h"
 
@@ -36,14 +37,6 @@ constexpr Role kRoles[] = {
     {".base_layer.bias", ".bias", &LoraChange::replacement},
     {"", "", &LoraChange::replacement},
 };
-
-std::vector<float> transpose(const std::vector<float>& matrix, std::int64_t rows, std::int64_t columns) {
-  std::vector<float> result(matrix.size());
-  for (std::int64_t i = 0; i < rows; ++i) {
-    for (std::int64_t j = 0; j < columns; ++j) result[j * rows + i] = matrix[i * columns + j];
-  }
-  return result;
-}
 
 }  // namespace
 
@@ -114,8 +107,8 @@ void LoraAdapter::add_product(const LoraChange& change, const TensorInfo& tensor
     for (std::int64_t k = 0; k < rank; ++k) {
       store_.read_values(change.a, k * tensor.rows() + first_row, std::span(left).subspan(k * count, count));
     }
-    left = transpose(left, rank, count);
-    right = transpose(store_.read_all(change.b), columns, rank);
+    left = transposed(left, rank, count);
+    right = transposed(store_.read_all(change.b), columns, rank);
   } else {
     store_.read_rows(change.b, first_row, left);
     right = store_.read_all(change.a);
