@@ -36,7 +36,7 @@ void LogprobRecorder::after_forcing(language::Token token) {
 }
 
 void LogprobRecorder::add(language::Token token, double value, std::vector<Logprob> top) {
-  if (std::ranges::count(file_.end_tokens(), token) > 0) return;
+  if (file_.is_end_token(token)) return;
   tokens.push_back({logprob(token, value), std::move(top)});
   output_.write(tokens.back());
 }

@@ -89,7 +89,8 @@ class Batch {
     slot.evidence->add(token, odds_.of(token), outputs_.hidden(token_row));
     slot.tokens.push_back(token);
     const std::span answer = std::span(slot.tokens).subspan(prompts_[slot.index].tokens.size());
-    if (!is_end(token) && answer.size() < prompts_[slot.index].max_tokens && slot.tokens.size() < model_.context())
+    if (!model_.file().is_end_token(token) && answer.size() < prompts_[slot.index].max_tokens &&
+        slot.tokens.size() < model_.context())
       return;
     const router::Evidence& evidence = *slot.evidence;
     attempts_[slot.index] = {{evidence.doubt(), {evidence.states().begin(), evidence.states().end()}},
@@ -100,14 +101,13 @@ class Batch {
     ++answered_;
   }
 
-  bool is_end(text::Token token) const { return std::ranges::count(model_.file().end_tokens(), token) > 0; }
-
   std::string spell(std::span<const text::Token> answer) const {
     const text::Tokenizer& tokenizer = model_.file().tokenizer();
     text::TextStream stream;
     std::string text;
     for (const text::Token token : answer) {
-      if (!is_end(token) && !tokenizer.is_special(token)) text += stream.push(tokenizer.piece(token));
+      if (!model_.file().is_end_token(token) && !tokenizer.is_special(token))
+        text += stream.push(tokenizer.piece(token));
     }
     return text += stream.finish();
   }

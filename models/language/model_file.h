@@ -1,6 +1,7 @@
 // The language model in a .cact file, read but not yet placed on any backend.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -25,6 +26,7 @@ class ModelFile {
   const text::Tokenizer& tokenizer() const { return tokenizer_; }
   // The tokens that end an answer.
   const std::vector<text::Token>& end_tokens() const { return end_tokens_; }
+  bool is_end_token(text::Token token) const { return std::ranges::count(end_tokens_, token) > 0; }
   // The publisher's settings. Without any, decoding is greedy.
   const text::SamplingOptions& sampling() const { return sampling_; }
   // Parses the chat template at the first call.

@@ -76,7 +76,7 @@ class Answer {
     --room_;
     if (constraint_ != nullptr) constraint_->accept(token);
 
-    const bool has_ended = is_end(token) || (constraint_ != nullptr && constraint_->is_finished());
+    const bool has_ended = file_.is_end_token(token) || (constraint_ != nullptr && constraint_->is_finished());
     if (!is_wanted || !show(stream_.push(visible_piece(token)))) {
       finish_reason_ = FinishReason::kCancelled;
     } else if (has_ended || room_ == 0 || ends_a_loop(token)) {
@@ -91,11 +91,9 @@ class Answer {
     return repetition_->is_looping(constraint_ != nullptr ? constraint_->tokens_without_progress() : SIZE_MAX);
   }
 
-  bool is_end(Token token) const { return std::ranges::count(file_.end_tokens(), token) > 0; }
-
   std::string_view visible_piece(Token token) const {
     const bool is_hidden = file_.tokenizer().is_special(token) && std::ranges::count(markers_, token) == 0;
-    return is_end(token) || is_hidden ? "" : file_.tokenizer().piece(token);
+    return file_.is_end_token(token) || is_hidden ? "" : file_.tokenizer().piece(token);
   }
 
   bool show(std::string_view text) {
