@@ -34,7 +34,7 @@ void join(const cact::Reader& language, const cact::Reader& encoder, const std::
   for (const char* key : {"components", "quality"}) {
     if (other.contains(key)) metadata[key].update(other[key]);
   }
-  // Of two encoders, the worse one speaks for both.
+  // With two encoders, the file records the lower cosine.
   if (const Json::json_pointer cosine("/quality/cosine"); language.metadata().contains(cosine))
     metadata[cosine] = std::min(metadata[cosine].get<double>(), language.metadata()[cosine].get<double>());
   writer.finish(metadata);

@@ -95,8 +95,8 @@ class SensitivityEstimator {
 
   void go_forward(Layer& layer, std::vector<std::vector<Matrix>>& live) {
     for (const std::vector<Matrix>& tensors : live) {
-      auto& tickets = layer.inputs.emplace_back();
-      for (const Matrix& tensor : tensors) tickets.push_back(spill_.put(tensor));
+      auto& handles = layer.inputs.emplace_back();
+      for (const Matrix& tensor : tensors) handles.push_back(spill_.put(tensor));
     }
     if (&layer == &layers_.back()) return;
     Segment segment(runtime_, network_.graph, layer.begin, layer.end, live_tensors(network_.graph, layer.end));
@@ -120,7 +120,7 @@ class SensitivityEstimator {
 
     for (std::size_t batch = 0; batch < batches_.size(); ++batch) {
       std::vector<Matrix> tensors;
-      for (const Spill::Handle& ticket : layer.inputs[batch]) tensors.push_back(spill_.get(ticket));
+      for (const Spill::Handle& handle : layer.inputs[batch]) tensors.push_back(spill_.get(handle));
       tensors = segment.run(batches_[batch], std::move(tensors));
       Activations values;
       for (std::size_t i = 0; i < taps.size(); ++i) values[taps[i]] = std::move(tensors[i]);

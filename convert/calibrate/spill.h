@@ -19,15 +19,15 @@ class Spill {
   explicit Spill(const Path& folder) : file_(File::temporary(folder)) {}
 
   Handle put(const Matrix& matrix) {
-    const Handle ticket{size_, matrix.rows(), matrix.columns()};
+    const Handle handle{size_, matrix.rows(), matrix.columns()};
     file_.write_at(size_, std::as_bytes(matrix.values()));
     size_ += matrix.values().size_bytes();
-    return ticket;
+    return handle;
   }
 
-  Matrix get(const Handle& ticket) const {
-    Matrix matrix(ticket.rows, ticket.columns);
-    file_.read_at(ticket.offset, std::as_writable_bytes(matrix.values()));
+  Matrix get(const Handle& handle) const {
+    Matrix matrix(handle.rows, handle.columns);
+    file_.read_at(handle.offset, std::as_writable_bytes(matrix.values()));
     return matrix;
   }
 

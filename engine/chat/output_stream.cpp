@@ -15,8 +15,8 @@ void OutputStream::write_sources(std::span<const Passage> passages) {
   if (listener_ && !passages.empty()) send(Sources{passages});
 }
 
-OutputStream::Id OutputStream::begin(bool is_provisional, std::function<bool(const ChatEvent&)> stands) {
-  stands_ = std::move(stands);
+OutputStream::Id OutputStream::begin(bool is_provisional, std::function<bool(const ChatEvent&)> is_accepted) {
+  is_accepted_ = std::move(is_accepted);
   holds_back_ = is_provisional && !retracts_;
   held_ = {};
   return ++latest_;
@@ -24,9 +24,9 @@ OutputStream::Id OutputStream::begin(bool is_provisional, std::function<bool(con
 
 void OutputStream::release() {
   if (!std::exchange(holds_back_, false)) return;
-  auto watcher = std::exchange(stands_, nullptr);
+  auto watcher = std::exchange(is_accepted_, nullptr);
   write_whole(held_);
-  stands_ = std::move(watcher);
+  is_accepted_ = std::move(watcher);
 }
 
 void OutputStream::hold(const ChatEvent& event) {
@@ -37,7 +37,7 @@ void OutputStream::hold(const ChatEvent& event) {
 }
 
 void OutputStream::write(const ChatEvent& event) {
-  if (stands_ && stands_(event)) release();
+  if (is_accepted_ && is_accepted_(event)) release();
   if (!listener_) return;
   if (holds_back_) return hold(event);
   if (shown_ != latest_) retract();

@@ -20,13 +20,13 @@ class OutputStream {
 
   // They hold for every answer, so they are never held back.
   void write_sources(std::span<const Passage> passages);
-  // `stands` gets each part of this answer first. Once it returns true, what was held back is sent, and the rest as it
-  // comes.
-  Id begin(bool is_provisional, std::function<bool(const ChatEvent&)> stands = {});
+  // `is_accepted` gets each part of this answer first. Once it returns true, what was held back is sent, and the rest
+  // as it comes.
+  Id begin(bool is_provisional, std::function<bool(const ChatEvent&)> is_accepted = {});
   // Adds to the answer that was begun last.
   void write(const ChatEvent& event);
   void write(std::span<const chat::ToolCall> calls);
-  // This answer stands. It is sent whole, unless it was sent as it grew.
+  // Makes this answer the final one. It is sent whole, unless it was sent as it grew.
   void settle(Id answer, const ChatResult& result);
 
   bool shows(Id answer) const { return shown_ == answer; }
@@ -48,7 +48,7 @@ class OutputStream {
   CallContext& call_;
   Id latest_ = kNone;
   Id shown_ = kNone;
-  std::function<bool(const ChatEvent&)> stands_;
+  std::function<bool(const ChatEvent&)> is_accepted_;
   bool holds_back_ = false;
   ChatResult held_;  // its reasoning, its response and their log-probabilities
   bool is_stopped_ = false;

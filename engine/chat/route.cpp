@@ -39,7 +39,7 @@ ChatResult Route::run() && {
   if (job_.policy.mode == Mode::kLocal) {
     answer_locally(false);
   } else {
-    climb();
+    escalate();
   }
   if (!is_dry_run) router_.record(decision_, call_);
   const bool is_final = job_.policy.mode == Mode::kCloud || !output_.can_replace();
@@ -71,7 +71,7 @@ ChatResult Route::run() && {
 }
 
 // Tries the first model, the larger one and the cloud in turn, until there is no cause to go on.
-void Route::climb() {
+void Route::escalate() {
   std::optional<router::Obstacle> foreseen = router_.obstacle(job_.policy, job_.content);
   const bool has_larger = job_.larger && job_.policy.mode == Mode::kHybrid;
   decision_.cause = cause_before_answer();

@@ -36,7 +36,7 @@ class Route {
   ChatResult run() &&;
 
  private:
-  void climb();
+  void escalate();
   const char* cause_before_answer() const;
   void try_locally(bool is_provisional);
   void answer_locally(bool is_provisional);

@@ -44,10 +44,11 @@ std::shared_ptr<const router::Calibration> adopt_calibration(Model& model) {
   return built_in ? built_in : saved;
 }
 
-ConfidenceEstimator::ConfidenceEstimator(const language::Model& model, const router::Scorer& scorer, const Bar& bar)
+ConfidenceEstimator::ConfidenceEstimator(const language::Model& model, const router::Scorer& scorer,
+                                         const Criteria& criteria)
     : tokenizer_(model.file().tokenizer()),
       scorer_(scorer),
-      bar_(bar),
+      criteria_(criteria),
       odds_(model.vocabulary()),
       evidence_(scorer.new_evidence()) {}
 
@@ -86,7 +87,7 @@ void ConfidenceEstimator::see(const ChatEvent& event) {
   const auto* delta = std::get_if<TextDelta>(&event);
   if (delta == nullptr || evidence_.tokens() == 0) return;
   call_log_probability_ = 0;
-  if (!bar_.sources.empty()) words_ += delta->text;
+  if (!criteria_.sources.empty()) words_ += delta->text;
   judge_words(std::exchange(part_, Part::kWords) != Part::kWords);
 }
 
@@ -94,17 +95,17 @@ void ConfidenceEstimator::judge_words(bool is_first) {
   using router::Verdict;
   if (is_first && !scorer_.kinds.empty()) prompt_confidence_ = scorer_.prompt_confidence(evidence_.states());
   if (verdict_ != Verdict::kUndecided) return;
-  if (is_first && (is_too_complex() || bar_.threshold == 0)) {
+  if (is_first && (is_too_complex() || criteria_.threshold == 0)) {
     verdict_ = is_too_complex() ? Verdict::kGiveUp : Verdict::kKeep;
-  } else if (is_first && bar_.sources.empty()) {
-    verdict_ = scorer_.verdict_on_prompt(evidence_, bar_.threshold);
+  } else if (is_first && criteria_.sources.empty()) {
+    verdict_ = scorer_.verdict_on_prompt(evidence_, criteria_.threshold);
   }
   is_judged_by_prompt_ = verdict_ == Verdict::kGiveUp;
   if (verdict_ == Verdict::kUndecided) {
-    verdict_ = scorer_.verdict_on_start(evidence_, bar_.threshold);
-    if (verdict_ == Verdict::kKeep && confidence() < bar_.threshold) verdict_ = Verdict::kGiveUp;
+    verdict_ = scorer_.verdict_on_start(evidence_, criteria_.threshold);
+    if (verdict_ == Verdict::kKeep && confidence() < criteria_.threshold) verdict_ = Verdict::kGiveUp;
   }
-  if (verdict_ == Verdict::kKeep && bar_.needs_whole_answer) verdict_ = Verdict::kUndecided;
+  if (verdict_ == Verdict::kKeep && criteria_.needs_whole_answer) verdict_ = Verdict::kUndecided;
 }
 
 std::optional<double> ConfidenceEstimator::confidence() const {
@@ -113,7 +114,7 @@ std::optional<double> ConfidenceEstimator::confidence() const {
   if (is_judged_by_prompt_) return prompt_confidence_;
   if (part_ == Part::kReasoning) return 0;
   if (part_ == Part::kCall) return router::rounded_confidence(std::exp(call_log_probability_));
-  return router::rounded_confidence(scorer_.confidence(evidence_) * router::share_supported(words_, bar_.sources));
+  return router::rounded_confidence(scorer_.confidence(evidence_) * router::share_supported(words_, criteria_.sources));
 }
 
 }  // namespace nopal::engine

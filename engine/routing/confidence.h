@@ -24,8 +24,8 @@ std::shared_ptr<const router::Calibration> adopt_calibration(Model& model);
 
 class ConfidenceEstimator : public language::TokenObserver {
  public:
-  // What the answer is held against. A threshold of 0 keeps any answer.
-  struct Bar {
+  // What the answer must meet. A threshold of 0 keeps any answer.
+  struct Criteria {
     double threshold = 0;
     double max_complexity = 1;
     std::string_view sources;  // the passages and the question, if it must answer from documents
@@ -33,7 +33,7 @@ class ConfidenceEstimator : public language::TokenObserver {
   };
 
   // It ends an answer that it has given up on. The model, the scorer and the sources must outlive it.
-  ConfidenceEstimator(const language::Model& model, const router::Scorer& scorer, const Bar& bar);
+  ConfidenceEstimator(const language::Model& model, const router::Scorer& scorer, const Criteria& criteria);
 
   void before_pick(language::Sequence& sequence, std::size_t row) override;
   bool after_pick(language::Token token) override;
@@ -43,7 +43,7 @@ class ConfidenceEstimator : public language::TokenObserver {
   // Nothing before the first token.
   std::optional<double> confidence() const;
   router::Verdict verdict() const { return verdict_; }
-  bool is_too_complex() const { return prompt_confidence_ && 1 - *prompt_confidence_ > bar_.max_complexity; }
+  bool is_too_complex() const { return prompt_confidence_ && 1 - *prompt_confidence_ > criteria_.max_complexity; }
   // What the prompt alone says, if the scorer can tell.
   std::optional<double> prompt_confidence() const { return prompt_confidence_; }
   std::string kind() const { return prompt_confidence_ ? scorer_.likeliest_kind(evidence_.states()).name : ""; }
@@ -56,7 +56,7 @@ class ConfidenceEstimator : public language::TokenObserver {
 
   const text::Tokenizer& tokenizer_;
   const router::Scorer& scorer_;
-  Bar bar_;
+  Criteria criteria_;
   router::Odds odds_;
   router::Evidence evidence_;
   std::span<const float> hidden_;

@@ -10,7 +10,7 @@ namespace nopal::language {
 namespace {
 
 constexpr std::uint32_t kMaxSequences = 16;
-// A batch waits this long, and a quarter of its predecessor's time, for those who are still picking their tokens. One
+// A batch waits this long, and a quarter of its predecessor's time, for the sequences that are still sampling. One
 // that comes later, such as from a slow callback, joins the batch after.
 constexpr std::chrono::milliseconds kMinWait{2};
 
@@ -190,7 +190,7 @@ void Batcher::lead(std::unique_lock<std::mutex>& lock) {
   changed_.notify_all();
 }
 
-// The first in the queue always fits, so nobody starves.
+// The first in the queue always fits, so no sequence starves.
 void Batcher::take_what_fits() {
   npl_limits room = batch_limits(program_.limits());
   taken_.clear();

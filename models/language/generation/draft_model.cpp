@@ -88,7 +88,7 @@ void DraftModel::begin(Tokens history, const text::Sampler& sampler) {
 
 std::optional<Guess> DraftModel::next() {
   if (tokens_.size() > sequence_.model().context()) return std::nullopt;
-  // Such state goes back only within its last step, so each step reads the whole draft.
+  // A fixed state can be rewound only within its last step, so each step reads the whole draft.
   if (sequence_.model().has_fixed_state() && tokens_.size() > known_ + 1) sequence_.rewind(known_);
   sequence_.step(host::Phase::kDecode, Tokens(tokens_).subspan(sequence_.size()), 1);
 

@@ -9,7 +9,7 @@
 namespace nopal::language {
 namespace {
 
-// Fewer tokens are read sooner than another sequence's step ends, and share no whole page.
+// A shorter prefix shares no whole page, and computing it is faster than waiting for another sequence's step.
 constexpr std::size_t kMinSharedTokens = 64;
 
 }  // namespace
