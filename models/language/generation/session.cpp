@@ -76,7 +76,7 @@ class Answer {
     --room_;
     if (constraint_ != nullptr) constraint_->accept(token);
 
-    const bool has_ended = is_end(token) || (constraint_ != nullptr && constraint_->is_finished());
+    const bool has_ended = file_.is_end_token(token) || (constraint_ != nullptr && constraint_->is_finished());
     if (!is_wanted || !show(stream_.push(visible_piece(token)))) {
       finish_reason_ = FinishReason::kCancelled;
     } else if (has_ended || room_ == 0 || ends_a_loop(token)) {
@@ -91,11 +91,9 @@ class Answer {
     return repetition_->is_looping(constraint_ != nullptr ? constraint_->tokens_without_progress() : SIZE_MAX);
   }
 
-  bool is_end(Token token) const { return std::ranges::count(file_.end_tokens(), token) > 0; }
-
   std::string_view visible_piece(Token token) const {
     const bool is_hidden = file_.tokenizer().is_special(token) && std::ranges::count(markers_, token) == 0;
-    return is_end(token) || is_hidden ? "" : file_.tokenizer().piece(token);
+    return file_.is_end_token(token) || is_hidden ? "" : file_.tokenizer().piece(token);
   }
 
   bool show(std::string_view text) {
@@ -227,6 +225,7 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
     reserve(reserved = size + std::min(answer.room(), kTokensPerReservation), options);
   };
   std::optional<BatchMembership> membership;
+  completion.cached_tokens = sequence_.size();
   Stopwatch time;
   try {
     prefix_.begin_prompt(reusable, reporter);
@@ -250,11 +249,16 @@ Completion Session::generate(Tokens prompt, const GenerationOptions& options, co
     if (drafter != nullptr) drafter->start_request(options.sampling, prompt);
     answer.add_forced();
     if (answer.forced_tokens() == 0) answer.extend(sequence_, 0);
-    decode(sequence_, *membership, answer, can_draft ? 1 + kMaxDraftLength : 1, drafter, make_room, completion);
+    try {
+      decode(sequence_, *membership, answer, can_draft ? 1 + kMaxDraftLength : 1, drafter, make_room, completion);
+    } catch (const Error& error) {
+      // An answer that is cancelled while it waits for memory keeps its text, as any cancelled answer does.
+      if (error.kind() != ErrorKind::kCancelled) throw;
+    }
     completion.decode_seconds = time.seconds();
     completion.decode_tokens = answer.history().size() - prompt.size();
     completion.forced_tokens = answer.forced_tokens();
-    completion.finish_reason = *answer.finish_reason();
+    completion.finish_reason = answer.finish_reason().value_or(FinishReason::kCancelled);
     completion.text = answer.text(prompt.size());
   }
   completion.backends = sequence_.executor().backends_used();
