@@ -15,6 +15,8 @@ struct Neon {
 
   static constexpr std::size_t kTileTokens = 3;
   static constexpr std::size_t kTileQueries = 4;
+  static constexpr std::size_t kDirectTokens = 3;
+  static constexpr std::size_t kDotsInFlight = 4;
   static constexpr bool kNarrowSums = true;
   static constexpr std::uint8_t kWideBias = 0;
 
@@ -137,6 +139,7 @@ struct Neon {
 #ifdef __ARM_FEATURE_DOTPROD
 struct NeonDot : Neon {
   static constexpr std::size_t kTileTokens = 4;
+  static constexpr std::size_t kDirectTokens = 4;
   static constexpr std::size_t kTileQueries = 3;
   static constexpr bool kNarrowSums = false;
 

@@ -16,6 +16,10 @@ struct Avx2 {
   // How many tokens of a matmul, and queries of attention, fit the registers.
   static constexpr std::size_t kTileTokens = 6;
   static constexpr std::size_t kTileQueries = 4;
+  // How many tokens leave registers for unpacking the weights too.
+  static constexpr std::size_t kDirectTokens = 4;
+  // How many independent sums keep `dot` busy.
+  static constexpr std::size_t kDotsInFlight = 4;
   // Whether a block's products are summed in 16 bits before they are widened.
   static constexpr bool kNarrowSums = true;
   // Added to 8-bit levels, where `dot` wants them unsigned.

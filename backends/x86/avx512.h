@@ -16,6 +16,8 @@ struct Avx512 {
 
   static constexpr std::size_t kTileTokens = 10;
   static constexpr std::size_t kTileQueries = 4;
+  static constexpr std::size_t kDirectTokens = 8;
+  static constexpr std::size_t kDotsInFlight = 8;
   static constexpr bool kNarrowSums = false;
   static constexpr std::uint8_t kWideBias = 128;
   using Narrow = I;

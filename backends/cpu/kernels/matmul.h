@@ -13,8 +13,6 @@ struct MatmulKernel {
   using I = typename Isa::I;
   static constexpr std::size_t kLanes = Isa::kLanes, kParts = V::kPerLine;
   using Line = F[kParts];
-  // As many as leave registers for unpacking.
-  static constexpr std::size_t kDirectTokens = Isa::kTileTokens < 4 ? Isa::kTileTokens : 4;
 
   static void multiply(const Product& product, std::size_t first, std::size_t last, void* workspace) {
     if (product.matrix->type == NPL_F16) {
@@ -44,7 +42,7 @@ struct MatmulKernel {
     Tiles tiles;
     // Each count of tokens is a kernel of its own, so rare widths have one only for a single token.
     constexpr bool kIsCommon = Bits >= 4 && Bits <= 6;
-    constexpr std::size_t kDirect = kIsCommon ? kDirectTokens : 1;
+    constexpr std::size_t kDirect = kIsCommon ? Isa::kDirectTokens : 1;
     // Another core may have written the row. Prefetching all of it is faster than missing on each cache line in turn.
     for (std::size_t at = 0; product.tokens == 1 && at < x.stride; at += kit::kLineBytes)
       __builtin_prefetch(x.data + at);

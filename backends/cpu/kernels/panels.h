@@ -6,7 +6,7 @@
 namespace nopal::cpu {
 
 // The prefetch distance for weights, which are streamed from main memory.
-constexpr std::size_t kPrefetchBytes = 3072;
+constexpr std::size_t kPrefetchBytes = 6144;
 
 // Reads a panel where it lies in the file. Each quad comes out as a byte a weight: its offset, or at 8 bits its level
 // plus Isa::kWideBias. With `Uniform`, each offset equals its code, so none is looked up.
@@ -101,7 +101,8 @@ template <class Isa, std::size_t Tokens, class Panel>
   constexpr std::size_t kParts = Vectors<Isa>::kPerLine, kSums = Tokens * kParts;
   constexpr bool kNarrow = Isa::kNarrowSums && !Panel::kWide;
   // A dot product takes several cycles, so too few sums are split into independent chains.
-  constexpr std::size_t kChains = Isa::kNarrowSums || kSums >= 4 ? 1 : 4 / kSums;
+  constexpr std::size_t kChains =
+      Isa::kNarrowSums ? 1 : lesser<std::size_t>(4, kit::ceil_div(Isa::kDotsInFlight, kSums));
   // The parts of a line that go through a block together. Joining planes needs too many registers for all of them.
   constexpr bool kInserts = requires { requires Isa::kInsertsBits && Panel::kHasTwoPlanes; };
   constexpr std::size_t kGroup = kInserts ? 2 : kParts;
