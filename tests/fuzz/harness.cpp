@@ -30,7 +30,7 @@ const Path& empty_folder() {
     ~Folder() { std::filesystem::remove_all(path); }
   };
   static const Folder folder;
-  for (const auto& entry : std::filesystem::directory_iterator(folder.path)) std::filesystem::remove(entry);
+  for (const auto& entry : std::filesystem::directory_iterator(folder.path)) std::filesystem::remove_all(entry);
   return folder.path;
 }
 

@@ -17,9 +17,11 @@ void events(std::string_view input);
 void gguf(std::string_view input);
 void jinja(std::string_view input);
 void media(std::string_view input);
+void reply(std::string_view input);
 void request(std::string_view input);
 void safetensors(std::string_view input);
 void schema(std::string_view input);
+void stored(std::string_view input);
 void tokenizer(std::string_view input);
 
 // Between the parts of an input.

@@ -30,9 +30,9 @@ Json result_of(Arguments... arguments) {
   return Json::parse(nopal_result_json(owned(nopal_result_free, arguments...).get()));
 }
 
-// It has one thread, and keeps nothing on disk.
+// It has one thread, and keeps nothing on disk unless it is given a home.
 inline std::shared_ptr<nopal_runtime> make_runtime(Json options) {
-  options.update({{"threads", 1}, {"home", ""}, {"config", ""}});
+  options.update({{"threads", 1}, {"home", options.value("home", "")}, {"config", ""}});
   return owned(nopal_runtime_free, nopal_runtime_create, dump_json(options).c_str(), nullptr, nullptr);
 }
 

@@ -1,9 +1,14 @@
-// The input is a file's name, and then its bytes: a recording, an image or a document, as the name says.
+// The input is a file's name, and then its bytes: a recording, an image or a document, as the name says. An
+// office document or an e-book has the name and the bytes of each of its parts instead.
+#include <archive.h>
+#include <archive_entry.h>
+
 #include "media/audio/decoder.h"
 #include "media/audio/reader.h"
 #include "media/image/metadata.h"
 #include "retrieval/chunker.h"
 #include "retrieval/terms.h"
+#include "retrieval/text.h"
 #include "support/utf8.h"
 #include "tests/fuzz/harness.h"
 
@@ -43,9 +48,29 @@ void read_image(std::string_view bytes) {
   require(vision::measure(clean).area() == size.area(), "an image without its metadata keeps its size");
 }
 
+retrieval::Document read_package(const Path& name, std::string_view parts) {
+  const Path path = empty_folder() / ("package" + name.extension().string());
+  archive* zip = archive_write_new();
+  archive_write_set_format_zip(zip);
+  archive_write_zip_set_compression_store(zip);
+  archive_write_open_filename(zip, path.c_str());
+  while (!parts.empty()) {
+    archive_entry* entry = archive_entry_new();
+    archive_entry_set_pathname(entry, std::string(take_part(parts)).c_str());
+    archive_entry_set_filetype(entry, AE_IFREG);
+    const std::string_view bytes = take_part(parts);
+    if (archive_write_header(zip, entry) == ARCHIVE_OK) archive_write_data(zip, bytes.data(), bytes.size());
+    archive_entry_free(entry);
+  }
+  archive_write_free(zip);
+  return retrieval::read_document(path, {}, [] {});
+}
+
 void read_document(const Path& name, std::string_view bytes) {
-  for (const retrieval::Chunk& chunk :
-       retrieval::chunk(retrieval::read_text(name, bytes, {}, [] {}), ByteCounter(), [] {})) {
+  const bool is_package = retrieval::is_one_of(name.extension().string(), {".docx", ".pptx", ".xlsx", ".odt", ".epub"});
+  const retrieval::Document document =
+      is_package ? read_package(name, bytes) : retrieval::read_text(name, bytes, {}, [] {});
+  for (const retrieval::Chunk& chunk : retrieval::chunk(document, ByteCounter(), [] {})) {
     require(!chunk.content.empty(), "a chunk has content");
     require(!text::find_invalid_utf8(chunk.passage() + retrieval::terms_of(chunk.passage())), "no character is cut");
   }

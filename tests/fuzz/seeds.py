@@ -59,6 +59,9 @@ def media():
     for mode, kind in [("RGB", "JPEG"), ("CMYK", "JPEG"), ("RGBA", "PNG"), ("P", "PNG"), ("I;16", "PNG")]:
         Image.new(mode, (5, 3)).save(file := io.BytesIO(), kind, exif=exif)
         yield parts("image", file.getvalue())
+    for kind in ["WEBP", "GIF"]:
+        Image.new("RGBA", (5, 3)).save(file := io.BytesIO(), kind, exif=exif, comment=b"a")
+        yield parts("image", file.getvalue())
 
     prose = "Café au lait, e.g. two. 한국어 문장입니다。ไทย 😀 " * 3
     yield parts("a.txt", f"{prose}\r\n\r\n{prose}".encode("utf-16"))
@@ -70,6 +73,79 @@ def media():
         "a.srt", "1\n00:00:01,000 --> 00:00:02,000\n<i>Hi</i> {\\an8}there\n\n2\n01:00:03,000 --> 01:00:04,000\nB"
     )
     yield parts("a.vtt", f"WEBVTT\n\nNOTE a\n\n00:01.000 --> 00:02.000 line:0\n<v Ann>{prose}&lt;")
+    yield parts("a.csv", 'sep=;\nStock\n\nname;count\n"a ""b""\nc";1,5\nd;2\n')
+    yield parts(
+        "a.html", "<style>.a{display:none}</style><p class=a>b<table><tr><th colspan=2>c<tr><td rowspan=2>d<td>"
+    )
+    yield from packages()
+
+
+def packages():
+    def related(target):
+        return f'<r><Relationship Id="a" Target="{target}"/></r>'
+
+    run = '<p><pPr><pStyle val="h"/></pPr><r><rPr><vanish val="0"/></rPr><t>Text</t><tab/></r></p>'
+    body = f'{run}<tbl><tr><tc><tcPr><gridSpan val="2"/></tcPr>{run}</tc><tc/></tr></tbl>'
+    styles = '<s><style styleId="h"><name val="heading 2"/></style></s>'
+    yield parts("a.docx", "word/document.xml", f"<d>{body}</d>", "word/styles.xml", styles)
+    title = f'<sp><nvSpPr><nvPr><ph type="title"/></nvPr></nvSpPr>{run}</sp>'
+    slides = {
+        "ppt/presentation.xml": '<p><sldIdLst><sldId r:id="a"/></sldIdLst></p>',
+        "ppt/_rels/presentation.xml.rels": related("s.xml"),
+        "ppt/s.xml": f"<s><cSld><spTree>{title}{body}</spTree></cSld></s>",
+    }
+    cells = '<c r="A2" t="s"><v>0</v></c><c r="C2" s="0"><v>45000.5</v></c><c s="1"><v>0.5</v></c><c t="b"><v>1</v></c>'
+    formats = '<numFmts><numFmt numFmtId="200" formatCode="[h]:mm"/></numFmts>'
+    workbook = {
+        "xl/workbook.xml": '<w><workbookPr date1904="1"/><sheets><sheet name="S" r:id="a"/></sheets></w>',
+        "xl/_rels/workbook.xml.rels": related("s.xml"),
+        "xl/sharedStrings.xml": "<s><si><t>Text</t></si></s>",
+        "xl/styles.xml": f'<s>{formats}<cellXfs><xf numFmtId="22"/><xf numFmtId="200"/></cellXfs></s>',
+        "xl/s.xml": f'<s><sheetData><row r="2">{cells}</row></sheetData><mergeCells><mergeCell ref="A2:B3"/>'
+        "</mergeCells></s>",
+    }
+    book = {
+        "META-INF/container.xml": '<c><rootfiles><rootfile full-path="b.opf"/></rootfiles></c>',
+        "b.opf": '<p><manifest><item id="a" href="c%20.xhtml"/></manifest><spine><itemref idref="a"/></spine></p>',
+        "c .xhtml": "<h1>Text</h1>",
+    }
+    for name, files in {"a.pptx": slides, "a.xlsx": workbook, "a.epub": book}.items():
+        yield parts(name, *(text for file in files.items() for text in file))
+    table = '<table><table-row><table-cell number-columns-repeated="2"><p>a<s/>b</p></table-cell></table-row></table>'
+    yield parts("a.odt", "content.xml", f'<d><body><h outline-level="2">Text</h>{table}</body></d>')
+
+
+def reply():
+    kinds = {"a": {"type": "string"}, "b": {"type": "array"}, "c": {}}
+    tools = [{"name": "f", "parameters": {"type": "object", "properties": kinds}}]
+    arguments = '{"a": "é\\n", "b": [1.5e3, null], "c": {"d": true}}'
+    calls = {
+        '<tool_call>\n{"name": "called", "arguments": ': f"{arguments}}}\n</tool_call>",
+        "<tool_call>\n<function=called>\n": "<parameter=a>\né\n</parameter>\n<parameter=b>\n[1]\n</parameter>\n"
+        "</function>\n</tool_call>",
+        "<|tool_call_start|>[called(": "a='é\\x41', b=[1.5, None], c={'d': True}), f()]<|tool_call_end|>",
+        "<|tool_call>call:called{": 'a:<|"|>é<|"|>,b:[1,null],c:{d:true}}<tool_call|>',
+        '{"name": "called", "parameters": ': f"{arguments}}}",
+    }
+    for start, rest in calls.items():
+        yield parts(f"offered returned {start}", tools, f"<think> So </think>\n{start.replace('called', 'f')}{rest}")
+    yield parts("", tools, "Some words, and STOP then more")
+
+
+def stored():
+    def edits(*words):
+        return {"words": list(words)}
+
+    for name in ["llama", "llama-half", "gemma3", "lfm2"]:
+        yield parts(name, {"header": edits([3, 0], [9, 0]), "tokens": edits([1, 5]), "state": edits([7, 0])})
+    yield parts("llama", {"header": edits([6, 0], [8, 9])})
+    yield parts("calibration 1", edits([30, 0]) | {"target": {"max_handoff": 0.5}})
+    yield parts("calibration 2", edits([30, 0]) | {"target": {"max_error": 0.5}})
+    yield parts("compiled", edits([7, 0]) | {"size": 409})
+    word = [" a", 0.1, 1.9, 0.9]
+    yield parts("checkpoint", [[[word, "en", [word, word]]]])
+    for file in ["tests/formats/v1/nopal.toml", "examples/device/device.toml"]:
+        yield parts("configuration", (ROOT / file).read_text())
 
 
 def tokenizer():
@@ -250,6 +326,23 @@ def cact():
         storage = {"bits": {"matrix": bits}, "mix": {"proj.weight matrix": bits % 3}, "reference": bits == 3}
         yield model(name, storage, language=language(text | own | {"model_type": name}))
 
+    delta = {"num_hidden_layers": 2, "head_dim": 8, "layer_types": ["linear_attention", "full_attention"]}
+    delta |= {"linear_num_key_heads": 1, "linear_num_value_heads": 2}
+    delta |= {"linear_key_head_dim": 4, "linear_value_head_dim": 16}
+    experts = {"num_experts": 3, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
+    yarn = {"rope_type": "yarn", "factor": 4, "original_max_position_embeddings": 8}
+    long_rope = {"rope_type": "longrope", "short_factor": [1] * 4, "long_factor": [2] * 4}
+    for name, own in {
+        "qwen3_5_text": delta,
+        "qwen3_moe": experts | {"head_dim": 4},
+        "lfm2_moe": experts
+        | {"num_hidden_layers": 2, "layer_types": ["conv", "full_attention"], "num_dense_layers": 1},
+        "lfm3": window | {"head_dim": 8, "layer_types": ["conv", "sliding_attention"]},
+        "phi3": {"rope_parameters": long_rope, "original_max_position_embeddings": 200},
+        "smollm3": {"rope_parameters": yarn, "no_rope_layers": [1]},
+    }.items():
+        yield model(name, {"bits": {"matrix": 4}}, language=language(text | own | {"model_type": name}))
+
     encoder = sizes | {"image_size": 8, "patch_size": 2, "num_patches": 16}
     tiling = {"size": {"longest_edge": 16}, "max_image_size": {"longest_edge": 8}, "tile_size": 8, "max_tiles": 2}
     tiling |= {"image_mean": [0.5] * 3, "image_std": [0.5] * 3, "min_image_tokens": 1, "max_image_tokens": 4}
@@ -283,9 +376,11 @@ HARNESSES = {
     "gguf": (gguf, ["convert/sources"]),
     "jinja": (jinja, ["text/jinja"]),
     "media": (media, ["retrieval", "media"]),
+    "reply": (reply, ["text/chat"]),
     "request": (request, ["engine/chat", "sdk/c", "text/grammar", "text/chat", "tools/server/api"]),
     "safetensors": (safetensors, ["convert/sources"]),
     "schema": (schema, ["text/grammar"]),
+    "stored": (stored, ["host/config", "router", "engine"]),
     "tokenizer": (tokenizer, ["text/tokenizer"]),
 }
 

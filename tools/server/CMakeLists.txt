@@ -17,7 +17,7 @@ target_sources(nopal_server PRIVATE
   api/choices.cpp api/completion_request.cpp api/completions.cpp api/embeddings.cpp api/messages.cpp api/rerank.cpp
   api/management.cpp api/markdown.cpp api/named_requests.cpp
   api/live.cpp api/notes.cpp api/transcript.cpp api/transcriptions.cpp
-  api/metrics.cpp api/path_filter.cpp api/routes.cpp api/status.cpp api/wire.cpp
+  api/metrics.cpp api/path_filter.cpp api/routes.cpp api/status.cpp api/warnings.cpp api/wire.cpp
   http/access_policy.cpp http/body_reader.cpp http/exchange.cpp http/http_server.cpp http/multipart.cpp
   http/reply.cpp http/socket.cpp
   models/admission_queue.cpp models/captions.cpp models/download.cpp models/model_cache.cpp models/model_registry.cpp

@@ -1,6 +1,7 @@
 #include "tools/server/api/generation.h"
 
 #include "tools/server/api/completion_request.h"
+#include "tools/server/api/warnings.h"
 #include "tools/server/api/wire.h"
 #include "tools/server/http/random_id.h"
 

@@ -1,4 +1,5 @@
 // /v1/audio/notes: a summary, decisions and action items from a transcript's segments.
+#include "tools/server/api/warnings.h"
 #include "tools/server/api/wire.h"
 
 namespace nopal::server {

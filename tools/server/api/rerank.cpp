@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "tools/server/api/warnings.h"
 #include "tools/server/api/wire.h"
 
 namespace nopal::server {

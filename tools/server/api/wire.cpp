@@ -75,14 +75,6 @@ void send_json(Reply& reply, const Json& value, int status) {
   reply.send(status, "application/json", dump_json(value));
 }
 
-RuntimeListener collect_warnings(const RequestContext& context, Json& warnings) {
-  return RuntimeListener([&paths = context.service.paths, &warnings](const Json& event) {
-    if (event["type"] != "warning") return;
-    const Json warning = paths.apply(event["message"]);
-    if (std::find(warnings.begin(), warnings.end(), warning) == warnings.end()) warnings.push_back(warning);
-  });
-}
-
 void mark_origin(const RequestContext& context, Json& result) {
   const char* place = result.value("cloud_handoff", false) ? "cloud" : "device";
   result["answered_by"] = place;

@@ -40,8 +40,6 @@ bool has_token_ids(const Json& input);
 void check_text_size(std::size_t bytes);
 
 void send_json(Reply& reply, const Json& value, int status = 200);
-// While the listener lives, each distinct warning of this thread's library calls is added to the list `warnings`.
-[[nodiscard]] RuntimeListener collect_warnings(const RequestContext& context, Json& warnings);
 
 // Says in `result` where it was answered, and the same in headers and metrics. It becomes the response's "nopal".
 void mark_origin(const RequestContext& context, Json& result);
