@@ -20,9 +20,12 @@ target_link_libraries(linked_reference PUBLIC nopal_kit)
 test_plugin(puppet SOURCES plugins/puppet.cpp LINKS linked_reference Threads::Threads ${CMAKE_DL_LIBS})
 nopal_export_only(test_puppet nopal_plugin_entry)
 
-# plugins/abi-1.0 is the header as it was first released. It must never change.
+# plugins/abi-* are the headers as they were released. They must never change.
 test_plugin(oldest SOURCES plugins/adder.c)
 target_include_directories(test_oldest PRIVATE plugins/abi-1.0)
+test_plugin(second SOURCES plugins/adder.c)
+target_include_directories(test_second PRIVATE plugins/abi-1.1)
+target_compile_definitions(test_second PRIVATE PLUGIN_NAME="second")
 test_plugin(newer SOURCES plugins/adder.c LINKS nopal_plugin_api)
 target_compile_definitions(test_newer PRIVATE FROM_A_LATER_ABI)
 

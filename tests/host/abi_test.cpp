@@ -18,7 +18,7 @@ TEST_P(VersionSkew, RunsPartOfAModel) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Abi, VersionSkew,
-                         ::testing::Values(std::pair("oldest", "1.0"),
+                         ::testing::Values(std::pair("oldest", "1.0"), std::pair("second", "1.1"),
                                            std::pair("newer", fmt::format("1.{}", NPL_ABI_MINOR + 7))));
 
 }  // namespace

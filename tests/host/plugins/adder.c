@@ -62,14 +62,18 @@ static npl_status run(npl_program* program, const npl_run* run, npl_message* mes
 
 static void release(npl_program* program) { (void)program; }
 
+#ifndef PLUGIN_NAME
+#define PLUGIN_NAME "oldest"
+#endif
+
 const npl_plugin* nopal_plugin_entry(void) {
 #ifdef FROM_A_LATER_ABI
   static const later_plugin plugin = {{sizeof plugin, NPL_ABI_MAJOR, NPL_ABI_MINOR + 7, "newer", "1", open_adder,
                                        close_adder, query, compile, run, release, any_extension}};
   return &plugin.known;
 #else
-  static const npl_plugin plugin = {sizeof plugin, 1,     0,       "oldest", "1",    open_adder,
-                                    close_adder,   query, compile, run,      release};
+  static const npl_plugin plugin = {sizeof plugin, NPL_ABI_MAJOR, NPL_ABI_MINOR, PLUGIN_NAME, "1",    open_adder,
+                                    close_adder,   query,         compile,       run,         release};
   return &plugin;
 #endif
 }
