@@ -11,6 +11,14 @@
 namespace nopal::engine {
 namespace {
 
+// A draft model that nobody asked for must not take the memory of a long answer. Its cache is about as large as its
+// file.
+bool has_room_for_draft(const language::Model& target, const Path& draft) {
+  const std::uint64_t budget = target.memory().budget();
+  const std::uint64_t own = target.file().reader().header().file_bytes + working_bytes(std::array{&target.program()});
+  return budget == 0 || own + 2 * File::open(draft).size() <= budget;
+}
+
 void warn_if_ruined(const cact::Reader& reader, EventChannel& events) {
   const Json* quality = JsonFields(reader.metadata(), reader.name()).find("quality");
   if (quality == nullptr) return;
@@ -113,7 +121,7 @@ language::DraftHelper Model::draft_model() {
   try {
     const std::lock_guard lock(mutex_);
     const Path kept = std::exchange(is_draft_chosen_, true) ? Path() : find_draft_model(*runtime_, *reader_);
-    if (!kept.empty()) set_draft_model(std::make_shared<Model>(runtime_, kept));
+    if (!kept.empty() && has_room_for_draft(target, kept)) set_draft_model(std::make_shared<Model>(runtime_, kept));
     if (!draft_) return {};
     if (!draft_->has(language::kAssistantComponent)) return &draft_->placed();
     draft_->require_weights();

@@ -153,7 +153,7 @@ std::vector<Passage> Index::query(const std::string& text, const SearchOptions& 
        contents().query(text, count, options.signals, reporter, filter, only_relevant)) {
     if (!is_relevant) continue;
     passages.push_back({source.is_file ? (base / source.name).string() : source.name, score, chunk.heading,
-                        chunk.content, chunk.location, source.date});
+                        chunk.content, chunk.location, source.date, source.is_file});
     if (reranks) texts.push_back(chunk.passage());
   }
   if (texts.empty()) return passages;

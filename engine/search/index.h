@@ -17,6 +17,7 @@ struct Passage {
   std::string content;
   retrieval::Location location;
   std::string date;  // empty if it is not known
+  bool is_file = false;
 };
 
 struct SearchOptions {

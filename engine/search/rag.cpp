@@ -97,7 +97,8 @@ std::vector<Passage> Rag::search(const RagOptions& options, chat::Messages messa
   }
   std::vector<Passage> found = find_passages(index, options, messages, reporter);
   // A file that was deleted leaves the index only at the end of a sync.
-  if (!is_current) std::erase_if(found, [](const Passage& passage) { return !path_exists(passage.source); });
+  if (!is_current)
+    std::erase_if(found, [](const Passage& passage) { return passage.is_file && !path_exists(passage.source); });
   return found;
 }
 

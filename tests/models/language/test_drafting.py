@@ -1,6 +1,7 @@
 """Speculative decoding with a draft model changes the speed, and never the answer."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -64,3 +65,8 @@ def test_the_catalogs_draft_model_is_used_once_it_is_on_the_device(nopal, hub, t
         file.truncate(100)
     assert nopal.run(*command) == expected and "without their draft model" in nopal.stderr
     assert nopal.run(*command, "--draft-model", "") == expected and "draft" not in nopal.stderr
+
+    # One that does not fit the budget is not even opened.
+    os.truncate(file.name, 100_000_000)
+    budget = nopal.write("budget.toml", "runtime.memory_mb = 100")
+    assert nopal.run(*command, "--config", budget) == expected and "draft" not in nopal.stderr
