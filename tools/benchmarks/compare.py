@@ -1,4 +1,4 @@
-"""Times Nopal and a native build of llama.cpp in turn, on the same model and threads, and prints the ratios."""
+"""Times Nopal, a native build of llama.cpp and OpenVINO GenAI in turn, on the same model and threads."""
 
 import argparse
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from hub_files import PATTERNS, download
 from measure import DECODE, DEPTH, PREFILL, Contender, Llama, Nopal, finish, json_of, milliseconds, peak_memory, start
+from openvino_peer import OpenVino
 from peer import COMMIT, Peer, call
 from random_model import random_model
 
@@ -58,6 +59,16 @@ def print_ratios(figures: Figures, ours: Nopal) -> None:
         print(f"| {label} | {own:.1f} | {others[best]:.1f} | {own / others[best]:.2f} | {best.name} |")
 
 
+def print_second_peer(ours: Nopal, openvino: OpenVino, rounds: int) -> None:
+    def own_speeds() -> list[float]:
+        return [runs[0] for runs in ours.speeds(json_of(ours.benchmark(PREFILL, DECODE, 0, 1)))]
+
+    turns = [(*own_speeds(), *openvino.speeds()) for _ in range(rounds)]
+    medians = [statistics.median(column) for column in zip(*turns, strict=True)]
+    for label, own, theirs in zip(SPEEDS, medians[:2], medians[2:], strict=False):
+        print(f"- {label}: {own:.1f} against OpenVINO GenAI's {theirs:.1f}, {own / theirs:.2f} times.")
+
+
 def print_sharing(figures: Figures, ours: Nopal) -> None:
     for label, sizes, part in zip(SPEEDS, [(PREFILL, 0), (0, DECODE)], ["prefill", "decode"], strict=False):
         pair = [start(ours.benchmark(*sizes, 0, 7)) for _ in range(2)]
@@ -87,6 +98,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5, help="0 only prepares the files")
     parser.add_argument("--thorough", action="store_true", help="time that conversion, and not a first run's")
     parser.add_argument("--brief", action="store_true", help="only prefill and decode")
+    parser.add_argument("--no-openvino", action="store_true", help="leave out the second peer")
     parser.add_argument("--depth-runs", type=int, default=3, help="the peer takes minutes over each")
     parser.add_argument("--nopal", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--work", type=Path, required=True, help="where the peer and both sides' models are kept")
@@ -95,8 +107,8 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def prepare(model: str, peer: Peer, arguments: argparse.Namespace) -> tuple[Nopal, list[Path]]:
-    """Nopal with its file, and the peer's files."""
+def prepare(model: str, peer: Peer, arguments: argparse.Namespace) -> tuple[Nopal, list[Path], OpenVino | None]:
+    """Nopal with its file, llama.cpp's files, and the second peer, which gets only published models."""
     source, name = Path(model), Path(model).name
     calibration = arguments.calibration if arguments.calibration.exists() else None
     options: list[object] = [] if arguments.thorough else ["--quick"]
@@ -111,7 +123,8 @@ def prepare(model: str, peer: Peer, arguments: argparse.Namespace) -> tuple[Nopa
     ours = Nopal(arguments.nopal, arguments.work / f"{name}-{method}.cact", arguments.threads)
     if not ours.model.exists():
         call(ours.program, "convert", source, "-o", ours.model, "--threads", ours.threads, *options)
-    return ours, files
+    has_second = not arguments.no_openvino and not Path(model).is_file()
+    return ours, files, OpenVino(arguments.work, source, name, ours.threads) if has_second else None
 
 
 def main() -> None:
@@ -122,7 +135,7 @@ def main() -> None:
     peer.build()
 
     for model in arguments.models:
-        ours, files = prepare(model, peer, arguments)
+        ours, files, openvino = prepare(model, peer, arguments)
         if arguments.rounds == 0:
             continue
         name = ours.model.stem
@@ -136,6 +149,8 @@ def main() -> None:
         print_ratios(figures, ours)
         sizes = ", ".join(f"{file.name} {file.stat().st_size / 1e6:.1f} MB" for file in [ours.model, *files])
         print(f"\n- Files: {sizes}.", flush=True)
+        if openvino:
+            print_second_peer(ours, openvino, arguments.rounds)
         if arguments.brief:
             continue
         print_sharing(figures, ours)

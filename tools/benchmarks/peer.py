@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,17 @@ SWITCHED_OFF = ("BUILD_TESTS", "BUILD_EXAMPLES", "BUILD_APP", "USE_PREBUILT_UI",
 
 def call(*command: object) -> None:
     subprocess.run([str(word) for word in command], check=True, stdout=sys.stderr)
+
+
+def install_environment(folder: Path, pins: Path) -> bool:
+    """Makes a virtual environment of exactly these packages. False if it was there already."""
+    installed = folder / "pins"
+    if installed.exists() and installed.read_text() == pins.read_text():
+        return False
+    call(sys.executable, "-m", "venv", "--clear", folder)
+    call(folder / "bin/python", "-m", "pip", "install", "--quiet", "--requirement", pins)
+    shutil.copy(pins, installed)
+    return True
 
 
 class Peer:

@@ -1,14 +1,13 @@
 """Installs a speech model's peer outside the tree, converts the model for it, and keeps what it wrote."""
 
 import json
-import shutil
 import sys
 from pathlib import Path
 from typing import Any, ClassVar
 
 from measure import Command, finish, start
 from parakeet_gguf import write_gguf
-from peer import call, made, unfinished
+from peer import install_environment, made, unfinished
 
 HERE = Path(__file__).resolve().parent
 # The converter needs PyTorch and transformers, which this environment has and the peer's must not weigh.
@@ -27,12 +26,8 @@ class SpeechPeer:
         self.environment, self.threads = work / stem, threads
         self.model, self.kept = work / f"{model_name}-{stem}", work / f"{model_name}-{stem}.jsonl"
         self.script = HERE / f"{stem.replace('-', '_')}_run.py"
-        pins, installed = HERE / f"{stem}-requirements.txt", self.environment / "pins"
-        if not installed.exists() or installed.read_text() != pins.read_text():
-            call(sys.executable, "-m", "venv", "--clear", self.environment)
-            call(self.environment / "bin/python", "-m", "pip", "install", "--quiet", "--requirement", pins)
+        if install_environment(self.environment, HERE / f"{stem}-requirements.txt"):
             self.kept.unlink(missing_ok=True)
-            shutil.copy(pins, installed)
         self.convert(source)
 
     def convert(self, source: Path) -> None:
