@@ -23,14 +23,13 @@
 namespace nopal::convert {
 namespace {
 
-// Quantization raises the KL divergence about three times as much on images as on text. One more bit makes up for that.
-constexpr double kDefaultBitsWithImages = kDefaultBits + 1;
+// Quantization raises the KL divergence about three times as much on images as on text, where 5 bits are about enough.
+constexpr double kDefaultBitsWithImages = 6;
 
 void check_options(const Path& source, const Path& output, const Options& options) {
-  const double bits = options.bits.value_or(kDefaultBits);
-  const bool is_quantized_size = bits >= 1 && bits <= 8;
-  if (!is_quantized_size && bits != kHalfPrecisionBits) {
-    fail(ErrorKind::kInvalidArgument, "bits must be from 1 to 8, or 16, not {}", bits);
+  const bool is_quantized_size = options.bits >= 1 && options.bits <= 8;
+  if (options.bits && !is_quantized_size && options.bits != kHalfPrecisionBits) {
+    fail(ErrorKind::kInvalidArgument, "bits must be from 1 to 8, or 16, not {}", *options.bits);
   }
   if (options.quick && !options.calibration.empty())
     fail(ErrorKind::kInvalidArgument, "a quick conversion uses its own text; leave out either quick or calibration");
@@ -40,14 +39,15 @@ void check_options(const Path& source, const Path& output, const Options& option
 }
 
 // Refuses a ruined model. Returns a patch for the metadata of any other.
-Json check_quality(const Quality& quality, double bits, const char* calibration, const Options& options) {
+Json check_quality(const Quality& quality, const char* calibration, const Options& options) {
   if (!std::isfinite(quality.kl))
     fail(ErrorKind::kBadFile, "the model's outputs are not finite numbers, so it cannot be converted");
   if (quality.kl > cact::kMaxKl && !options.force) {
     fail(ErrorKind::kUnsupported,
-         "at {} bits a weight the model is ruined: its KL divergence from the source is {:.2f} (the limit is {}), and "
+         "at {} the model is ruined: its KL divergence from the source is {:.2f} (the limit is {}), and "
          "it picks the same token {:.0f}% of the time; ask for more bits, or use --force to keep it anyway",
-         bits, quality.kl, cact::kMaxKl, 100 * quality.top1);
+         options.bits ? fmt::format("{} bits a weight", *options.bits) : "its default size", quality.kl, cact::kMaxKl,
+         100 * quality.top1);
   }
   return {{"target", options.target == Target::kNpu ? "npu" : "cpu"},
           {"method", options.quick ? "quick" : "thorough"},
@@ -60,7 +60,7 @@ Json check_quality(const Quality& quality, double bits, const char* calibration,
 // Everything that a checkpoint depends on. A vision encoder's checksum stands for the images that calibrated it.
 std::uint64_t checkpoint_key(const language::ModelFile& half, const Options& options, Windows own_text) {
   const std::string settings =
-      fmt::format("{} {} {}", kConverterVersion, options.bits.value_or(kDefaultBits), options.target == Target::kNpu);
+      fmt::format("{} {} {}", kConverterVersion, options.bits.value_or(0), options.target == Target::kNpu);
   return checksum(std::as_bytes(std::span<const text::Token>(joined(own_text).tokens)),
                   checksum(settings) ^ half.reader().header().checksum);
 }
@@ -80,8 +80,7 @@ void quantize_language(const host::Runtime& runtime, const language::ModelFile& 
   const Quality quality = measure_quality(runtime, half, model, corpus.check, ranges, reporter);
   model.replace(ranges.blob(language::kComponent));
   Json metadata = half.reader().metadata();
-  metadata.merge_patch(
-      check_quality(quality, options.bits.value_or(kDefaultBits), image_prompts ? "generated" : "text", options));
+  metadata.merge_patch(check_quality(quality, image_prompts ? "generated" : "text", options));
   model.write(half.reader(), output, metadata);
 }
 
@@ -144,8 +143,8 @@ struct Conversion {
   void import(std::unique_ptr<source::Source> source, File& output) const {
     const auto quantize = [&](const LanguageSource& imported, cact::Writer& writer) {
       const double bits = options.bits.value_or(default_quick_bits(imported.tensors.parameters()));
-      return check_quality(quantize_quickly(runtime, imported, bits, options.target, writer, reporter), bits,
-                           "built-in", options);
+      return check_quality(quantize_quickly(runtime, imported, bits, options.target, writer, reporter), "built-in",
+                           options);
     };
     import_language(std::move(source), source_name, output, reporter, is_quick() ? WriteWeights(quantize) : nullptr);
   }

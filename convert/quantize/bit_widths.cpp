@@ -10,6 +10,16 @@
 namespace nopal::convert {
 namespace {
 
+// More than 5 bits would make a small model larger than the peers' files, for a loss that no task has shown.
+constexpr double kMinDefaultBits = 4, kMaxDefaultBits = 5, kBitsPrecision = 0.05;
+// SmolLM2-360M keeps its accuracy on ARC-Easy at about this loss, and falls by three points at twice as much.
+constexpr double kMaxPredictedKl = 0.013;
+
+struct Allocation {
+  Codebooks codebooks;
+  double loss = 0;
+};
+
 // Of the rotations and the key scales.
 std::uint64_t added_bytes(const kit::Graph& graph) {
   std::map<std::string, std::uint64_t> widths;
@@ -25,9 +35,7 @@ std::uint64_t added_bytes(const kit::Graph& graph) {
   return floats * sizeof(float);
 }
 
-}  // namespace
-
-Codebooks choose_codebooks(const kit::Graph& graph, const RoundingCost& cost, double bits, Target target) {
+Allocation allocate_bits(const kit::Graph& graph, const RoundingCost& cost, double bits, Target target) {
   const auto codebooks = allowed_codebooks(bits, target);
   std::map<std::string, npl_weight> stored;
   for (const kit::Op op : graph.ops()) {
@@ -56,9 +64,27 @@ Codebooks choose_codebooks(const kit::Graph& graph, const RoundingCost& cost, do
 
   const double budget = std::max(0.0, bits * parameters / 8 - fixed_bytes);
   const std::vector<std::size_t> chosen = allocate(items, static_cast<std::uint64_t>(budget));
-  Codebooks result;
-  for (std::size_t i = 0; i < names.size(); ++i) result[names[i]] = codebooks[chosen[i]];
+  Allocation result;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    result.codebooks[names[i]] = codebooks[chosen[i]];
+    result.loss += items[i][chosen[i]].loss;
+  }
   return result;
+}
+
+}  // namespace
+
+Codebooks choose_codebooks(const kit::Graph& graph, const RoundingCost& cost, double bits, Target target) {
+  return allocate_bits(graph, cost, bits, target).codebooks;
+}
+
+double choose_bits(const kit::Graph& graph, const RoundingCost& cost, Target target) {
+  double too_few = kMinDefaultBits, enough = kMaxDefaultBits;
+  while (enough - too_few > kBitsPrecision) {
+    const double middle = (too_few + enough) / 2;
+    (allocate_bits(graph, cost, middle, target).loss <= kMaxPredictedKl ? enough : too_few) = middle;
+  }
+  return enough;
 }
 
 }  // namespace nopal::convert

@@ -19,4 +19,7 @@ using RoundingCost = std::function<double(const npl_weight& matrix)>;
 // `graph` is the model's at half precision, and `bits` the mean over all that its file will hold.
 Codebooks choose_codebooks(const kit::Graph& graph, const RoundingCost& cost, double bits, Target target);
 
+// The default size, where `cost` is a KL divergence: the fewest bits at which the loss that it predicts is small.
+double choose_bits(const kit::Graph& graph, const RoundingCost& cost, Target target);
+
 }  // namespace nopal::convert

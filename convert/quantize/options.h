@@ -7,7 +7,6 @@
 
 namespace nopal::convert {
 
-constexpr double kDefaultBits = 5;  // of a language model, by the thorough method
 constexpr double kHalfPrecisionBits = 16;
 
 // Goes up when the default conversions get better, so that `nopal list` can tell which kept files are older.

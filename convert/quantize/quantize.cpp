@@ -295,10 +295,10 @@ QuantizedModel quantize(const host::Runtime& runtime, const language::ModelFile&
                         Reporter& reporter) {
   const Sensitivities sensitivities(runtime, source, sensitivity_sample(calibration), temporary_folder, checkpoints,
                                     reporter);
-  const Codebooks codebooks = choose_codebooks(
-      language::Network(source.family(), source.lookup(), NPL_F16).graph,
-      [&](const npl_weight& matrix) { return sensitivities.cost(matrix.name); }, options.bits.value_or(kDefaultBits),
-      options.target);
+  const language::Network network(source.family(), source.lookup(), NPL_F16);
+  const auto cost = [&](const npl_weight& matrix) { return sensitivities.cost(matrix.name); };
+  const double bits = options.bits ? *options.bits : choose_bits(network.graph, cost, options.target);
+  const Codebooks codebooks = choose_codebooks(network.graph, cost, bits, options.target);
   QuantizedModel model(source.family(), source.lookup());
   SequentialQuantizer(runtime, source, model, calibration, sensitivities, codebooks, checkpoints).run(reporter);
   return model;

@@ -134,6 +134,18 @@ def rewrite(source, change):
     return source
 
 
+def test_the_default_size_goes_by_the_loss(convert, make_tiny_llama):
+    def with_logits_scaled(factor):
+        source = make_tiny_llama(max_position_embeddings=200)
+        rewrite(source, lambda tensors: tensors["model.norm.weight"].mul_(factor))
+        return convert(model=source)
+
+    # Smaller logits make flatter predictions, which an error changes less.
+    flat, middle, sharp = map(with_logits_scaled, (0.3, 1, 4))
+    assert flat["bits"] < 4.05 and flat["bits"] < middle["bits"] < sharp["bits"] == pytest.approx(5, abs=0.05)
+    assert middle["quality"]["kl"] < 0.03
+
+
 def test_a_head_that_is_said_to_be_tied_but_differs_is_kept(nopal, make_tiny_llama, read_cact):
     for factor, is_kept in ((1, False), (2, True)):
         source = make_tiny_llama(tie_word_embeddings=True)
