@@ -62,7 +62,7 @@ void fill_plausibly(cact::OwnedTensor& tensor, const cact::Shape& shape) {
 
 void add_tensor(cact::Writer& writer, const Json& storage, const std::string& name, std::uint32_t rows,
                 std::uint32_t columns) {
-  const bool is_matrix = rows > 1 && !name.ends_with("conv.weight");
+  const bool is_matrix = rows > 1 && !name.ends_with("conv.weight") && !name.ends_with("conv1d.weight");
   const std::string described = name + (is_matrix ? " matrix" : " vector");
   const std::uint32_t bits = setting_for(storage, "bits", described).value_or(is_matrix ? 16 : 32);
   const cact::Shape shape = kit::is_code_width(bits) ? cact::Shape{NPL_CODEBOOK, bits, rows, columns}

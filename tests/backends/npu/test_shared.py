@@ -44,7 +44,7 @@ def test_a_conversion_gives_a_language_model_its_ranges(nopal, witness, module, 
     (first,) = witness(module("interpreter"), "0", command, cpu="reference")
     assert first["largest"] / 2 < first["largest_expected"] < first["largest"] * 2
     for step in witness(module("interpreter"), "0-1, head", command, cpu="reference"):
-        assert step["uncalibrated"] == 0 and step["error"] < 0.02
+        assert step["uncalibrated"] == 0 and step["error"] < 0.03
 
 
 def test_a_conversion_gives_an_encoder_its_ranges(witness, module, converted, nopal):

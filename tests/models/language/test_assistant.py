@@ -76,9 +76,9 @@ def expected_logits(model, helper, known, tokens):
 @pytest.mark.parametrize(
     ("ordered", "length", "flags", "tolerance"),
     [
-        (False, 12, ("--bits", 16), 0.03),
-        (True, 250, ("--bits", 16), 0.03),
-        (False, 90, ("--bits", 8, "--quick", "--force"), 0.3),
+        (False, 12, ("--bits", 16), 0.005),
+        (True, 250, ("--bits", 16), 0.005),
+        (False, 90, ("--bits", 8, "--quick", "--force"), 0.2),
     ],
 )
 def test_its_logits_are_those_of_transformers(build, target, assistant, to_cact, ordered, length, flags, tolerance):
@@ -94,7 +94,7 @@ def test_its_logits_are_those_of_transformers(build, target, assistant, to_cact,
     expected = expected_logits(model, helper, ids[:-2], tokens)
     scored = expected > expected.min(axis=1, keepdims=True) if ordered else numpy.isfinite(expected)
     assert (numpy.isfinite(got) == scored).all()
-    assert abs(got - expected)[scored].max() < tolerance < expected[scored].std() / 2
+    assert numpy.sqrt(numpy.square(got - expected)[scored].mean()) < tolerance < expected[scored].std() / 3
 
 
 def test_it_drafts_and_the_answer_stays_the_same(api, target, assistant, to_cact):  # noqa: F811
