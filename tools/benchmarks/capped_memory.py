@@ -1,8 +1,8 @@
-"""Times a mixture of experts on Linux with less memory than its file.
+"""Times a language model on Linux with less memory than its file.
 
 A real cap needs the right to make a cgroup, so this does the kernel's part itself. After each token, it drops experts
-from the page cache at random, until they, the other weights and the process's own memory fit. The next tokens then read
-them from the disk. The time that the dropping takes is not counted.
+from the page cache at random, until they, the other weights and the process's own memory fit. A model without experts
+loses any of its weights. The next tokens then read them from the disk. The time that the dropping takes is not counted.
 """
 
 import argparse
@@ -33,23 +33,24 @@ class Cap:
         self.descriptor, self.size = os.open(path, os.O_RDONLY), path.stat().st_size
         maps = [line.split() for line in Path("/proc/self/maps").read_text().splitlines() if line.endswith(str(path))]
         self.base = int(maps[0][0].split("-")[0], 16) - int(maps[0][2], 16)
-        self.is_expert = np.ones(-(-self.size // PIECE), bool)
+        self.may_drop = np.ones(-(-self.size // PIECE), bool)
+        has_experts = any(".experts." in name for name, _ in tensors)
         start = 64
         for name, size in tensors:
-            if ".experts." not in name:
-                self.is_expert[start // PIECE : (start + size) // PIECE + 1] = False
+            if has_experts and ".experts." not in name:
+                self.may_drop[start // PIECE : (start + size) // PIECE + 1] = False
             start += -(-size // 64) * 64
-        self.is_expert[start // PIECE :] = False
+        self.may_drop[start // PIECE :] = False
         self.random = np.random.default_rng(0)
 
     def enforce(self, most: float) -> int:
         """Gives the bytes that were in use before."""
-        pages = np.zeros(len(self.is_expert) * PIECE // mmap.PAGESIZE, np.uint8)
+        pages = np.zeros(len(self.may_drop) * PIECE // mmap.PAGESIZE, np.uint8)
         if LIBC.mincore(ctypes.c_void_p(self.base), ctypes.c_size_t(self.size), ctypes.c_void_p(pages.ctypes.data)):
             raise OSError("the model is not mapped in one piece")
-        resident = (pages & 1).reshape(len(self.is_expert), -1).sum(1, dtype=np.int64) * mmap.PAGESIZE
+        resident = (pages & 1).reshape(len(self.may_drop), -1).sum(1, dtype=np.int64) * mmap.PAGESIZE
         before = used = int(resident.sum()) + 1024 * own_figure("status", "RssAnon")
-        for piece in self.random.permutation(np.flatnonzero(self.is_expert & (resident > 0))).tolist():
+        for piece in self.random.permutation(np.flatnonzero(self.may_drop & (resident > 0))).tolist():
             if used <= most:
                 break
             LIBC.madvise(ctypes.c_void_p(self.base + piece * PIECE), ctypes.c_size_t(PIECE), mmap.MADV_DONTNEED)
