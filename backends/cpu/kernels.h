@@ -22,6 +22,8 @@ constexpr float kMaxOperand = 32000;
 constexpr std::size_t kQuantizedRowAlignment = 64;
 constexpr std::size_t kQuantizedRowGroup = 16;
 constexpr unsigned kMaxOffset = 63;
+// The most panels that a matmul unpacks and multiplies together.
+constexpr std::size_t kMaxPanelsAtOnce = 2;
 
 // Follows the int8 values of a row.
 struct QuantizedRowFooter {
@@ -143,7 +145,7 @@ struct Kernels {
   void (*quantize_row)(const float* x, std::size_t width, std::int8_t* y);
   void (*quantize_blocks)(const float* x, std::size_t width, QuantizedBlock* y);
 
-  // Panels [first, last). `workspace` holds one unpacked panel, padded like a rounded row.
+  // Panels [first, last). `workspace` holds kMaxPanelsAtOnce unpacked panels, each padded like a rounded row.
   void (*multiply)(const Product& product, std::size_t first, std::size_t last, void* workspace);
 
   void (*store_kv)(const npl_state& state, const npl_state_memory& memory, std::size_t position, const float* keys,

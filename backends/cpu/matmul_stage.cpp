@@ -7,6 +7,8 @@ namespace {
 
 // Multiply-adds in one task: enough to hide the cost of claiming it, and few enough that the threads finish together.
 constexpr std::size_t kTaskProducts = 24576;
+// From this many on, a kernel may gain from having several panels.
+constexpr std::size_t kManyTokens = 20;
 
 std::size_t panels_of(const Step& step) { return kit::ceil_div(step.op->weights[0]->rows, kit::kPanelRows); }
 
@@ -14,7 +16,7 @@ std::size_t panels_of(const Step& step) { return kit::ceil_div(step.op->weights[
 
 std::size_t matmul_workspace_bytes(const npl_op& op) {
   return kit::is_quantized(op.weights[0]->type)
-             ? kit::round_up(op.weights[0]->columns, kQuantizedRowAlignment) * kit::kPanelRows
+             ? kit::round_up(op.weights[0]->columns, kQuantizedRowAlignment) * kit::kPanelRows * kMaxPanelsAtOnce
              : 0;
 }
 
@@ -28,7 +30,8 @@ void run_matmuls(const Context& context) {
   OpTimer timer(context.run.op_seconds);
   const std::size_t tokens = context.rows.size();
   const std::size_t per_task =
-      std::max<std::size_t>(1, kTaskProducts / (context.steps[0].op->weights[0]->columns * kit::kPanelRows * tokens));
+      std::max<std::size_t>(tokens < kManyTokens ? 1 : kMaxPanelsAtOnce,
+                            kTaskProducts / (context.steps[0].op->weights[0]->columns * kit::kPanelRows * tokens));
   std::size_t panels = 0;
   for (const Step& step : context.steps) panels += panels_of(step);
 

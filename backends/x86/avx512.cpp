@@ -7,6 +7,30 @@
 namespace nopal::x86 {
 namespace {
 
+// A core can load only as many vectors as it multiplies. Two panels share each load of activations.
+struct PairedTiles : cpu::DotTiles<Avx512> {
+  [[gnu::noinline]] static void multiply_two(const std::uint8_t* first, const std::uint8_t* second,
+                                             cpu::QuantizedRows x, std::int32_t (&sums)[2][kTokens * kit::kPanelRows]) {
+    Avx512::I totals[2][kTokens] = {};
+    for (const std::int8_t *block = x.data, *end = block + x.blocks * kit::kBlockColumns; block != end;
+         block += kit::kBlockColumns) {
+      cpu::unroll<kit::kBlockQuads>([&](auto q) NOPAL_INLINE_LAMBDA {
+        const auto a = cpu::load<Avx512::B>(first), b = cpu::load<Avx512::B>(second);
+        cpu::unroll<kTokens>([&](auto t) NOPAL_INLINE_LAMBDA {
+          const Avx512::I values = Avx512::activations<q>(block + t * x.stride);
+          Avx512::dot<q>(totals[0][t], a, values);
+          Avx512::dot<q>(totals[1][t], b, values);
+        });
+        first += kit::kLineBytes;
+        second += kit::kLineBytes;
+      });
+    }
+    cpu::unroll<2 * kTokens>([&](auto i) NOPAL_INLINE_LAMBDA {
+      cpu::store(sums[i / kTokens] + i % kTokens * kit::kPanelRows, totals[i / kTokens][i % kTokens]);
+    });
+  }
+};
+
 // An unpacked panel already has the layout of AMX's second operand: 16 lines make a tile of 64 columns.
 class AmxTiles : public cpu::DotTiles<Avx512> {
  public:
@@ -82,7 +106,7 @@ class AmxTiles : public cpu::DotTiles<Avx512> {
 
 }  // namespace
 
-constexpr cpu::Kernels kAvx512Vnni = cpu::make_kernels<Avx512>("avx512-vnni");
+constexpr cpu::Kernels kAvx512Vnni = cpu::make_kernels<Avx512, PairedTiles>("avx512-vnni");
 constexpr cpu::Kernels kAmx = cpu::make_kernels<Avx512, AmxTiles>("amx");
 
 }  // namespace nopal::x86

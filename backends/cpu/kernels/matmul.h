@@ -13,6 +13,7 @@ struct MatmulKernel {
   using I = typename Isa::I;
   static constexpr std::size_t kLanes = Isa::kLanes, kParts = V::kPerLine;
   using Line = F[kParts];
+  static constexpr std::size_t kPanels = requires { &Tiles::multiply_two; } ? kMaxPanelsAtOnce : 1;
 
   static void multiply(const Product& product, std::size_t first, std::size_t last, void* workspace) {
     if (product.matrix->type == NPL_F16) {
@@ -38,7 +39,7 @@ struct MatmulKernel {
     const std::size_t bytes = kit::code_panel_bytes(Bits, matrix.columns);
     const QuantizedRows x{static_cast<const std::int8_t*>(product.x), product.x_stride,
                           kit::ceil_div(matrix.columns, kit::kBlockColumns)};
-    alignas(kit::kLineBytes) std::int32_t sums[Tiles::kTokens * kit::kPanelRows];
+    alignas(kit::kLineBytes) std::int32_t sums[kPanels][Tiles::kTokens * kit::kPanelRows];
     Tiles tiles;
     // Each count of tokens is a kernel of its own, so rare widths have one only for a single token.
     constexpr bool kIsCommon = Bits >= 4 && Bits <= 6;
@@ -49,40 +50,50 @@ struct MatmulKernel {
     // Evenly spaced levels, as `convert --target npu` makes them, spare a third of a single token's instructions.
     bool is_uniform = Bits == 4 && product.tokens == 1;
     for (unsigned code = 0; is_uniform && code < 16; ++code) is_uniform = product.levels->offsets[code] == code;
-    for (std::size_t panel = first; panel < last; ++panel) {
+    const std::size_t unpacked_bytes = x.blocks * kit::kBlockQuads * kit::kLineBytes;
+    for (std::size_t panel = first, panels = 1; panel < last; panel += panels) {
       const std::uint8_t* data = static_cast<const std::uint8_t*>(matrix.data) + panel * bytes;
       const PackedPanel<Isa, Bits> packed(data, *product.levels);
       __builtin_prefetch(matrix.row_scales + (panel + 2) * kit::kPanelRows);
       if (product.tokens <= kDirect) {
         claim_output(product, panel, 0, product.tokens);
         if (is_uniform) {
-          multiply_panel<Isa, 1>(PackedPanel<Isa, 4, true>(data, *product.levels), x, sums);
+          multiply_panel<Isa, 1>(PackedPanel<Isa, 4, true>(data, *product.levels), x, sums[0]);
         } else {
-          with_constant<kDirect>(product.tokens,
-                                 [&](auto count) NOPAL_INLINE_LAMBDA { multiply_panel<Isa, count>(packed, x, sums); });
+          with_constant<kDirect>(
+              product.tokens, [&](auto count) NOPAL_INLINE_LAMBDA { multiply_panel<Isa, count>(packed, x, sums[0]); });
         }
-        finish(product, panel, 0, product.tokens, sums);
+        finish(product, panel, 0, product.tokens, sums[0]);
         continue;
       }
       const std::size_t done = kIsCommon && product.tokens <= Tiles::kMaxFusedTokens ? kDirect : 0;
       if (done == 0) {
-        unpack(packed, x.blocks, unpacked);
+        panels = lesser(kPanels, last - panel);
+        for (std::size_t p = 0; p < panels; ++p)
+          unpack(PackedPanel<Isa, Bits>(data + p * bytes, *product.levels), x.blocks, unpacked + p * unpacked_bytes);
       } else if constexpr (kIsCommon) {
-        multiply_panel<Isa, kDirect>(UnpackingPanel<Isa, Bits>{packed, unpacked}, x, sums);
-        finish(product, panel, 0, done, sums);
+        multiply_panel<Isa, kDirect>(UnpackingPanel<Isa, Bits>{packed, unpacked}, x, sums[0]);
+        finish(product, panel, 0, done, sums[0]);
       }
       tiles.arrange(unpacked, x.blocks);
-      // Prefetches the next panel, a part at a time, while this one is in use.
+      // Prefetches the next panels, a part at a time, while these are in use.
       const std::size_t share =
-          done > 0 ? 0 : kit::round_up(bytes / kit::ceil_div(product.tokens, Tiles::kTokens), kit::kLineBytes);
-      const std::uint8_t* ahead = data + bytes;
+          done > 0 ? 0 : kit::round_up(panels * bytes / kit::ceil_div(product.tokens, Tiles::kTokens), kit::kLineBytes);
+      const std::uint8_t* ahead = data + panels * bytes;
       for (std::size_t token = done; token < product.tokens; token += Tiles::kTokens) {
         const std::size_t count = lesser(Tiles::kTokens, product.tokens - token);
         for (const std::uint8_t* end = ahead + share; ahead != end; ahead += kit::kLineBytes)
           __builtin_prefetch(ahead, 0, 2);
-        claim_output(product, panel, token, count);
-        tiles.template multiply<Bits == 8>(unpacked, {x.data + token * x.stride, x.stride, x.blocks}, count, sums);
-        finish(product, panel, token, count, sums);
+        const QuantizedRows rows{x.data + token * x.stride, x.stride, x.blocks};
+        const bool is_paired = panels == 2 && count == Tiles::kTokens;
+        for (std::size_t p = 0; p < panels; ++p) {
+          claim_output(product, panel + p, token, count);
+          if (!is_paired) tiles.template multiply<Bits == 8>(unpacked + p * unpacked_bytes, rows, count, sums[p]);
+        }
+        if constexpr (kPanels == 2) {
+          if (is_paired) tiles.multiply_two(unpacked, unpacked + unpacked_bytes, rows, sums);
+        }
+        for (std::size_t p = 0; p < panels; ++p) finish(product, panel + p, token, count, sums[p]);
       }
     }
   }
