@@ -20,7 +20,8 @@ constexpr auto kBase64Values = [] {
 }  // namespace
 
 std::optional<std::string> from_base64(std::string_view text) {
-  std::string bytes;
+  std::string bytes(text.size() / 4 * 3 + 2, '\0');
+  char* next = bytes.data();
   std::uint32_t pending = 0;
   int pending_bits = 0;
   for (const unsigned char digit : text.substr(0, text.find_last_not_of("=\r\n") + 1)) {
@@ -30,8 +31,9 @@ std::optional<std::string> from_base64(std::string_view text) {
     pending_bits += 6;
     if (pending_bits < 8) continue;
     pending_bits -= 8;
-    bytes += static_cast<char>(pending >> pending_bits);
+    *next++ = static_cast<char>(pending >> pending_bits);
   }
+  bytes.resize(next - bytes.data());
   return bytes;
 }
 

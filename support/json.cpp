@@ -15,11 +15,13 @@ constexpr std::size_t kMaxDepth = 200;
 constexpr std::uint64_t kMaxKeyComparisons = 1 << 29;  // one object of 32,768 short keys
 constexpr std::size_t kBytesPerComparison = 128;
 
-// At or past the end if the string is never closed.
+// The end of the text if the string is never closed. It searches, since a string may be megabytes of base64.
 std::size_t closing_quote(std::string_view text, std::size_t opening) {
-  std::size_t i = opening + 1;
-  while (i < text.size() && text[i] != '"') i += text[i] == '\\' ? 2 : 1;
-  return i;
+  for (std::size_t i = opening; (i = text.find('"', i + 1)) != std::string_view::npos;) {
+    const std::size_t backslashes = i - 1 - text.find_last_not_of('\\', i - 1);
+    if (backslashes % 2 == 0) return i;
+  }
+  return text.size();
 }
 
 void check_limits(std::string_view text, std::string_view what, ErrorKind kind) {

@@ -95,6 +95,10 @@ TEST(Json, ValuesAreBoundedButNotTheCommasOfAString) {
   EXPECT_EQ(parse_json("[\"" + zeros + "\"]", "the text")[0], zeros);
 }
 
+TEST(Json, AQuoteEndsAStringAfterAnEvenNumberOfBackslashes) {
+  EXPECT_EQ(count_json_values(R"(["\\", "", "\\\",,", ",)"), 4);
+}
+
 TEST(Json, DepthIsBounded) {
   EXPECT_THAT([] { parse_json(std::string(100000, '['), "the text"); }, fails_with("levels deep"));
   EXPECT_TRUE(parse_json("\"\\\"" + std::string(1000, '[') + "\"", "the text").is_string());

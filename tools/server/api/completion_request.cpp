@@ -95,6 +95,18 @@ CompletionRequest read_common(const JsonFields& body) {
   return asked;
 }
 
+// Strings are not escaped, which would take long for an image.
+// NOLINTNEXTLINE(misc-no-recursion): parsing has bounded the depth
+void append_values(const Json& value, std::string& text) {
+  if (value.is_structured()) {
+    for (const Json& inner : value) append_values(inner, text);
+  } else if (value.is_string()) {
+    text += value.get_ref<const std::string&>();
+  } else {
+    text += dump_json(value);
+  }
+}
+
 }  // namespace
 
 Json CompletionRequest::request(std::size_t choice) const {
@@ -170,9 +182,7 @@ Json schema_format(const Json& schema, bool is_strict) {
 std::string cache_key(const Json& request) {
   if (request.contains("prompt")) return request["prompt"];
   std::string text = request.contains("tools") ? dump_json(request["tools"]) : "";
-  for (const Json& message : request["messages"]) {
-    for (const Json& value : message) text += value.is_string() ? value.get<std::string>() : dump_json(value);
-  }
+  append_values(request["messages"], text);
   return text;
 }
 
