@@ -70,14 +70,11 @@ Codebooks spread_bits(const cact::Reader& half, const std::vector<Set>& sets, do
 Codebooks choose_codebooks(const EncoderRecipe& recipe, const cact::Reader& half, const std::vector<Set>& sets,
                            const Options& options) {
   if (options.bits) return spread_bits(half, sets, *options.bits, options.target);
-  std::map<unsigned, std::shared_ptr<const Codebook>> by_width;
+  const auto codebook =
+      std::make_shared<Codebook>(options.target == Target::kNpu ? 8 : recipe.default_bits, options.target);
   Codebooks result;
   for (const Set& set : sets) {
-    for (const npl_weight* matrix : set) {
-      const unsigned bits = options.target == Target::kNpu ? 8 : recipe.default_bits_of(matrix->name);
-      if (!by_width[bits]) by_width[bits] = std::make_shared<Codebook>(bits, options.target);
-      result[matrix->name] = by_width[bits];
-    }
+    for (const npl_weight* matrix : set) result[matrix->name] = codebook;
   }
   return result;
 }

@@ -32,8 +32,6 @@ class EncoderRecipe {
   virtual std::vector<cact::Builder> graphs(const cact::TensorLookup& lookup) const = 0;
   // True for a matrix that is too small to be worth quantizing, or too sensitive.
   virtual bool keeps_half_precision(const std::string& /*name*/) const { return false; }
-  // Of a matrix's codes, when no size is asked for.
-  virtual unsigned default_bits_of(const std::string& /*name*/) const { return default_bits; }
   // Writes its blobs, such as a tokenizer, and returns the component's settings.
   virtual Json describe(const source::DerivedSource& source, cact::Writer& writer) const = 0;
 
@@ -48,7 +46,7 @@ class EncoderRecipe {
   std::string component;
   std::string text_encoding;  // of an input that is text, and not UTF-8
   bool runs_alone = true;     // if not, it has no sample to run, and keeps half precision
-  unsigned default_bits = 6;
+  unsigned default_bits = 6;  // of every code, when no size is asked for
 };
 
 // Writes the recipe's blobs, and returns the file's metadata, but for what the weights decide.

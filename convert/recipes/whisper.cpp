@@ -62,11 +62,6 @@ class Recipe : public convert::EncoderRecipe {
     return name.ends_with("embed_positions.weight") || name.ends_with("conv1.weight");
   }
 
-  // At the others' width, the table of tokens, which is also the output matrix, would cause two thirds of the loss.
-  unsigned default_bits_of(const std::string& name) const override {
-    return name.ends_with("embed_tokens.weight") ? 8 : default_bits;
-  }
-
   Json describe(const source::DerivedSource& source, cact::Writer& writer) const override {
     writer.add_blob(component + "/tokenizer", text::compile_tokenizer(source.tokenizer_json()));
     Json generation = Json::object();

@@ -41,7 +41,7 @@ ModelInfo ModelRegistry::add(const std::string& argument, const std::optional<st
     Model(runtime_, info.path, dump_json({{"draft_model", draft.path}})).inspect();
   } else if (configured_.contains(model)) {
     const Json& name = configured_[model]["draft_model"];
-    if (name.is_string() && name != "") info.draft_bytes = describe(name).bytes;
+    if (name.is_string() && !name.get<std::string>().empty()) info.draft_bytes = describe(name).bytes;
   }
   info.aliases = {model, usual_name, Path(model).filename()};
 
