@@ -57,9 +57,14 @@ NOPAL_INLINE void round_chunk(const float* values, std::size_t depth, Pair* pair
   }
 }
 
-// Packs the chunk of `slice`'s columns that starts at `first`.
-NOPAL_VECTORISED void pack_chunk(View slice, std::size_t first, std::size_t width, Packed& packed) {
+// If a function with clones called this, Clang would leave the destructor undefined.
+Matrix& chunk_buffer() {
   thread_local Matrix values(kSliceDepth, kChunk);
+  return values;
+}
+
+// Packs the chunk of `slice`'s columns that starts at `first`.
+NOPAL_VECTORISED void pack_chunk(View slice, std::size_t first, std::size_t width, Packed& packed, Matrix& values) {
   const std::size_t depth = kit::round_up(slice.rows, 2), count = std::min(kChunk, slice.columns - first);
   std::fill(values[count < kChunk ? 0 : slice.rows], values[depth], 0.0F);
   copy(values.view(), slice.column_range(first, count));
@@ -115,8 +120,8 @@ void add_slices(host::ThreadTeam& team, const View& c, const View& a, const View
     const std::size_t depth = std::min(step, a.columns - start);
     parallel(team, left_chunks + kit::ceil_div(c.columns, kChunk), [&](std::size_t chunk) {
       if (chunk < left_chunks)
-        return pack_chunk(a.transposed().row_range(start, depth), chunk * kChunk, kStripRows, left);
-      pack_chunk(b.row_range(start, depth), (chunk - left_chunks) * kChunk, kStripColumns, right);
+        return pack_chunk(a.transposed().row_range(start, depth), chunk * kChunk, kStripRows, left, chunk_buffer());
+      pack_chunk(b.row_range(start, depth), (chunk - left_chunks) * kChunk, kStripColumns, right, chunk_buffer());
     });
     const std::size_t down = kit::ceil_div(c.rows, kTile);
     parallel(team, down * across, [&](std::size_t tile) {
