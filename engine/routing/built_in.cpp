@@ -15,6 +15,9 @@
 namespace nopal::engine {
 namespace {
 
+// By the system's clock, since GCC 12's ThreadSanitizer does not see a lock that is taken by the steady one.
+auto end_of_short_wait() { return std::chrono::system_clock::now() + std::chrono::milliseconds(50); }
+
 constexpr std::string_view kMix =
 #include "mix.inc"
     ;
@@ -139,14 +142,14 @@ bool wants_built_in_calibration(const Model& model) {
 
 std::shared_ptr<const router::Calibration> find_built_in_calibration(Model& model) {
   // While another session fits it, there is none yet.
-  const std::unique_lock lock(model.built_in_calibration().mutex, std::chrono::milliseconds(50));
+  const std::unique_lock lock(model.built_in_calibration().mutex, end_of_short_wait());
   return lock ? load_built_in(model) : nullptr;
 }
 
 std::shared_ptr<const router::Calibration> fit_built_in_calibration(Model& model, Reporter& reporter) {
   BuiltInCalibration& shared = model.built_in_calibration();
   std::unique_lock lock(shared.mutex, std::defer_lock);
-  while (!lock.try_lock_for(std::chrono::milliseconds(50))) reporter.progress("calibrating the confidence", 0, 1);
+  while (!lock.try_lock_until(end_of_short_wait())) reporter.progress("calibrating the confidence", 0, 1);
   if (load_built_in(model)) return shared.fitted;
 
   const Admission admission(model, batch_bytes(model.placed()), reporter);

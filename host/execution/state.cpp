@@ -166,13 +166,16 @@ std::shared_ptr<const void> SequenceState::detach() {
 // Returns their old memory.
 std::shared_ptr<Buffer> SequenceState::move_bounded_states() {
   std::shared_ptr<Buffer> old = std::exchange(bounded_, std::make_shared<Buffer>(bounded_->size(), device_));
-  std::copy_n(old->data(), old->size(), bounded_->data());
   const auto moved = [&]<class T>(T* place) {
     return reinterpret_cast<T*>(bounded_->data() + (reinterpret_cast<const std::byte*>(place) - old->data()));
   };
   for (Slot& slot : slots_) {
-    if (slot.state.kind == NPL_STATE_RING) std::ranges::transform(slot.pages, slot.pages.begin(), moved);
+    if (slot.state.kind == NPL_STATE_RING) {
+      for (void*& page : slot.pages) page = std::memcpy(moved(page), page, kit::page_bytes(slot.state));
+    }
     if (slot.state.kind != NPL_STATE_FIXED) continue;
+    // `next` holds nothing yet, and an abandoned call may be writing it.
+    std::copy_n(slot.memory.previous, fixed_floats(slot.state), const_cast<float*>(moved(slot.memory.previous)));
     slot.memory.previous = moved(slot.memory.previous);
     slot.memory.next = moved(slot.memory.next);
   }

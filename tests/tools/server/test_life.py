@@ -1,6 +1,7 @@
 """Starting and stopping, the queue, and which models are served and loaded."""
 
 import json
+import os
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -132,7 +133,8 @@ def test_a_model_in_use_is_waited_for(serve_within):
         assert server.metric("nopal_memory_used_bytes") <= server.metric("nopal_memory_budget_bytes")
         running.close()
         assert waiting.result().choices
-    assert server.metric("process_resident_memory_bytes") <= server.metric("nopal_memory_budget_bytes")
+    if not os.environ.get("NOPAL_SANITIZE"):  # whose own memory is resident too
+        assert server.metric("process_resident_memory_bytes") <= server.metric("nopal_memory_budget_bytes")
 
 
 def test_a_request_that_waits_for_memory_blocks_no_loaded_model(serve_within):
