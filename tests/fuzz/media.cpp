@@ -55,10 +55,12 @@ retrieval::Document read_package(const Path& name, std::string_view parts) {
   archive_write_zip_set_compression_store(zip);
   archive_write_open_filename(zip, path.c_str());
   while (!parts.empty()) {
-    archive_entry* entry = archive_entry_new();
-    archive_entry_set_pathname(entry, std::string(take_part(parts)).c_str());
-    archive_entry_set_filetype(entry, AE_IFREG);
+    const std::string part(take_part(parts));
     const std::string_view bytes = take_part(parts);
+    if (part[0] == '\0') continue;  // libarchive's writer leaks once it has refused a name
+    archive_entry* entry = archive_entry_new();
+    archive_entry_set_pathname(entry, part.c_str());
+    archive_entry_set_filetype(entry, AE_IFREG);
     if (archive_write_header(zip, entry) == ARCHIVE_OK) archive_write_data(zip, bytes.data(), bytes.size());
     archive_entry_free(entry);
   }
