@@ -10,7 +10,7 @@
 namespace nopal::convert {
 namespace {
 
-// More than 5 bits would make a small model larger than the peers' files, for a loss that no task has shown.
+// No task has shown a loss at 5 bits, and more would slow decoding.
 constexpr double kMinDefaultBits = 4, kMaxDefaultBits = 5, kBitsPrecision = 0.05;
 // SmolLM2-360M keeps its accuracy on ARC-Easy at about this loss, and falls by three points at twice as much.
 constexpr double kMaxPredictedKl = 0.013;
