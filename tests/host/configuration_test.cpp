@@ -105,6 +105,7 @@ TEST_F(Configuration, AMistakeNamesTheFileLineAndKey) {
       {"[backends.npu.more]", "n.toml:1: backends.npu.more: expected text"},
       {"\n[router.cloud]\nmodel = 'a'", "n.toml:2: router: unknown key"},
       {"[runtime]\n\nthreads 4", "n.toml:3: not valid TOML"},
+      {"é = 1", "n.toml:1: not valid TOML"},
       {"[=]", "n.toml:1: not valid TOML"},
       {std::string(64, '\1'), "n.toml is a binary file"},
   };
